@@ -10,7 +10,7 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// An attachment is the agent's line to one wrapper. The server's mutex guards
+// An attachment is the daemon's line to one wrapper. The server's mutex guards
 // it. Sending never blocks, so a wrapper that is stopped delays nobody.
 type attachment struct {
 	outbox    chan protocol.Reply
@@ -132,7 +132,7 @@ func (s *server) abandon(j *liveJob) {
 	s.advance(j, true)
 }
 
-// reattach gives a wrapper its job back after the agent was restarted.
+// reattach gives a wrapper its job back after the daemon was restarted.
 func (s *server) reattach(conn *protocol.Conn, p peer, id string) *protocol.Reply {
 	s.mu.Lock()
 	if j := s.jobs[id]; j != nil && j.Run.Wrapper == p.process {
@@ -144,7 +144,7 @@ func (s *server) reattach(conn *protocol.Conn, p peer, id string) *protocol.Repl
 	s.mu.Unlock()
 	r, j, reply := s.find(p, id)
 	if reply != nil || j != nil {
-		return new(refusal(protocol.CodeNotFound, "the agent has no record of job "+display.Cut(id, maxName)))
+		return new(refusal(protocol.CodeNotFound, "the daemon has no record of job "+display.Cut(id, maxName)))
 	}
 	returned := attachment{outbox: make(chan protocol.Reply, 1)}
 	returned.send(protocol.EventReturn, &r)

@@ -16,7 +16,7 @@ const (
 	maxConnections = maxLiveJobs + 100
 	// maxReceived is how much its open connections may have sent, all together.
 	maxReceived = 32 << 20
-	// maxReports is how many lists the agent holds for it until they are read. More wait their turn.
+	// maxReports is how many lists the daemon holds for it until they are read. More wait their turn.
 	maxReports = 4
 	// stallLimit is how long a client may take to send its request or read a report.
 	stallLimit = 30 * time.Second

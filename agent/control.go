@@ -137,16 +137,16 @@ func listProcesses(tree cgroup.Tree) (listed []protocol.Process) {
 	return listed
 }
 
-// stop has the agent exit once it has answered. Forced, it first cancels the live jobs.
+// stop has the daemon exit once it has answered. Forced, it first cancels the live jobs.
 func (s *server) stop(p peer, force bool) protocol.Reply {
 	if !p.admin {
-		return refusal(protocol.CodeForbidden, "only root can stop an agent that serves several users")
+		return refusal(protocol.CodeForbidden, "only root can stop a daemon that serves several users")
 	}
 	s.mu.Lock()
 	live := slices.Collect(maps.Values(s.jobs))
 	if len(live) > 0 && !force {
 		defer s.mu.Unlock()
-		reply := refusal(protocol.CodeBusy, "the agent still has "+display.Count(len(live), "live job")+"; `tollrun agent stop --force` cancels them")
+		reply := refusal(protocol.CodeBusy, "the daemon still has "+display.Count(len(live), "live job")+"; `tollrun daemon stop --force` cancels them")
 		for _, j := range live {
 			reply.Jobs = append(reply.Jobs, j.view())
 		}
@@ -155,7 +155,7 @@ func (s *server) stop(p peer, force bool) protocol.Reply {
 	}
 	s.stopping = true
 	for _, j := range live {
-		s.requestStop(j, cancelCause(&j.record, "`tollrun agent stop --force`"))
+		s.requestStop(j, cancelCause(&j.record, "`tollrun daemon stop --force`"))
 	}
 	s.mu.Unlock()
 
@@ -163,14 +163,14 @@ func (s *server) stop(p peer, force bool) protocol.Reply {
 	for _, j := range live {
 		select {
 		case <-j.done:
-		case <-patience: // the next agent goes on with those that will not die
+		case <-patience: // the next daemon goes on with those that will not die
 			return protocol.Reply{Agent: s.describe()}
 		}
 	}
 	return protocol.Reply{Agent: s.describe()}
 }
 
-// exitIfStopping leaves the wrappers of cancelled jobs a moment to hear of it, or each would start a new agent to ask.
+// exitIfStopping leaves the wrappers of cancelled jobs a moment to hear of it, or each would start a new daemon to ask.
 func (s *server) exitIfStopping() {
 	for range 100 {
 		s.mu.Lock()

@@ -1,8 +1,8 @@
-// Package agent is tollrund: the one owner of the queue, the cgroups, the
+// Package daemon is tollrund: the one owner of the queue, the cgroups, the
 // deadlines, the tracer and the store. It never starts a user's command.
 package agent
 
-// Mode says whom an agent serves.
+// Mode says whom a daemon serves.
 type Mode string
 
 // The modes.

@@ -9,7 +9,7 @@ import (
 
 const maxExpiring = 1 << 16
 
-// expiring is a bounded map that forgets. It needs no timer, so an idle agent sleeps.
+// expiring is a bounded map that forgets. It needs no timer, so an idle daemon sleeps.
 type expiring[Key comparable, Value toolCall | time.Time] struct {
 	entries map[Key]expiringEntry[Value]
 	sweepAt int

@@ -122,7 +122,7 @@ func (s gitJobs) Adopt(a watch.Adoption) (id string, err error) {
 	j.Run.InPlace = s.innermost(a.Main) != nil
 	if s.stopping || s.ctx.Err() != nil || s.hasAllItsJobs(user) {
 		s.mu.Unlock()
-		return "", fmt.Errorf("the agent takes no more jobs of user %s", user.userName())
+		return "", fmt.Errorf("the daemon takes no more jobs of user %s", user.userName())
 	}
 	j.admitted = true
 	s.track(j)

@@ -29,9 +29,9 @@ const (
 	maxLogSize  = 1 << 20
 )
 
-var errRunning = errors.New("an agent is already running")
+var errRunning = errors.New("a daemon is already running")
 
-// claimHome finds the agent's directory, opens its log and takes its lock.
+// claimHome finds the daemon's directory, opens its log and takes its lock.
 func (s *server) claimHome() (lock *os.File, err error) {
 	if s.home, err = home.User(); s.mode.shared() {
 		s.home, err = home.System()
@@ -60,7 +60,7 @@ func (s *server) claimHome() (lock *os.File, err error) {
 	return lock, nil
 }
 
-// awaitLock outwaits an agent that has stopped listening but not yet exited.
+// awaitLock outwaits a daemon that has stopped listening but not yet exited.
 func (s *server) awaitLock(lock *os.File) error {
 	for start := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 		err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
@@ -72,13 +72,13 @@ func (s *server) awaitLock(lock *os.File) error {
 			return fmt.Errorf("%w at %s", errRunning, s.home.Socket)
 		}
 		if time.Since(start) > client.Patience {
-			return fmt.Errorf("another agent holds %s but does not listen", s.home.AgentLock())
+			return fmt.Errorf("another daemon holds %s but does not listen", s.home.AgentLock())
 		}
 	}
 }
 
 // closeInherited lets go of the starting shell's descriptors: whoever reads a
-// pipe among them would wait for the agent to exit. Go opens its own close-on-exec.
+// pipe among them would wait for the daemon to exit. Go opens its own close-on-exec.
 func closeInherited() {
 	entries, _ := os.ReadDir("/dev/fd")
 	for _, entry := range entries {
@@ -90,7 +90,7 @@ func closeInherited() {
 	}
 }
 
-// openLog returns nil, on which writes fail, if the disk is full: that must not stop the agent.
+// openLog returns nil, on which writes fail, if the disk is full: that must not stop the daemon.
 func openLog(layout home.Layout) *os.File {
 	if info, err := os.Stat(layout.AgentLog()); err == nil && info.Size() > maxLogSize {
 		_ = os.Rename(layout.AgentLog(), layout.AgentLog()+".1")
@@ -157,7 +157,7 @@ func (s *server) grantSocket() error {
 	case System:
 		group, err := user.LookupGroup(systemGroup)
 		if err != nil {
-			s.log.Warn("only root can use this agent; run `groupadd --system tollrun` and restart it", "error", err)
+			s.log.Warn("only root can use this daemon; run `groupadd --system tollrun` and restart it", "error", err)
 			return nil
 		}
 		gid, err := strconv.Atoi(group.Gid)
@@ -166,7 +166,7 @@ func (s *server) grantSocket() error {
 	return nil
 }
 
-// leaveIfUnreachable ends an agent whose socket was deleted, which would otherwise block its successor.
+// leaveIfUnreachable ends a daemon whose socket was deleted, which would otherwise block its successor.
 func (s *server) leaveIfUnreachable(reachable func() bool) {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {

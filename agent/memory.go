@@ -41,7 +41,7 @@ func (sv *supervisor) sample() {
 	sv.observe(j, usage)
 	sv.enforcePool()
 	sv.dispatch()
-	// Without a cgroup, the next agent can only find the members that this one has seen.
+	// Without a cgroup, the next daemon can only find the members that this one has seen.
 	if saved := j.Run.Tree; sv.tree.Kind() == cgroup.ProcessGroup {
 		if j.Run.Tree = sv.tree.Save(); j.Run.Tree != saved {
 			sv.save(j.record)
@@ -70,7 +70,7 @@ func (s *server) observe(j *liveJob, usage cgroup.Usage) {
 	}
 }
 
-// backstop is the kernel's limit on a pool. It leaves the agent room to act
+// backstop is the kernel's limit on a pool. It leaves the daemon room to act
 // first: the kernel can kill a second job while the first one's memory is freed.
 func backstop(pool int64) int64 { return pool + pool/8 }
 

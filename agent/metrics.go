@@ -137,7 +137,7 @@ func (m *metrics) serve(ctx context.Context, addr string) error {
 	return nil
 }
 
-// health takes the server's mutex, so an agent that is stuck does not answer.
+// health takes the server's mutex, so a daemon that is stuck does not answer.
 func (m *metrics) health(w http.ResponseWriter, _ *http.Request) {
 	m.server.mu.Lock()
 	serving := !m.server.stopping && !m.server.stranded

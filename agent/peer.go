@@ -28,7 +28,7 @@ type peer struct {
 	process cgroup.Process
 	group   int    // its process group
 	mailbox string // the mailbox through which it came, if any
-	// admin is root on the host, or the user whose own agent this is.
+	// admin is root on the host, or the user whose own daemon this is.
 	admin bool
 }
 
@@ -42,7 +42,7 @@ func (p peer) watched() watch.Peer {
 	return watch.Peer{Process: p.process, UID: p.uid, Container: p.container, Root: p.admin}
 }
 
-// sharesOurView reports whether the agent can open the principal's paths as its own.
+// sharesOurView reports whether the daemon can open the principal's paths as its own.
 func (p principal) sharesOurView(mode Mode) bool {
 	return p.container == "" && (!mode.shared() || p.uid == 0 && mode == System)
 }

@@ -14,7 +14,7 @@ func peerOf(socket int) (_ cgroup.Process, uid int, _ error) {
 		return cgroup.Process{}, 0, err
 	}
 	if credentials.Pid == 0 {
-		return cgroup.Process{}, 0, errors.New("the client is outside the agent's PID namespace")
+		return cgroup.Process{}, 0, errors.New("the client is outside the daemon's PID namespace")
 	}
 	process, err := cgroup.FindProcess(int(credentials.Pid))
 	if err != nil {

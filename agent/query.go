@@ -14,7 +14,7 @@ import (
 	"github.com/tollrun/tollrun/internal/version"
 )
 
-// maxListed bounds the completed jobs that a shared agent reads for a plain user.
+// maxListed bounds the completed jobs that a shared daemon reads for a plain user.
 const maxListed = 10_000
 
 func (s *server) describe() *protocol.Agent {
@@ -38,7 +38,7 @@ func (s *server) describe() *protocol.Agent {
 
 func (s *server) problems() (problems []string) {
 	if problem := s.settings.current().problem; problem != nil {
-		problems = append(problems, "the agent does not use its config as it is now: "+strings.ReplaceAll(problem.Error(), "\n", "; "))
+		problems = append(problems, "the daemon does not use its config as it is now: "+strings.ReplaceAll(problem.Error(), "\n", "; "))
 	}
 	if s.store.Problem != "" {
 		problems = append(problems, s.store.Problem)

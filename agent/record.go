@@ -28,7 +28,7 @@ type record struct {
 	Run run `json:"run,omitzero"`
 }
 
-// run is what a later agent needs to take a job over.
+// run is what a later daemon needs to take a job over.
 type run struct {
 	Boot    string         `json:"boot,omitempty"`
 	Main    cgroup.Process `json:"main,omitzero"`
@@ -149,7 +149,7 @@ func (r *record) note(text string) {
 	}
 }
 
-// save stores a job. A failure stops nothing: wrappers and `agent status` tell of it. It needs mu.
+// save stores a job. A failure stops nothing: wrappers and `daemon status` tell of it. It needs mu.
 func (s *server) save(r record) {
 	live := r.Life.State != protocol.Completed
 	if !live {

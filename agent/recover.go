@@ -12,10 +12,10 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// recoverJobs takes over what the last agent left: jobs, places, slots and deadlines.
+// recoverJobs takes over what the last daemon left: jobs, places, slots and deadlines.
 func (s *server) recoverJobs() {
 	rows, err := s.store.LiveJobs()
-	s.warn("read the last agent's jobs", err)
+	s.warn("read the last daemon's jobs", err)
 	var recovered []*liveJob
 	var trees []cgroup.Tree
 	for _, r := range s.decode(rows) {

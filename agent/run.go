@@ -25,7 +25,7 @@ import (
 	"github.com/tollrun/tollrun/internal/version"
 )
 
-// server is a running agent. The watcher calls into it, so it calls the watcher only without mu.
+// server is a running daemon. The watcher calls into it, so it calls the watcher only without mu.
 type server struct {
 	mode    Mode
 	home    home.Layout
@@ -36,7 +36,7 @@ type server struct {
 	watcher *watch.Watcher
 	metrics *metrics
 
-	// ctx ends when the agent is to exit. Jobs live on, for the next agent.
+	// ctx ends when the daemon is to exit. Jobs live on, for the next daemon.
 	ctx       context.Context
 	exit      context.CancelFunc
 	unlisten  func()
@@ -60,11 +60,11 @@ type server struct {
 	storeError  error
 	completed   int
 	stopping    bool
-	stranded    bool // no client can find this agent any more
+	stranded    bool // no client can find this daemon any more
 }
 
-// Run serves until ctx ends, a client stops the agent, or an on-demand agent is
-// idle. Running jobs are not harmed: the next agent takes them over. SIGHUP
+// Run serves until ctx ends, a client stops the daemon, or an on-demand daemon is
+// idle. Running jobs are not harmed: the next daemon takes them over. SIGHUP
 // reloads the config.
 func Run(ctx context.Context, options Options) error {
 	hangups := make(chan os.Signal, 1)
@@ -106,11 +106,11 @@ func Run(ctx context.Context, options Options) error {
 	}
 	s.announceReady()
 	s.idleOrReload(hangups)
-	s.log.Info("agent exits")
+	s.log.Info("daemon exits")
 	return nil
 }
 
-// openKernel sets up containment and tracing, and takes over the last agent's jobs.
+// openKernel sets up containment and tracing, and takes over the last daemon's jobs.
 func (s *server) openKernel() (closeAll func()) {
 	portable := os.Getenv("TOLLRUN_PORTABLE") == "1"
 	limits := s.settings.queueLimits()
@@ -131,11 +131,11 @@ func (s *server) openKernel() (closeAll func()) {
 		s.mu.Unlock()
 		s.working.Wait()
 		s.warn("close the tracer", s.watcher.Close())
-		s.warn("remove the agent's cgroups", s.host.Close())
+		s.warn("remove the daemon's cgroups", s.host.Close())
 	}
 }
 
-// work runs f beside the caller, unless the agent is exiting. It needs mu.
+// work runs f beside the caller, unless the daemon is exiting. It needs mu.
 func (s *server) work(f func()) {
 	if s.ctx.Err() == nil {
 		s.working.Go(f)
@@ -144,7 +144,7 @@ func (s *server) work(f func()) {
 
 func (s *server) announceReady() {
 	tracer, _ := s.watcher.Tracer()
-	s.log.Info("agent is ready", "version", version.Release, "mode", s.mode, "socket", s.home.Socket,
+	s.log.Info("daemon is ready", "version", version.Release, "mode", s.mode, "socket", s.home.Socket,
 		"containment", s.host.Kind(), "tracer", tracer, "pool", s.settings.current().pool)
 	if s.store.Problem != "" {
 		s.log.Warn(s.store.Problem)
@@ -156,7 +156,7 @@ func (s *server) announceReady() {
 	s.warn("notify systemd", err)
 }
 
-// idleOrReload returns when the agent is to exit.
+// idleOrReload returns when the daemon is to exit.
 func (s *server) idleOrReload(hangups <-chan os.Signal) {
 	const trimAfter = 2 * time.Second
 	idle, trim := time.NewTimer(time.Hour), time.NewTimer(trimAfter)

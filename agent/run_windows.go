@@ -5,7 +5,7 @@ import (
 	"errors"
 )
 
-// Run refuses: on Windows the hook only denies, and needs no agent.
+// Run refuses: on Windows the hook only denies, and needs no daemon.
 func Run(context.Context, Options) error {
-	return errors.New("the agent does not run on Windows; the hook denies without one")
+	return errors.New("the daemon does not run on Windows; the hook denies without one")
 }

@@ -31,7 +31,7 @@ func (s *server) accept(listener *net.UnixListener) {
 			conn := protocol.NewConn(socket)
 			p, err := s.identifySocket(socket)
 			if err != nil {
-				turnAway(conn, refusal(protocol.CodeForbidden, "the agent cannot identify this client: "+err.Error()))
+				turnAway(conn, refusal(protocol.CodeForbidden, "the daemon cannot identify this client: "+err.Error()))
 				return
 			}
 			s.serve(conn, p)
@@ -58,7 +58,7 @@ func (s *server) serve(conn *protocol.Conn, p peer) {
 		conn.Close()
 		return
 	} else if line == nil {
-		turnAway(conn, refusal(protocol.CodeBusy, fmt.Sprintf("user %s already has %d connections to the agent", p.userName(), maxConnections)))
+		turnAway(conn, refusal(protocol.CodeBusy, fmt.Sprintf("user %s already has %d connections to the daemon", p.userName(), maxConnections)))
 		return
 	}
 	conn = protocol.NewConn(line)
@@ -118,7 +118,7 @@ func (s *server) answer(conn *protocol.Conn, p peer, request protocol.Request) *
 		return s.reattach(conn, p, request.ID)
 	}
 	return new(refusal(protocol.CodeUnsupported, fmt.Sprintf(
-		"the running agent (%s) does not know this request; after an upgrade, restart it: `tollrun agent stop`, or `systemctl restart tollrund` for a system agent",
+		"the running daemon (%s) does not know this request; after an upgrade, restart it: `tollrun daemon stop`, or `systemctl restart tollrund` for a system daemon",
 		version.Release)))
 }
 

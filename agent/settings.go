@@ -15,7 +15,7 @@ import (
 	"github.com/tollrun/tollrun/internal/config"
 )
 
-// settings is the agent's own config, which can be replaced while it runs.
+// settings is the daemon's own config, which can be replaced while it runs.
 type settings struct {
 	loading sync.Mutex
 	loaded  atomic.Pointer[loadedConfig]
@@ -41,7 +41,7 @@ func (s *settings) queueLimits() queue.Limits {
 	return limits
 }
 
-// loadSettings refuses a bad config, except in an agent that some command is waiting for.
+// loadSettings refuses a bad config, except in a daemon that some command is waiting for.
 func (s *server) loadSettings() error {
 	loaded := s.readConfig()
 	if s.mode != OnDemand && loaded.problem != nil {
@@ -61,7 +61,7 @@ func (s *server) readConfig() *loadedConfig {
 	return loaded
 }
 
-// readMemory looks past the agent's own limits where its jobs do not run under them.
+// readMemory looks past the daemon's own limits where its jobs do not run under them.
 func (s *server) readMemory() (cgroup.Memory, error) {
 	if s.mode.shared() {
 		return cgroup.ReadMachineMemory()
@@ -79,7 +79,7 @@ func (s *server) configStamp() string {
 	return stamp.String()
 }
 
-// reloadIfEdited spares the user of an on-demand agent from knowing that there is one.
+// reloadIfEdited spares the user of an on-demand daemon from knowing that there is one.
 func (s *server) reloadIfEdited() {
 	if s.mode == OnDemand && s.configStamp() != s.settings.current().stamp {
 		s.reload()

@@ -17,7 +17,7 @@ import (
 const (
 	// standbyDelay lets the hand-over that made it first finish: a move holds up every other cgroup call.
 	standbyDelay = 25 * time.Millisecond
-	// exitGrace is how long an exiting agent waits for a dismissed child, to remove its cgroup.
+	// exitGrace is how long an exiting daemon waits for a dismissed child, to remove its cgroup.
 	exitGrace = time.Second
 )
 
@@ -26,7 +26,7 @@ func (s *server) container(j *liveJob) func() (cgroup.Tree, error) {
 	if j.contain == nil {
 		spec := cgroup.Spec{ID: j.Job.ID, Main: j.Run.Main, Caller: j.Run.Wrapper, Memory: j.Run.Limits.Memory}
 		if j.recovered {
-			spec.ID += "-" + s.started.Format("150405") // the last agent may have got as far as a cgroup
+			spec.ID += "-" + s.started.Format("150405") // the last daemon may have got as far as a cgroup
 		}
 		j.contain = sync.OnceValues(func() (cgroup.Tree, error) { return s.host.Contain(spec) })
 	}

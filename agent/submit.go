@@ -28,10 +28,10 @@ func (s *server) submit(conn *protocol.Conn, p peer, submission protocol.Submiss
 	s.mu.Lock()
 	j, reply := s.byMain[r.Run.Main], (*protocol.Reply)(nil)
 	switch parent := s.enclosing(p.process, line, r.Job.Kind); {
-	case j != nil: // the last agent died before the wrapper heard from it
+	case j != nil: // the last daemon died before the wrapper heard from it
 	case parent != nil:
 		reply = &protocol.Reply{Event: protocol.EventNested, Job: new(parent.viewFor(p))}
-	case s.stopping: // the wrapper will find the next agent
+	case s.stopping: // the wrapper will find the next daemon
 	case s.hasAllItsJobs(p.principal):
 		reply = new(refusal(protocol.CodeBusy, fmt.Sprintf("user %s already has %d jobs that wait or run", p.userName(), maxLiveJobs)))
 	default:

@@ -77,7 +77,7 @@ func (s *server) start(j *liveJob, tree cgroup.Tree) *supervisor {
 	return sv
 }
 
-// supervise sees the job through to an empty tree, unless the agent exits first.
+// supervise sees the job through to an empty tree, unless the daemon exits first.
 func (sv *supervisor) supervise() {
 	defer sv.closeRepository()
 	ctx, cancel := context.WithCancel(sv.ctx)

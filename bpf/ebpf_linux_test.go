@@ -226,7 +226,7 @@ func TestKernelLossesAreCounted(t *testing.T) {
 	}
 }
 
-// Nothing reads while the burst lasts, as if the agent were not scheduled at all.
+// Nothing reads while the burst lasts, as if the daemon were not scheduled at all.
 func TestBurstFitsTheDefaultBuffer(t *testing.T) {
 	tracer := attach(t, Open, Options{})
 	runMarked(t, tracer, programs(t, "git"), `

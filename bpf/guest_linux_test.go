@@ -36,7 +36,7 @@ func TestGuestHostWideAcrossNamespaces(t *testing.T) {
 	}
 }
 
-// An agent in a container gets that container's pids.
+// A daemon in a container gets that container's pids.
 func TestGuestTracerInsidePIDNamespace(t *testing.T) {
 	inner := exec.Command("unshare", "--pid", "--fork", "--mount-proc", os.Args[0], "-test.run", "^TestKernelTracer$/fields|^TestGuestConnectorRefusesNamespaces$", "-test.v")
 	inner.Env = append(os.Environ(), "TOLLRUN_TEST_NAMESPACE=1")

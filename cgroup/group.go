@@ -69,7 +69,7 @@ func (g *groupState) claims(s status, lookup func(pid int) status) bool {
 		case s.Process == g.Main:
 			return true
 		case s.PID == os.Getpid():
-			return claimed // a job's wrapper may have started this very agent
+			return claimed // a job's wrapper may have started this very daemon
 		}
 		parent := lookup(s.parent)
 		_, known := slices.BinarySearchFunc(g.Known, s.Process, byAge)

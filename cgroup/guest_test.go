@@ -54,7 +54,7 @@ func holdIn(t *testing.T, d dir, script string) *shell {
 	return s
 }
 
-// wantKilled follows a kill for memory as the agent does.
+// wantKilled follows a kill for memory as the daemon does.
 func wantKilled(t *testing.T, tree Tree, cause OOM) {
 	t.Helper()
 	select {
@@ -180,7 +180,7 @@ func TestKernelAgentLeavesTheJobThatStartedIt(t *testing.T) {
 		for _, d := range before.all() {
 			check(t, d.admit(self.PID))
 		}
-		t.Errorf("the agent is in %v, want %v", after, before)
+		t.Errorf("the daemon is in %v, want %v", after, before)
 	}
 }
 

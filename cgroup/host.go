@@ -10,7 +10,7 @@ import (
 
 // Options configure a [Host].
 type Options struct {
-	// Name is unique to one agent and stays the same over its restarts. A host
+	// Name is unique to one daemon and stays the same over its restarts. A host
 	// removes only the cgroups that bear its name.
 	Name string
 	// Pool limits the memory of all trees together, in bytes; 0 is no limit.

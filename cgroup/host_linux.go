@@ -111,7 +111,7 @@ func (h *cgroupHost) withFix(err error) error {
 }
 
 // leaveOwnJob returns our cgroups, after leaving any that bear our name. A
-// command in a job may have started this agent, which must outlive that job.
+// command in a job may have started this daemon, which must outlive that job.
 func (h *cgroupHost) leaveOwnJob() (dirs, error) {
 	in, err := readMembership(os.Getpid())
 	if err != nil {

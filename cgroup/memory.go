@@ -20,6 +20,6 @@ func ReadMemory() (Memory, error) {
 	return withinOwnLimits(machine), nil
 }
 
-// ReadMachineMemory ignores the limits on this process. It suits an agent
+// ReadMachineMemory ignores the limits on this process. It suits a daemon
 // whose jobs do not run under them: a system service or a sidecar.
 func ReadMachineMemory() (Memory, error) { return readMachineMemory() }

@@ -40,14 +40,14 @@ func (h *cgroupHost) originOf(spec Spec) (dirs, error) {
 	if err != nil {
 		return dirs{}, err
 	}
-	// An agent that was killed may have placed this held process already.
+	// A daemon that was killed may have placed this held process already.
 	if placed := cmp.Or(origin.Unified, origin.Memory); strings.HasPrefix(placed.name(), h.jobName("")) && spec.Caller.PID != 0 {
 		if origin, err = h.mounts.find(spec.Caller); err != nil {
 			return dirs{}, err
 		}
 	}
 	if origin.Unified == "" && origin.Memory == "" {
-		return dirs{}, fmt.Errorf("the cgroup of process %d is outside those that the agent can see", spec.Main.PID)
+		return dirs{}, fmt.Errorf("the cgroup of process %d is outside those that the daemon can see", spec.Main.PID)
 	}
 	origin.Unified = origin.Unified.whole()
 	return origin, nil

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// The pool's cgroups exist only while they hold a job, so an idle agent that is
+// The pool's cgroups exist only while they hold a job, so an idle daemon that is
 // killed leaves nothing behind:
 //
 //	base/tollrun-pool.NAME/tollrun-limits.ID/.../tollrun-job.NAME.ID
@@ -53,7 +53,7 @@ func (h *cgroupHost) openPool(own dir, name string) error {
 	return err
 }
 
-var errShared = errors.New("the agent shares its cgroup with other processes, so the kernel allows no memory limit beneath it; " +
+var errShared = errors.New("the daemon shares its cgroup with other processes, so the kernel allows no memory limit beneath it; " +
 	"start tollrund in a cgroup of its own, or with --sidecar to let it move them")
 
 // makeInPool makes a job's cgroup in the pool, under copies of origin's limits.

@@ -8,7 +8,7 @@ import (
 )
 
 // Nothing is contained on Windows. These let programs that share code with an
-// agent build there.
+// daemon build there.
 
 var errWindows = fmt.Errorf("process trees on Windows: %w", errors.ErrUnsupported)
 

@@ -67,7 +67,7 @@ func talk(converse func(context.Context, *systemd.Conn) error) error {
 	return converse(ctx, conn)
 }
 
-// acquire starts the scope, or joins it if jobs of an earlier agent kept it alive.
+// acquire starts the scope, or joins it if jobs of an earlier daemon kept it alive.
 func (s *scope) acquire() (base dir, err error) {
 	pid, err := s.resident()
 	if err != nil {

@@ -35,7 +35,7 @@ func (d dir) residence() dir {
 
 // makeBeside makes a job's cgroup beside the residents of origin.
 func (h *cgroupHost) makeBeside(origin dir, name string) (dir, error) {
-	// The job comes first: its presence keeps another agent from rejoining.
+	// The job comes first: its presence keeps another daemon from rejoining.
 	job, err := makeBeneath(origin, name)
 	if err != nil {
 		return job, h.withFix(err)
@@ -108,7 +108,7 @@ func (h *cgroupHost) evacuate(from, to dir) error {
 	}
 	for _, pid := range pids {
 		if pid == 0 {
-			return fmt.Errorf("%s has processes that the agent cannot see; give it the host's PID namespace", from)
+			return fmt.Errorf("%s has processes that the daemon cannot see; give it the host's PID namespace", from)
 		}
 		// The list is as old as the moves before this one, and the pid may be another's.
 		if in, err := readMembership(pid); err != nil || h.mounts.unified.locate(in.unified) != from {

@@ -168,7 +168,7 @@ func recoverTree(t *testing.T, open func() *Host) {
 		t.Errorf("recovered %s, saved %s", after.Save(), saved)
 	}
 	finish(t, after)
-	// Recovering a tree that has ended is how an agent learns of it.
+	// Recovering a tree that has ended is how a daemon learns of it.
 	wantMembers(t, must[Tree](t)(second.Recover(saved)))
 
 	if _, err := second.Recover(strings.Replace(saved, BootID(), "an earlier boot", 1)); !errors.Is(err, ErrGone) {

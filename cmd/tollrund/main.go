@@ -1,4 +1,4 @@
-// Command tollrund is the agent.
+// Command tollrund is the daemon.
 package main
 
 import (
@@ -20,10 +20,10 @@ func main() {
 	modes := map[agent.Mode]*bool{}
 	cmd := &cobra.Command{
 		Use:   "tollrund",
-		Short: "Run tollrun's agent",
+		Short: "Run tollrun's daemon",
 		Long: `tollrund owns the queue, the cgroups, the deadlines, the tracer and the store.
 tollrun starts one on demand. Run it yourself to serve several users or containers.
-SIGHUP reloads the config. SIGTERM ends it and harms no job: the next agent takes them over.`,
+SIGHUP reloads the config. SIGTERM ends it and harms no job: the next daemon takes them over.`,
 		Example: `  tollrund --system --metrics-addr 127.0.0.1:9477
   tollrund --sidecar`,
 		Version:       version.Release,

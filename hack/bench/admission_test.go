@@ -14,14 +14,14 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
-// quiet is long enough for the kernel and the agent to finish what the last trial began.
+// quiet is long enough for the kernel and the daemon to finish what the last trial began.
 const quiet = 100 * time.Millisecond
 
-func oneSlot(b *testing.B) *testenv.Env {
-	e := testenv.New(b)
+func oneSlot(b *testing.B) *testutil.Env {
+	e := testutil.New(b)
 	e.Config("[admission.resources.build]\ncapacity = 1\n[jobs]\nidle_exit = \"1h\"\n")
 	if agent := e.Agent(); agent.Containment == "process-group" {
 		b.Fatalf("the targets are for contained jobs: %s", agent.ContainmentMissing)
@@ -29,15 +29,15 @@ func oneSlot(b *testing.B) *testenv.Env {
 	return e
 }
 
-func wrapper(e *testenv.Env, resource string) []string {
+func wrapper(e *testutil.Env, resource string) []string {
 	return []string{e.Tollrun, "admission", "run", "--resource", resource, "--"}
 }
 
-func flock(b *testing.B, e *testenv.Env) []string {
+func flock(b *testing.B, e *testutil.Env) []string {
 	return []string{need(b, "flock", "util-linux"), filepath.Join(e.Dir, "lock")}
 }
 
-func taskSpooler(b *testing.B, e *testenv.Env) []string {
+func taskSpooler(b *testing.B, e *testutil.Env) []string {
 	tsp := need(b, "tsp", "task-spooler")
 	e.Vars = append(e.Vars, "TS_SOCKET="+filepath.Join(e.Dir, "tsp"), "TMPDIR="+e.Dir)
 	b.Cleanup(func() { e.Finish(e.Command(tsp, "-K")) })
@@ -45,7 +45,7 @@ func taskSpooler(b *testing.B, e *testenv.Env) []string {
 	return []string{tsp, "-f", "-n"}
 }
 
-func runsTrue(e *testenv.Env, prefix []string) trial {
+func runsTrue(e *testutil.Env, prefix []string) trial {
 	return command(append(slices.Clip(prefix), "true")...).in(e)
 }
 
@@ -66,46 +66,46 @@ func BenchmarkAdmission(b *testing.B) {
 // machine has just seen another, that waits for an RCU grace period.
 func bareMove(b *testing.B) trial {
 	self, err := procfs.Self()
-	testenv.Must(b, err)
+	testutil.Must(b, err)
 	memberships, err := self.Cgroups()
-	testenv.Must(b, err)
+	testutil.Must(b, err)
 	mounts, err := self.MountInfo()
-	testenv.Must(b, err)
+	testutil.Must(b, err)
 	own := slices.IndexFunc(memberships, func(c procfs.Cgroup) bool { return c.HierarchyID == 0 })
 	mount := slices.IndexFunc(mounts, func(m *procfs.MountInfo) bool { return m.FSType == "cgroup2" })
 	if own < 0 || mount < 0 {
 		b.Fatal("no cgroup v2 is mounted")
 	}
 	dir, err := os.MkdirTemp(filepath.Join(mounts[mount].MountPoint, memberships[own].Path), "tollrun-bench-")
-	testenv.Must(b, err)
-	b.Cleanup(func() { testenv.Must(b, os.Remove(dir)) })
+	testutil.Must(b, err)
+	b.Cleanup(func() { testutil.Must(b, os.Remove(dir)) })
 	return func() time.Duration {
 		sleeper := exec.Command("sleep", "60")
-		testenv.Must(b, sleeper.Start())
+		testutil.Must(b, sleeper.Start())
 		defer func() { _, _ = sleeper.Process.Kill(), sleeper.Wait() }()
 		time.Sleep(quiet)
 		start := time.Now()
-		testenv.Must(b, os.WriteFile(filepath.Join(dir, "cgroup.procs"), fmt.Append(nil, sleeper.Process.Pid), 0))
+		testutil.Must(b, os.WriteFile(filepath.Join(dir, "cgroup.procs"), fmt.Append(nil, sleeper.Process.Pid), 0))
 		return time.Since(start)
 	}
 }
 
 // A relay is a queue of commands that each copy one byte and exit.
 type relay struct {
-	env           *testenv.Env
+	env           *testutil.Env
 	argv          []string
 	stdin, stdout *os.File // the commands' ends
 	feed, echoes  *os.File
 	runners       []*exec.Cmd
 }
 
-func newRelay(e *testenv.Env, prefix []string) *relay {
+func newRelay(e *testutil.Env, prefix []string) *relay {
 	r := &relay{env: e, argv: append(slices.Clip(prefix), "head", "-c", "1")}
 	var err error
 	r.stdin, r.feed, err = os.Pipe()
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	r.echoes, r.stdout, err = os.Pipe()
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	e.T.Cleanup(func() {
 		r.feed.Close()
 		for _, cmd := range r.runners {
@@ -124,7 +124,7 @@ func (r *relay) enter(n int) *relay {
 	for range n {
 		cmd := r.env.Command(r.argv[0], r.argv[1:]...)
 		cmd.Stdin, cmd.Stdout = r.stdin, r.stdout
-		testenv.Must(r.env.T, cmd.Start())
+		testutil.Must(r.env.T, cmd.Start())
 		r.runners = append(r.runners, cmd)
 	}
 	return r
@@ -132,10 +132,10 @@ func (r *relay) enter(n int) *relay {
 
 func (r *relay) pass() {
 	_, err := r.feed.WriteString("x")
-	testenv.Must(r.env.T, err)
-	testenv.Must(r.env.T, r.echoes.SetReadDeadline(time.Now().Add(testenv.Patience)))
+	testutil.Must(r.env.T, err)
+	testutil.Must(r.env.T, r.echoes.SetReadDeadline(time.Now().Add(testutil.Patience)))
 	_, err = io.ReadFull(r.echoes, make([]byte, 1))
-	testenv.Must(r.env.T, err)
+	testutil.Must(r.env.T, err)
 }
 
 // handOver times from one command's last output to the next one's first, and so includes an exit and an exec.

@@ -15,16 +15,16 @@ import (
 
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // activity reads a process's resident bytes, and how often its threads have been woken.
 func activity(b *testing.B, pid int) (resident, wakeUps uint64) {
 	threads, err := procfs.AllThreads(pid)
-	testenv.Must(b, err)
+	testutil.Must(b, err)
 	for _, thread := range threads {
 		status, err := thread.NewStatus()
-		testenv.Must(b, err)
+		testutil.Must(b, err)
 		resident, wakeUps = status.VmRSS, wakeUps+status.VoluntaryCtxtSwitches
 	}
 	return resident, wakeUps
@@ -39,23 +39,23 @@ func BenchmarkIdleAgent(b *testing.B) {
 	_, before := activity(b, pid)
 	time.Sleep(20 * time.Second)
 	resident, since := activity(b, pid)
-	target(b, "idle agent, after 100 jobs and 100 denials", fmt.Sprintf("%.1f MiB resident", float64(resident)/(1<<20)), "≤ 30 MiB", resident <= 30<<20)
-	target(b, "idle agent, wake-ups in 20 s", fmt.Sprint(since-before), "no polling", since == before)
+	target(b, "idle daemon, after 100 jobs and 100 denials", fmt.Sprintf("%.1f MiB resident", float64(resident)/(1<<20)), "≤ 30 MiB", resident <= 30<<20)
+	target(b, "idle daemon, wake-ups in 20 s", fmt.Sprint(since-before), "no polling", since == before)
 }
 
 // fillHistory copies one real job until the store holds that many.
-func fillHistory(e *testenv.Env, jobs int) {
+func fillHistory(e *testutil.Env, jobs int) {
 	runsTrue(e, wrapper(e, "build"))()
 	if result := e.Run("agent", "stop"); result.Code != 0 {
 		e.T.Fatalf("%+v", result)
 	}
 	db, err := sql.Open("sqlite", e.Home.Store())
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	_, err = db.Exec(`WITH RECURSIVE copies (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < ?)
 		INSERT INTO jobs (id, uid, container, live, body)
 		SELECT printf('%08x', n), uid, container, live, replace(body, id, printf('%08x', n)) FROM copies, (SELECT * FROM jobs LIMIT 1)`, jobs)
-	testenv.Must(e.T, err)
-	testenv.Must(e.T, db.Close())
+	testutil.Must(e.T, err)
+	testutil.Must(e.T, db.Close())
 	e.Agent()
 }
 
@@ -64,9 +64,9 @@ func BenchmarkCrowd(b *testing.B) {
 	vacant, crowded := oneSlot(b), oneSlot(b)
 	fillHistory(crowded, stored)
 	queue := newRelay(crowded, wrapper(crowded, "build")).enter(1 + waiters)
-	testenv.Eventually(b, "the waiters", func() bool {
+	testutil.Eventually(b, "the waiters", func() bool {
 		reply, err := crowded.Client().Ask(protocol.Request{Op: protocol.OpStatus, Resource: "build"}, client.Patience)
-		testenv.Must(b, err)
+		testutil.Must(b, err)
 		return len(reply.Status.Resources[0].Waiters) == waiters
 	})
 
@@ -88,5 +88,5 @@ func BenchmarkCrowd(b *testing.B) {
 	m = medians(*rounds/10, newRelay(vacant, wrapper(vacant, "build")).handOver, queue.handOver)
 	targetRatio(b, "  slot handed to the next job, against no crowd", m[1], m[0], 2)
 	resident, _ := activity(b, crowded.Agent().PID)
-	row("  the agent", fmt.Sprintf("%.1f MiB resident", float64(resident)/(1<<20)), "")
+	row("  the daemon", fmt.Sprintf("%.1f MiB resident", float64(resident)/(1<<20)), "")
 }

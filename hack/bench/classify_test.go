@@ -12,7 +12,7 @@ import (
 
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/repo"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 var typical = []string{
@@ -58,7 +58,7 @@ func (c classifying) trial(text string, n int) trial {
 }
 
 func BenchmarkClassify(b *testing.B) {
-	e := testenv.New(b)
+	e := testutil.New(b)
 	guardedClone(e)
 	c := classifying{b, e.Dir}
 	var trials []trial

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/tollrun/tollrun/cgroup"
-	"github.com/tollrun/tollrun/internal/ballast"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/ballast"
 )
 
 func BenchmarkSystemdRun(b *testing.B) {
@@ -53,7 +53,7 @@ func (r batchResult) String() string {
 }
 
 // runBatch starts the scripts in order, that many at a time.
-func runBatch(e *testenv.Env, scripts []string, slots int, prefix ...string) batchResult {
+func runBatch(e *testutil.Env, scripts []string, slots int, prefix ...string) batchResult {
 	before, start := oomKills(e), time.Now()
 	taken := make(chan struct{}, slots)
 	var running sync.WaitGroup
@@ -61,7 +61,7 @@ func runBatch(e *testenv.Env, scripts []string, slots int, prefix ...string) bat
 		taken <- struct{}{}
 		argv := append(slices.Clip(prefix), "sh", "-c", script)
 		cmd := e.Command(argv[0], argv[1:]...)
-		testenv.Must(e.T, cmd.Start())
+		testutil.Must(e.T, cmd.Start())
 		running.Go(func() {
 			if err := cmd.Wait(); err != nil && oomKills(e) == before {
 				e.T.Errorf("%v: %v", argv, err)
@@ -73,7 +73,7 @@ func runBatch(e *testenv.Env, scripts []string, slots int, prefix ...string) bat
 	return batchResult{time.Since(start), oomKills(e) - before}
 }
 
-func oomKills(e *testenv.Env) (n int) {
+func oomKills(e *testutil.Env) (n int) {
 	counters, err := os.ReadFile("/proc/vmstat")
 	if err == nil {
 		_, rest, _ := strings.Cut(string(counters), "\noom_kill ")
@@ -86,12 +86,12 @@ func oomKills(e *testenv.Env) (n int) {
 }
 
 func BenchmarkMixedBatch(b *testing.B) {
-	if !testenv.InGuest() {
+	if !testutil.InGuest() {
 		b.Fatal("this runs the machine out of memory: use make bench-guest")
 	}
-	e := testenv.New(b)
+	e := testutil.New(b)
 	memory, err := cgroup.ReadMachineMemory()
-	testenv.Must(b, err)
+	testutil.Must(b, err)
 	scripts := mixedBatch(memory.Total)
 
 	unguarded := runBatch(e, scripts, len(scripts))

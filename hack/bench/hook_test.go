@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/gitfixture"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 var safetyNet = flag.String("safety-net", "cc-safety-net", "`path` of that hook, as a peer")
@@ -21,26 +21,26 @@ const (
 )
 
 // guardedClone makes e.Dir a partial clone that has the rewrite on.
-func guardedClone(e *testenv.Env) {
+func guardedClone(e *testutil.Env) {
 	upstream, err := gitfixture.NewUpstream(filepath.Join(e.Dir, "upstream"), gitfixture.MinCommits)
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	clone, err := upstream.Clone(filepath.Join(e.Dir, "clone"), gitfixture.Blobless)
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	e.Dir = clone.Dir
 	e.Write(".tollrun.toml", "[admission.guard]\nresource = \"build\"\ntoolchains = [\"node\", \"go\"]\n")
 }
 
-func payload(e *testenv.Env, event, command string) string {
+func payload(e *testutil.Env, event, command string) string {
 	return fmt.Sprintf(`{"session_id":"bench","transcript_path":"/dev/null","cwd":%q,"permission_mode":"default","hook_event_name":%q,`+
 		`"tool_name":"Bash","tool_input":{"command":%q,"description":"Run a command"},"tool_use_id":"toolu_01"}`, e.Dir, event, command)
 }
 
-func hook(e *testenv.Env, event, command, want string) trial {
+func hook(e *testutil.Env, event, command, want string) trial {
 	return process{[]string{e.Tollrun, "hook", "--adapter", "claude-code"}, payload(e, event, command), want}.in(e)
 }
 
 func BenchmarkHook(b *testing.B) {
-	e := testenv.New(b)
+	e := testutil.New(b)
 	guardedClone(e)
 	e.Agent()
 	m := medians(*rounds, empty(e),
@@ -61,7 +61,7 @@ func BenchmarkHook(b *testing.B) {
 
 // The peer has a run of its own, since it would push the others out of the CPU's caches.
 func BenchmarkHookPeer(b *testing.B) {
-	e := testenv.New(b)
+	e := testutil.New(b)
 	guardedClone(e)
 	peer := []string{need(b, *safetyNet, "it with npm"), "hook", "--coding-cli"}
 	m := medians(*rounds/10, empty(e), process{peer, payload(e, "PreToolUse", ordinary), ""}.in(e))

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 var rounds = flag.Int("rounds", 300, "samples of each quick measure")
@@ -48,15 +48,15 @@ type process struct {
 	want  string // what its output must hold; if empty, there must be none
 }
 
-func (p process) in(e *testenv.Env) trial {
+func (p process) in(e *testutil.Env) trial {
 	// Files, so that no copying goroutine is timed.
 	input, output := e.Write(fmt.Sprint(".io/", rand.Uint64()), p.stdin), e.Write(fmt.Sprint(".io/", rand.Uint64()), "")
 	return func() time.Duration {
 		stdin, err := os.Open(input)
-		testenv.Must(e.T, err)
+		testutil.Must(e.T, err)
 		defer stdin.Close()
 		stdout, err := os.Create(output)
-		testenv.Must(e.T, err)
+		testutil.Must(e.T, err)
 		defer stdout.Close()
 		cmd := e.Command(p.argv[0], p.argv[1:]...)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, stdout
@@ -64,7 +64,7 @@ func (p process) in(e *testenv.Env) trial {
 		failure := cmd.Run()
 		took := time.Since(start)
 		said, err := os.ReadFile(output)
-		testenv.Must(e.T, err)
+		testutil.Must(e.T, err)
 		if failure != nil || !strings.Contains(string(said), p.want) || p.want == "" && len(said) > 0 {
 			e.T.Fatalf("%v: %v, want the output %q:\n%.2000s", p.argv, failure, p.want, said)
 		}
@@ -75,11 +75,11 @@ func (p process) in(e *testenv.Env) trial {
 func command(argv ...string) process { return process{argv: argv} }
 
 // yardstick finds one of the programs beneath this directory, which make bench puts beside tollrun.
-func yardstick(e *testenv.Env, name string) string {
+func yardstick(e *testutil.Env, name string) string {
 	return filepath.Join(filepath.Dir(e.Tollrun), name)
 }
 
-func empty(e *testenv.Env) trial { return command(yardstick(e, "empty")).in(e) }
+func empty(e *testutil.Env) trial { return command(yardstick(e, "empty")).in(e) }
 
 // after lets the machine fall idle first.
 func after(pause time.Duration, t trial) trial {

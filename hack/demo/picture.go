@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 const columns, lines = 80, 24

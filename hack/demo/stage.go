@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 const agentConfig = `[admission.resources.build]

@@ -9,7 +9,7 @@ ACTIONLINT := .cache/tools/$(ACTIONLINT_VERSION)/actionlint
 
 SHARE := .cache/share
 BUILT := .cache/built
-SOURCES := go.mod go.sum $(shell find agent bpf cgroup classifier cmd internal hack/packaging/manuals ! -name '*_test.go' ! -path '*/testdata*')
+SOURCES := go.mod go.sum $(shell find daemon bpf cgroup classifier cmd internal hack/packaging/manuals ! -name '*_test.go' ! -path '*/testdata*')
 # The commit's time dates the man pages and the packages, so that a build can be repeated.
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
 

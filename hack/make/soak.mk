@@ -8,7 +8,7 @@ in_guest = go test -c -trimpath -tags guest -o .cache/$(notdir $(1)).test ./$(1)
 
 .PHONY: soak soak-short
 
-soak: build ## Run JOBS unruly jobs in a guest, while wrappers and the agent are killed
+soak: build ## Run JOBS unruly jobs in a guest, while wrappers and the daemon are killed
 	$(call in_guest,test/soak,$(GUEST)) -test.v -jobs $(JOBS) -seed $(SEED)
 
 soak-short: JOBS = 100

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tollrun/tollrun/internal/audit"
+	"github.com/tollrun/tollrun/internal/cli/audit"
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/display"
@@ -51,7 +51,7 @@ inconclusive, 2 if the evidence cannot be read.`,
 	}
 	since := cmd.Flags().String("since", "1h", "how far back to look, as a `duration`")
 	export := cmd.Flags().String("export", "", "also write the records behind the verdicts to this `file`; - is stdout, in place of the report")
-	verify := cmd.Flags().String("verify", "", "recompute the verdicts from this exported `file`, with no agent; - is stdin")
+	verify := cmd.Flags().String("verify", "", "recompute the verdicts from this exported `file`, with no daemon; - is stdin")
 	asJSON := jsonFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("verify", "export")
 	cmd.MarkFlagsMutuallyExclusive("verify", "since")

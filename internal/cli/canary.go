@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tollrun/tollrun/internal/canary"
+	"github.com/tollrun/tollrun/internal/cli/canary"
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/hook"

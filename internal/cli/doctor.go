@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollrun/tollrun/internal/cli/doctor"
+	"github.com/tollrun/tollrun/internal/cli/setup"
 	"github.com/tollrun/tollrun/internal/display"
-	"github.com/tollrun/tollrun/internal/doctor"
-	"github.com/tollrun/tollrun/internal/setup"
 )
 
 func init() { register(newDoctorCommand) }
@@ -16,10 +16,10 @@ func newDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Try every part of tollrun here, and say how to fix what does not work",
-		Long: `Try the config, the agent, cgroups, memory limits, the tracer, each harness's
+		Long: `Try the config, the daemon, cgroups, memory limits, the tracer, each harness's
 hook, trust and sandbox grant, this git, and the project's git hooks.
 
-It starts the agent and runs two short jobs, one of which is meant to be ended
+It starts the daemon and runs two short jobs, one of which is meant to be ended
 at its memory limit. It exits 1 if a check fails, and 0 with only warnings.`,
 		Example: `  tollrun doctor
   tollrun doctor --json | jq '.checks[] | select(.status != "ok")'`,

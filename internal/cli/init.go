@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollrun/tollrun/internal/cli/setup"
 	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/display"
-	"github.com/tollrun/tollrun/internal/setup"
 )
 
 func init() {

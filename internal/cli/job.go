@@ -91,7 +91,7 @@ func namesNoJob(err error) bool {
 	return ok && (refusal.Code == protocol.CodeNotFound || refusal.Code == protocol.CodeBadRequest)
 }
 
-// completeJobIDs starts no agent for the sake of a Tab key.
+// completeJobIDs starts no daemon for the sake of a Tab key.
 func completeJobIDs(_ *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 	agent, err := client.New()
 	if err != nil || len(args) > 0 {

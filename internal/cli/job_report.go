@@ -115,5 +115,5 @@ func memoryLimit(job protocol.Job) string {
 	case job.MemoryEnforced:
 		return display.Size(job.MemoryLimit) + ", enforced by the kernel"
 	}
-	return display.Size(job.MemoryLimit) + ", not enforced by the kernel: the agent samples it"
+	return display.Size(job.MemoryLimit) + ", not enforced by the kernel: the daemon samples it"
 }

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tollrun/tollrun/internal/cli/top"
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/display"
-	"github.com/tollrun/tollrun/internal/top"
 )
 
 func init() { register(newTopCommand) }

@@ -85,7 +85,7 @@ func wrapperCommand(options *wrapper.Options, cmd *cobra.Command) *cobra.Command
 	flags.BoolVar(&options.Detach, "detach", false, "print the job's id and return; the output goes to its log")
 	flags.StringVar(&options.Call, "call", "", "the `id` of the tool call, whose commands share one wait (set by the hook)")
 	flags.StringVar(&options.Group, "group", "", "the `name` of a pipeline, whose commands share one slot (set by the hook)")
-	flags.StringVar(&options.Mailbox, "mailbox", "", "the `directory` through which a sandbox reaches the agent (set by the hook)")
+	flags.StringVar(&options.Mailbox, "mailbox", "", "the `directory` through which a sandbox reaches the daemon (set by the hook)")
 	flags.StringVar(&options.Log, wrapper.DetachedFlag, "", "")
 	_ = flags.MarkHidden(wrapper.DetachedFlag) // defined above
 	return cmd

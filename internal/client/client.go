@@ -1,4 +1,4 @@
-// Package client reaches the agent, and starts one when there is none.
+// Package client reaches the daemon, and starts one when there is none.
 package client
 
 import (
@@ -12,13 +12,13 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// Patience is how long anything but the hook waits for an agent to start or to answer.
+// Patience is how long anything but the hook waits for a daemon to start or to answer.
 const Patience = 20 * time.Second
 
 // ErrNoAgent means that nothing listens.
-var ErrNoAgent = errors.New("no agent is running")
+var ErrNoAgent = errors.New("no daemon is running")
 
-// Client knows where to look for an agent.
+// Client knows where to look for a daemon.
 type Client struct {
 	Home home.Layout
 }
@@ -36,7 +36,7 @@ func (c Client) Dial() (*protocol.Conn, error) {
 	return conn, err
 }
 
-// dial also returns a Client that only ever reaches the same agent or its successor.
+// dial also returns a Client that only ever reaches the same daemon or its successor.
 func (c Client) dial() (*protocol.Conn, Client, error) {
 	if c.Home.SystemSocket != "" {
 		if conn, err := DialSocket(c.Home.SystemSocket); err == nil {
@@ -57,8 +57,8 @@ func (c Client) dial() (*protocol.Conn, Client, error) {
 	return conn, c, err
 }
 
-// Connect is Dial, but starts an agent if need be and waits up to limit for it to listen.
-// An agent that is too late goes on starting.
+// Connect is Dial, but starts a daemon if need be and waits up to limit for it to listen.
+// A daemon that is too late goes on starting.
 func (c Client) Connect(limit time.Duration) (*protocol.Conn, error) {
 	conn, _, err := c.Pin(limit)
 	return conn, err
@@ -73,9 +73,9 @@ func (c Client) Pin(limit time.Duration) (*protocol.Conn, Client, error) {
 			return conn, pinned, err
 		}
 		if time.Now().After(deadline) {
-			return nil, c, fmt.Errorf("no agent listened within %s; see %s", limit, c.Home.AgentLog())
+			return nil, c, fmt.Errorf("no daemon listened within %s; see %s", limit, c.Home.AgentLog())
 		}
-		// A system agent is brought back by its service manager.
+		// A system daemon is brought back by its service manager.
 		if errors.Is(err, ErrNoAgent) && c.Home.Socket != c.Home.SystemSocket {
 			if err := startAgent(c.Home, deadline); err != nil {
 				return nil, c, err
@@ -85,7 +85,7 @@ func (c Client) Pin(limit time.Duration) (*protocol.Conn, Client, error) {
 	}
 }
 
-// Ask sends one request, starting an agent if need be, and returns its first reply.
+// Ask sends one request, starting a daemon if need be, and returns its first reply.
 // The limit covers both; zero leaves the reply as long as it needs.
 func (c Client) Ask(request protocol.Request, limit time.Duration) (protocol.Reply, error) {
 	var deadline time.Time
@@ -102,7 +102,7 @@ func (c Client) Ask(request protocol.Request, limit time.Duration) (protocol.Rep
 		_ = conn.SetDeadline(deadline) // fails only on a closed connection, as Call then does
 		reply, err := conn.Call(request)
 		conn.Close()
-		// An idle agent may exit just as we connect.
+		// An idle daemon may exit just as we connect.
 		if !Dropped(err) || attempt == 3 {
 			return reply, explain(err)
 		}

@@ -8,12 +8,12 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-var errWindows = errors.New("the agent does not run on Windows")
+var errWindows = errors.New("the daemon does not run on Windows")
 
 func startAgent(home.Layout, time.Time) error { return errWindows }
 
-// DialMailbox reaches the agent that serves a mailbox, as a sandboxed command does.
+// DialMailbox reaches the daemon that serves a mailbox, as a sandboxed command does.
 func DialMailbox(string) (*protocol.Conn, error) { return nil, errWindows }
 
-// AwaitExit has no agent to wait for.
+// AwaitExit has no daemon to wait for.
 func AwaitExit(string) {}

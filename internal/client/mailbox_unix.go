@@ -13,14 +13,14 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// mailboxPatience is short: a sandbox cannot start an agent, only meet the one that the hook started.
+// mailboxPatience is short: a sandbox cannot start a daemon, only meet the one that the hook started.
 const mailboxPatience = 5 * time.Second
 
-// DialMailbox reaches the agent that serves a mailbox, as a sandboxed command does.
+// DialMailbox reaches the daemon that serves a mailbox, as a sandboxed command does.
 func DialMailbox(mailbox string) (*protocol.Conn, error) {
 	hidden, err := os.MkdirTemp(mailbox, ".")
 	if err != nil {
-		// Not wrapped: a missing mailbox must not read as a missing agent, which Connect would start in the sandbox.
+		// Not wrapped: a missing mailbox must not read as a missing daemon, which Connect would start in the sandbox.
 		return nil, fmt.Errorf("this sandbox blocks sockets and does not grant %s; run `tollrun init` outside it and restart the harness", mailbox)
 	}
 	visible := filepath.Join(mailbox, strings.TrimPrefix(filepath.Base(hidden), "."))
@@ -34,7 +34,7 @@ func DialMailbox(mailbox string) (*protocol.Conn, error) {
 	return protocol.NewConn(fifos), nil
 }
 
-// post offers a connection and waits for the agent to take it.
+// post offers a connection and waits for the daemon to take it.
 func post(hidden, visible string) (protocol.FIFOs, error) {
 	var none protocol.FIFOs
 	lock, err := os.Create(filepath.Join(hidden, protocol.MailboxLock))
@@ -46,7 +46,7 @@ func post(hidden, visible string) (protocol.FIFOs, error) {
 		return none, err
 	}
 
-	// Until the agent has both FIFOs open we hold their far ends, so that neither side sees an early end of file.
+	// Until the daemon has both FIFOs open we hold their far ends, so that neither side sees an early end of file.
 	in, inFar, err := makeFIFO(filepath.Join(hidden, protocol.MailboxReplies))
 	if err != nil {
 		return none, err
@@ -89,7 +89,7 @@ func awaitGreeting(replies *os.File) error {
 		return err
 	}
 	if _, err := replies.Read(make([]byte, 1)); err != nil {
-		return fmt.Errorf("no agent answered within %s; run `tollrun doctor` outside the sandbox", mailboxPatience)
+		return fmt.Errorf("no daemon answered within %s; run `tollrun doctor` outside the sandbox", mailboxPatience)
 	}
 	return replies.SetReadDeadline(time.Time{})
 }

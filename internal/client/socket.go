@@ -7,7 +7,7 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// DialSocket reaches the agent that listens at path, and no other.
+// DialSocket reaches the daemon that listens at path, and no other.
 func DialSocket(path string) (*protocol.Conn, error) {
 	name, release, err := home.SocketName(path)
 	if err != nil {

@@ -28,7 +28,7 @@ func startAgent(layout home.Layout, deadline time.Time) error {
 	}
 	program := filepath.Join(filepath.Dir(self), "tollrund")
 	if _, err := os.Stat(program); err != nil {
-		return fmt.Errorf("the agent is not installed beside %s: %w", self, err)
+		return fmt.Errorf("the daemon is not installed beside %s: %w", self, err)
 	}
 	if err := os.MkdirAll(layout.State, 0o700); err != nil {
 		return err
@@ -45,7 +45,7 @@ func startAgent(layout home.Layout, deadline time.Time) error {
 		return conn.Close()
 	}
 
-	// The agent closes its stdout once it listens, after writing there why it cannot.
+	// The daemon closes its stdout once it listens, after writing there why it cannot.
 	report, stdout, err := os.Pipe()
 	if err != nil {
 		return err
@@ -58,12 +58,12 @@ func startAgent(layout home.Layout, deadline time.Time) error {
 	}
 	_ = report.SetReadDeadline(deadline) // the caller reports lateness
 	if failure, _ := io.ReadAll(report); len(failure) > 0 {
-		return fmt.Errorf("the agent did not start: %s", strings.TrimSpace(string(failure)))
+		return fmt.Errorf("the daemon did not start: %s", strings.TrimSpace(string(failure)))
 	}
 	return nil
 }
 
-// launch forks twice: a harness that kills a command's descendants must not reach the agent.
+// launch forks twice: a harness that kills a command's descendants must not reach the daemon.
 func launch(program string, layout home.Layout, stdout *os.File) error {
 	shell, err := os.StartProcess("/bin/sh", []string{"sh", "-c", `"$0" --on-demand 2>&1 &`, program}, &os.ProcAttr{
 		Dir:   "/",
@@ -91,7 +91,7 @@ func agentEnvironment(layout home.Layout) []string {
 	return env
 }
 
-// AwaitExit waits until the agent with this state directory has cleaned up, which is when it lets go of its lock.
+// AwaitExit waits until the daemon with this state directory has cleaned up, which is when it lets go of its lock.
 // The wait is bounded, since a successor may take the lock at once.
 func AwaitExit(state string) {
 	layout := home.Layout{State: state}

@@ -18,7 +18,7 @@ type Config struct {
 	ProjectRoot string
 	// Files are those that were read, lowest priority first.
 	Files []string
-	// Ignored says which of the project's keys only the agent's own config can set.
+	// Ignored says which of the project's keys only the daemon's own config can set.
 	Ignored []string
 }
 

@@ -21,7 +21,7 @@ const ProjectFile = ".tollrun.toml"
 
 const maxFileSize = 64 << 10
 
-// Load reads the agent's own config. A file with an error is left out whole,
+// Load reads the daemon's own config. A file with an error is left out whole,
 // so the Config is usable beside the error.
 func Load(layout home.Layout) (Config, error) {
 	config, errs := Default(), []error(nil)
@@ -41,7 +41,7 @@ func LoadProject(layout home.Layout, dir string) (Config, error) {
 }
 
 // WithProject lays the nearest project file at or above dir over c. The view
-// keeps an agent that reads for a client within that client's root and rights.
+// keeps a daemon that reads for a client within that client's root and rights.
 func (c Config) WithProject(view *repo.Finder, dir string) (Config, error) {
 	dir = filepath.Clean(dir)
 	configured := func(dir string) bool { return view.Stat(filepath.Join(dir, ProjectFile)) != classifier.Missing }

@@ -108,7 +108,7 @@ func (l *layer) set(key []string, line int, value *unstable.Node) error {
 		return unknownKey(pattern, name, known)
 	}
 	if l.project && known[i].agentOnly {
-		ignored := l.errorAt(line, key, errors.New("ignored: only the agent's own config sets it"))
+		ignored := l.errorAt(line, key, errors.New("ignored: only the daemon's own config sets it"))
 		l.config.Ignored = append(l.config.Ignored, ignored.Error())
 		return nil
 	}

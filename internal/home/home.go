@@ -1,4 +1,4 @@
-// Package home says where an agent keeps its socket, state and config.
+// Package home says where a daemon keeps its socket, state and config.
 // No place depends on TMPDIR or XDG_RUNTIME_DIR: they differ between harnesses,
 // and two places would mean two queues.
 package home
@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 )
 
-// Variable names a directory that holds a private agent whole.
+// Variable names a directory that holds a private daemon whole.
 const Variable = "TOLLRUN_HOME"
 
 const (
@@ -18,14 +18,14 @@ const (
 	systemState  = "/var/lib/tollrun"
 )
 
-// Layout is the set of paths that one agent and its clients share.
+// Layout is the set of paths that one daemon and its clients share.
 type Layout struct {
 	State   string // directory of the store, spool, locks and logs
 	Socket  string
 	Mailbox string   // directory that sandboxes are granted
 	Configs []string // lowest priority first; the last is the one to edit
 
-	// SystemSocket is tried before Socket. It is empty for a private agent.
+	// SystemSocket is tried before Socket. It is empty for a private daemon.
 	SystemSocket string
 }
 
@@ -44,7 +44,7 @@ func User() (Layout, error) {
 	return layout, nil
 }
 
-// System returns the layout of a system or sidecar agent, or the private one that TOLLRUN_HOME names.
+// System returns the layout of a system or sidecar daemon, or the private one that TOLLRUN_HOME names.
 func System() (Layout, error) {
 	if dir := os.Getenv(Variable); dir != "" {
 		return Private(dir)
@@ -73,19 +73,19 @@ func (l Layout) Config() string { return l.Configs[len(l.Configs)-1] }
 // Store is the SQLite database.
 func (l Layout) Store() string { return filepath.Join(l.State, "tollrun.db") }
 
-// Spool holds records that were made while no agent answered.
+// Spool holds records that were made while no daemon answered.
 func (l Layout) Spool() string { return filepath.Join(l.State, "spool") }
 
 // JobLogs is the directory of detached jobs' output.
 func (l Layout) JobLogs() string { return filepath.Join(l.State, "logs") }
 
-// AgentLog receives an on-demand agent's own log.
+// AgentLog receives an on-demand daemon's own log.
 func (l Layout) AgentLog() string { return filepath.Join(l.State, "agent.log") }
 
-// AgentLock is held by the running agent.
+// AgentLock is held by the running daemon.
 func (l Layout) AgentLock() string { return filepath.Join(l.State, "agent.lock") }
 
-// StartLock is held by the client that is starting an agent.
+// StartLock is held by the client that is starting a daemon.
 func (l Layout) StartLock() string { return filepath.Join(l.State, "start.lock") }
 
 // Private reports whether the whole layout lies in one directory, as TOLLRUN_HOME asks.

@@ -18,7 +18,7 @@ type adapter struct {
 	encode func(call, answer) []byte
 	// rules reads the user's permission rules, where tollrun knows how.
 	rules func(call) (rules, error)
-	// sandboxed is true where commands may have to reach the agent through the mailbox.
+	// sandboxed is true where commands may have to reach the daemon through the mailbox.
 	sandboxed bool
 	// yieldsSilently is true where no hook runs when a call returns before its command ends.
 	yieldsSilently bool

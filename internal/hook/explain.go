@@ -20,7 +20,7 @@ type Explanation struct {
 }
 
 // Explain judges a command as the hook would in dir, and neither tells the
-// agent nor makes a record. Without an adapter it leaves out what depends on
+// daemon nor makes a record. Without an adapter it leaves out what depends on
 // the harness: the user's permission rules and the flags of one call.
 func Explain(layout home.Layout, adapterName, command, dir string) (Explanation, error) {
 	var a adapter

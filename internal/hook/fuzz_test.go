@@ -47,7 +47,7 @@ func FuzzPayload(f *testing.F) {
 		}
 		for _, event := range *told {
 			if line := requestLine(event); !json.Valid(line) {
-				t.Fatalf("the agent cannot read %.200q", line)
+				t.Fatalf("the daemon cannot read %.200q", line)
 			}
 		}
 

@@ -1,8 +1,8 @@
-// Package hook answers a coding agent's harness before and after it runs a
+// Package hook answers a coding daemon's harness before and after it runs a
 // shell command.
 //
 // An adapter turns the harness's payload into a call, the guard judges it, the
-// agent is told, and the adapter turns the answer into the harness's reply.
+// daemon is told, and the adapter turns the answer into the harness's reply.
 // Whatever goes wrong on the way, the command runs as written and the reply
 // says why.
 package hook
@@ -26,7 +26,7 @@ import (
 const (
 	// MaxPayload is the most that is read from a harness, in bytes.
 	MaxPayload = 8 << 20
-	// TimeLimit bounds reading and judging. With the wait for the agent, it
+	// TimeLimit bounds reading and judging. With the wait for the daemon, it
 	// stays inside the ten seconds that init asks harnesses to allow.
 	TimeLimit = 4 * time.Second
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// listening returns a handler whose agent only notes what it is told.
+// listening returns a handler whose daemon only notes what it is told.
 func listening(t testing.TB) (handler, *[]protocol.HookEvent) {
 	layout, err := home.Private(t.TempDir())
 	if err != nil {

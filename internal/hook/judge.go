@@ -15,7 +15,7 @@ import (
 	"github.com/tollrun/tollrun/internal/repo"
 )
 
-// judge decides on a command that is about to run. It needs no agent.
+// judge decides on a command that is about to run. It needs no daemon.
 func judge(layout home.Layout, a adapter, c call) ruling {
 	// A file with an error is left out, and what remains still denies.
 	settings, broken := config.LoadProject(layout, c.dir)

@@ -12,8 +12,8 @@ import (
 	"github.com/tollrun/tollrun/internal/spool"
 )
 
-// patience is how long the hook waits for the agent. A conversation's start and a
-// heavy check can spare the time that an agent needs to start: the first command
+// patience is how long the hook waits for the daemon. A conversation's start and a
+// heavy check can spare the time that a daemon needs to start: the first command
 // is then watched, and a sandboxed wrapper, which cannot start one, finds it.
 func patience(c call, r *ruling) time.Duration {
 	switch {
@@ -25,10 +25,10 @@ func patience(c call, r *ruling) time.Duration {
 	return time.Second
 }
 
-// A teller sends the agent one event.
+// A teller sends the daemon one event.
 type teller func(event protocol.HookEvent, limit time.Duration) (protocol.Reply, error)
 
-// report tells the agent of the call, and adds to the answer what the agent wants the model to know.
+// report tells the daemon of the call, and adds to the answer what the daemon wants the model to know.
 func (h handler) report(tell teller, a adapter, c call, r *ruling) error {
 	event := protocol.HookEvent{Moment: c.moment(), Adapter: c.harness, Session: c.session, Call: c.id, Records: r.records}
 	if event.Moment == protocol.NoMoment && len(event.Records) == 0 {
@@ -39,7 +39,7 @@ func (h handler) report(tell teller, a adapter, c call, r *ruling) error {
 	if a.sandboxed && canWrap {
 		event.Mailbox = h.home.Mailbox
 		// A sandbox cannot make the directory that it was granted, and any command
-		// may call the wrapper: a git hook does. If this fails, the agent says so.
+		// may call the wrapper: a git hook does. If this fails, the daemon says so.
 		_ = os.MkdirAll(event.Mailbox, 0o700)
 	}
 
@@ -83,13 +83,13 @@ func (c call) moment() protocol.Moment {
 
 func (c call) owner() string { return protocol.ConversationOwner(c.harness, c.session) }
 
-// A line is the hook's connection to the agent.
+// A line is the hook's connection to the daemon.
 type line struct {
 	agent client.Client
 	conn  *protocol.Conn // nil if none was running
 }
 
-// openLine connects before there is anything to say, so that the agent finds out
+// openLine connects before there is anything to say, so that the daemon finds out
 // who is calling while the command is judged.
 func openLine(layout home.Layout) teller {
 	l := line{agent: client.Client{Home: layout}}
@@ -97,13 +97,13 @@ func openLine(layout home.Layout) teller {
 	return l.tell
 }
 
-// tell sends the event. It starts an agent only for a conversation that goes on.
+// tell sends the event. It starts a daemon only for a conversation that goes on.
 func (l line) tell(event protocol.HookEvent, limit time.Duration) (reply protocol.Reply, err error) {
 	if err = client.ErrNoAgent; l.conn != nil {
 		_ = l.conn.SetDeadline(time.Now().Add(limit)) // fails only on a closed connection, as exchange then does
 		reply, err = exchange(l.conn, event)
 	}
-	// An idle agent may exit just as we connect.
+	// An idle daemon may exit just as we connect.
 	if gone := l.conn == nil || client.Dropped(err); gone && event.Moment != protocol.SessionEnd && event.Moment != protocol.NoMoment {
 		return l.agent.Ask(protocol.Request{Op: protocol.OpHook, Hook: &event}, limit)
 	}

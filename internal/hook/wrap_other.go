@@ -2,5 +2,5 @@
 
 package hook
 
-// canWrap is true where the wrapper and the agent run.
+// canWrap is true where the wrapper and the daemon run.
 const canWrap = true

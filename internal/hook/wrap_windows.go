@@ -1,4 +1,4 @@
 package hook
 
-// canWrap is false: Windows has no wrapper and no agent, so the hook only denies.
+// canWrap is false: Windows has no wrapper and no daemon, so the hook only denies.
 const canWrap = false

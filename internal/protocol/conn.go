@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// MaxRequest bounds what a client can make the agent read, in bytes.
+	// MaxRequest bounds what a client can make the daemon read, in bytes.
 	MaxRequest = 256 << 10
 	maxReply   = 256 << 20
 )
@@ -64,10 +64,10 @@ func (c *Conn) Call(request Request) (Reply, error) {
 	return c.Receive()
 }
 
-// ReadRequest is the agent's side of Send.
+// ReadRequest is the daemon's side of Send.
 func (c *Conn) ReadRequest() (Request, error) { return read[Request](c.reader, MaxRequest) }
 
-// WriteReply is the agent's side of Receive.
+// WriteReply is the daemon's side of Receive.
 func (c *Conn) WriteReply(reply Reply) error { return write(c, reply, maxReply) }
 
 func write[Message Request | Reply](w io.Writer, message Message, limit int) error {

@@ -22,7 +22,7 @@ func TestAnEndlessRequestIsRefusedAtTheLimit(t *testing.T) {
 	}
 }
 
-// FuzzRequest checks that whatever the agent accepts means the same when it is sent again.
+// FuzzRequest checks that whatever the daemon accepts means the same when it is sent again.
 func FuzzRequest(f *testing.F) {
 	for _, seed := range []string{
 		`{"version":1,"op":"submit","submit":{"child":7,"command":["a","\u0000"],"wait":5,"flags":{"memory":"1G"}}}`,

@@ -39,7 +39,7 @@ type Record struct {
 	GitDir     string     `json:"git_dir,omitempty"`
 	Reason     string     `json:"reason,omitempty"` // a fault's cause, or an override's variable
 
-	// Policy is the one behind a denial, so that the agent sorts execs by the same.
+	// Policy is the one behind a denial, so that the daemon sorts execs by the same.
 	Policy *classifier.Policy `json:"policy,omitempty"`
 }
 
@@ -51,7 +51,7 @@ type EvidenceRequest struct {
 	Since time.Time `json:"since,omitzero"`
 	// Newest, if set, asks for only that many denials and no notes.
 	Newest int `json:"newest,omitempty"`
-	// Observe is a word that every command of an experiment contains. The agent
+	// Observe is a word that every command of an experiment contains. The daemon
 	// answers at once, and again with what it saw after any second request.
 	// The experiment's records stay out of the store.
 	Observe string `json:"observe,omitempty"`
@@ -63,7 +63,7 @@ type EvidenceReply struct {
 	Observation *Observation   `json:"observation,omitempty"`
 }
 
-// Observation is what the agent saw beneath the process that asked.
+// Observation is what the daemon saw beneath the process that asked.
 type Observation struct {
 	Observer verdict.Observer `json:"observer"`
 	Missing  string           `json:"missing,omitempty"` // why there is no stronger one

@@ -3,7 +3,7 @@ package protocol
 // Moment is the point in a conversation at which the hook ran.
 type Moment string
 
-// The moments, with what the agent's reply lists in Jobs.
+// The moments, with what the daemon's reply lists in Jobs.
 const (
 	SessionStart Moment = "session-start"
 	BeforeCall   Moment = "before-call"
@@ -19,7 +19,7 @@ type HookEvent struct {
 	Adapter string   `json:"adapter,omitempty"`
 	Session string   `json:"session,omitempty"`
 	Call    string   `json:"call,omitempty"`
-	Mailbox string   `json:"mailbox,omitempty"` // a directory of the caller's that the agent is to serve
+	Mailbox string   `json:"mailbox,omitempty"` // a directory of the caller's that the daemon is to serve
 	Records []Record `json:"records,omitempty"`
 
 	// MovedOn, before a call, says that the earlier ones have returned: Codex runs

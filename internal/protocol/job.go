@@ -159,7 +159,7 @@ type Pool struct {
 	Expected int64 `json:"expected"`
 }
 
-// Agent is what `agent status` reports.
+// Agent is what `daemon status` reports.
 type Agent struct {
 	PID         int    `json:"pid"`
 	Containment string `json:"containment"`
@@ -175,7 +175,7 @@ type Agent struct {
 	LiveJobs int       `json:"live_jobs"`
 	Pool     int64     `json:"pool"`
 
-	PoolEnforcer       string   `json:"pool_enforcer"` // kernel, agent or none
+	PoolEnforcer       string   `json:"pool_enforcer"` // kernel, daemon or none
 	ContainmentMissing string   `json:"containment_missing,omitempty"`
 	TracerMissing      string   `json:"tracer_missing,omitempty"`
 	Problems           []string `json:"problems,omitempty"` // with the config or the store

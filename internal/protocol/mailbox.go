@@ -9,12 +9,12 @@ import (
 // A mailbox client makes a hidden directory with these three entries, write-locks
 // the lock file so that the kernel can name it, and renames the directory into view.
 const (
-	MailboxRequests = "requests" // FIFO to the agent
-	MailboxReplies  = "replies"  // FIFO from the agent
+	MailboxRequests = "requests" // FIFO to the daemon
+	MailboxReplies  = "replies"  // FIFO from the daemon
 	MailboxLock     = "lock"
 )
 
-// MailboxGreeting is the agent's first byte, sent once it holds both FIFOs open.
+// MailboxGreeting is the daemon's first byte, sent once it holds both FIFOs open.
 const MailboxGreeting = '\n'
 
 // FIFOs is the Transport of a mailbox.

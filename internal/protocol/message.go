@@ -1,11 +1,11 @@
-// Package protocol defines what clients and the agent say to each other:
+// Package protocol defines what clients and the daemon say to each other:
 // one JSON object a line, over a Unix socket or a mailbox's FIFOs.
 // Fields are only ever added, and both sides ignore those they do not know.
 package protocol
 
 import "time"
 
-// Version rises when a request gains a meaning that an older agent must not ignore.
+// Version rises when a request gains a meaning that an older daemon must not ignore.
 const Version = 1
 
 // Op is what a request asks for.
@@ -22,7 +22,7 @@ const (
 	OpWait     Op = "wait"     // with ID; Reply.Job once it is completed
 	OpCancel   Op = "cancel"   // with ID; Reply.Job once it is completed
 	OpReap     Op = "reap"     // with ID; Reply.Job
-	OpEvidence Op = "evidence" // with Evidence; one or more Reply.Evidence, then the agent closes
+	OpEvidence Op = "evidence" // with Evidence; one or more Reply.Evidence, then the daemon closes
 	OpSubmit   Op = "submit"   // with Submit; replies carry an Event. The same child is entered only once
 	OpAttach   Op = "attach"   // with ID: a wrapper finds its job again
 	OpExit     Op = "exit"     // with Exit
@@ -101,11 +101,11 @@ const (
 	EventWaiting  Event = "waiting"  // Job has the place and reason, Jobs the holders
 	EventAdmitted Event = "admitted" // release the child
 	EventNested   Event = "nested"   // already inside Job: run at once
-	EventStopping Event = "stopping" // the agent is ending the job: Stop and Job's Explanation say why
+	EventStopping Event = "stopping" // the daemon is ending the job: Stop and Job's Explanation say why
 	EventReturn   Event = "return"   // the wrapper is done; Job says how
 )
 
-// Reply is the agent's message.
+// Reply is the daemon's message.
 type Reply struct {
 	Error    *Error         `json:"error,omitempty"`
 	Event    Event          `json:"event,omitempty"`
@@ -124,14 +124,14 @@ type Code string
 // The error codes.
 const (
 	CodeBadRequest  Code = "bad-request"
-	CodeUnsupported Code = "unsupported" // the agent is older than the client
+	CodeUnsupported Code = "unsupported" // the daemon is older than the client
 	CodeNotFound    Code = "not-found"
 	CodeForbidden   Code = "forbidden"
 	CodeBusy        Code = "busy"
 	CodeFault       Code = "fault"
 )
 
-// Error is the agent's refusal.
+// Error is the daemon's refusal.
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`

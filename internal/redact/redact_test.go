@@ -49,7 +49,7 @@ func TestArgv(t *testing.T) {
 	}
 }
 
-// Records pass through the spool and then the agent, and execs are compared
+// Records pass through the spool and then the daemon, and execs are compared
 // with them, so a second pass must change nothing.
 func TestSecretsGoAndStayGone(t *testing.T) {
 	word := rapid.SampledFrom([]string{

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/repo"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 const blobless = "[remote \"origin\"]\npartialclonefilter = blob:none\n"
@@ -19,7 +19,7 @@ func TestLinksStayBeneathTheRoot(t *testing.T) {
 	bareBones(t, filepath.Join(root, "srv", "app"), blobless)
 	bareBones(t, outside, blobless)
 	for link, target := range map[string]string{"app": "/srv/app", "out": outside, "up": "../../../../../.." + outside} {
-		testenv.Must(t, os.Symlink(target, filepath.Join(root, link)))
+		testutil.Must(t, os.Symlink(target, filepath.Join(root, link)))
 	}
 	for dir, want := range map[string]string{"/app": "/srv/app/.git", "/out": "", "/up": "", outside: ""} {
 		if got, err := repo.New(repo.Options{Root: root}).Find(classifier.Location{Dir: dir}); err != nil || got.GitDir != want {
@@ -33,8 +33,8 @@ func TestOnlyWhatTheUserMayReadIsRead(t *testing.T) {
 		root := t.TempDir()
 		bareBones(t, filepath.Join(root, "home", "app"), blobless)
 		write(t, filepath.Join(root, "other"), "")
-		testenv.Must(t, os.Chmod(root, 0o755))
-		testenv.Must(t, os.Chmod(filepath.Join(root, closed), 0o700))
+		testutil.Must(t, os.Chmod(root, 0o755))
+		testutil.Must(t, os.Chmod(filepath.Join(root, closed), 0o700))
 		if got, err := repo.New(repo.Options{Root: root, UID: os.Getuid() + 1}).Find(classifier.Location{Dir: "/home/app"}); !errors.Is(err, want) {
 			t.Errorf("with %s closed: got %+v, %v", closed, got, err)
 		}

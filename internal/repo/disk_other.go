@@ -7,7 +7,7 @@ import (
 	"os"
 )
 
-// Only Linux has an agent that reads for others, so Root and UID play no part here.
+// Only Linux has a daemon that reads for others, so Root and UID play no part here.
 
 func (f *Finder) stat(path string) (fs.FileInfo, error) { return os.Stat(path) }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // Git allows includes ten deep. The other bounds keep a hostile repository
-// from occupying the agent.
+// from occupying the daemon.
 const (
 	maxIncludeDepth = 10
 	maxConfigFiles  = 64

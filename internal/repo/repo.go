@@ -18,7 +18,7 @@ type Options struct {
 	// Root is the directory that stands for "/", such as /proc/PID/root. Paths
 	// going in and coming out are as that process sees them.
 	Root string
-	// UID, if not 0, is the user on whose behalf a root agent reads: only files
+	// UID, if not 0, is the user on whose behalf a root daemon reads: only files
 	// that this user owns or that everyone may reach and read are opened.
 	UID int
 	// Exempt, if set, is asked about each partial clone, by its top directory.

@@ -11,36 +11,36 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/classifier"
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/repo"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 // cloned makes a blobless clone at work, beside its upstream.
 func cloned(t *testing.T) (root string, clone gitfixture.Clone) {
 	root, err := filepath.EvalSymlinks(t.TempDir())
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	upstream, err := gitfixture.NewUpstream(filepath.Join(root, "upstream"), gitfixture.MinCommits)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	clone, err = upstream.Clone(filepath.Join(root, "work"), gitfixture.Blobless)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	return root, clone
 }
 
 func write(t *testing.T, path, text string) {
 	t.Helper()
-	testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	testenv.Must(t, os.WriteFile(path, []byte(text), 0o644))
+	testutil.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	testutil.Must(t, os.WriteFile(path, []byte(text), 0o644))
 }
 
 func TestFindAgreesWithGitOnTheRepository(t *testing.T) {
 	root, clone := cloned(t)
 	for _, args := range []string{"worktree add -q --detach ../linked", "init -q src/nested", "init -q --separate-git-dir ../apart.git ../apart"} {
 		_, err := clone.Git(strings.Fields(args)...)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 	}
-	testenv.Must(t, os.Symlink(filepath.Join(clone.Dir, "docs"), filepath.Join(root, "link")))
-	testenv.Must(t, os.MkdirAll(filepath.Join(clone.Dir, "empty", ".git"), 0o755))
+	testutil.Must(t, os.Symlink(filepath.Join(clone.Dir, "docs"), filepath.Join(root, "link")))
+	testutil.Must(t, os.MkdirAll(filepath.Join(clone.Dir, "empty", ".git"), 0o755))
 	write(t, filepath.Join(root, "crlf", ".git"), "gitdir: ../work/.git\r\n")
 	for _, c := range []struct {
 		dir, gitDir string
@@ -58,7 +58,7 @@ func TestFindAgreesWithGitOnTheRepository(t *testing.T) {
 			args = append([]string{"--git-dir", at.GitDir}, args...)
 		}
 		want, err := gitfixture.Clone{Dir: at.Dir}.Git(args...)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		if got, err := repo.New(repo.Options{}).Find(at); err != nil || got.GitDir != want || got.Filter != c.filter {
 			t.Errorf("%+v: got %+v, %v; git says %s", c, got, err, want)
 		}
@@ -76,7 +76,7 @@ func TestFindAgreesWithGitOnWhetherItFetches(t *testing.T) {
 	write(t, filepath.Join(root, "extension"), "[extensions]\npartialClone = origin\n")
 	write(t, filepath.Join(clone.GitDir(), "config.worktree"), promisor)
 	counter, err := clone.Git("config", "remote.origin.uploadpack")
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	base := "[core]\nrepositoryformatversion = 1\n[remote \"origin\"]\nurl = " + root + "/upstream\nuploadpack = \"" + counter + "\"\n"
 	includeIf := func(condition string) string { return "[includeIf \"" + condition + "\"]\npath = ~/promisor\n" }
 	verdicts := map[bool]int{}
@@ -167,8 +167,8 @@ func TestAConfigThatCannotBeReadIsAnErrorAndNeverBlocks(t *testing.T) {
 		dir := t.TempDir()
 		bareBones(t, dir, "")
 		config := filepath.Join(dir, ".git", "config")
-		testenv.Must(t, os.Remove(config))
-		testenv.Must(t, spoil(config))
+		testutil.Must(t, os.Remove(config))
+		testutil.Must(t, spoil(config))
 		if _, err := repo.New(repo.Options{}).Find(classifier.Location{Dir: dir}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

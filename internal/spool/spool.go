@@ -1,4 +1,4 @@
-// Package spool keeps the records that were made while no agent answered.
+// Package spool keeps the records that were made while no daemon answered.
 // Each has a file of its own, so writers need no lock and a reader never sees half of one.
 package spool
 
@@ -119,7 +119,7 @@ func read(path string) (record protocol.Record, found bool) {
 		return protocol.Record{ID: id, Kind: protocol.RecordFault, Time: info.ModTime(), Reason: reason}
 	}
 	if info.Name() == tally {
-		return fault(fmt.Sprintf("the spool was full while no agent ran: %d older records were dropped", info.Size())), true
+		return fault(fmt.Sprintf("the spool was full while no daemon ran: %d older records were dropped", info.Size())), true
 	}
 	if !strings.HasSuffix(path, suffix) {
 		return record, false

@@ -12,19 +12,19 @@ import (
 
 	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestAFullSpoolDropsTheOldestAndSaysSo(t *testing.T) {
 	layout, err := home.Private(t.TempDir())
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	for i := range Capacity + 2 {
-		testenv.Must(t, Append(layout, protocol.Record{Kind: protocol.RecordDenial, Command: strconv.Itoa(i)}))
+		testutil.Must(t, Append(layout, protocol.Record{Kind: protocol.RecordDenial, Command: strconv.Itoa(i)}))
 	}
-	testenv.Must(t, os.WriteFile(filepath.Join(layout.Spool(), "9.json"), []byte("{"), 0o600))
+	testutil.Must(t, os.WriteFile(filepath.Join(layout.Spool(), "9.json"), []byte("{"), 0o600))
 
 	var got []protocol.Record
-	testenv.Must(t, Drain(layout, func(record protocol.Record) (bool, error) {
+	testutil.Must(t, Drain(layout, func(record protocol.Record) (bool, error) {
 		got = append(got, record)
 		return record.Command != "5", nil
 	}))

@@ -109,7 +109,7 @@ func (d Denial) Weigh(exec Exec) (Verdict, string) {
 
 func (d Denial) missingPieces() (reasons []string) {
 	if d.Classifier == "" || d.Classifier != d.Judge {
-		reasons = append(reasons, fmt.Sprintf("the hook's classifier identity is %q, the agent's is %q", d.Classifier, d.Judge))
+		reasons = append(reasons, fmt.Sprintf("the hook's classifier identity is %q, the daemon's is %q", d.Classifier, d.Judge))
 	}
 	if len(d.Argv) == 0 {
 		reasons = append(reasons, "the record does not say which git command was denied")

@@ -54,7 +54,7 @@ func TestEveryPieceIsNeeded(t *testing.T) {
 		"earlier loss":      {func(r *Records, _ *Denial) { r.Periods = append(r.Periods, Period{EBPF, at(-200), at(-100), 7}) }, Proven, ""},
 		"gap":               {func(r *Records, _ *Denial) { r.Periods[1].From = at(21) }, Inconclusive, "gap, from 20s"},
 		"weaker observer":   {func(r *Records, _ *Denial) { r.Periods[1].Observer = Connector }, Inconclusive, "gap"},
-		"agent stopped":     {func(r *Records, _ *Denial) { r.Now = at(61) }, Inconclusive, "gap"},
+		"daemon stopped":    {func(r *Records, _ *Denial) { r.Now = at(61) }, Inconclusive, "gap"},
 		"tree gone by then": {func(r *Records, d *Denial) { r.Now, d.TreeGone = at(90), at(60) }, Proven, ""},
 		"window over":       {func(r *Records, _ *Denial) { r.Now, r.Periods[1].To = at(9000), at(600) }, Proven, ""},
 		"clock set back":    {func(r *Records, _ *Denial) { r.Now = at(-5) }, Inconclusive, "clock"},

@@ -1,5 +1,5 @@
 // Package verdict decides from records alone whether a denied command ran. It
-// reads no clock, file or process, so the agent's records give the same
+// reads no clock, file or process, so the daemon's records give the same
 // verdicts on any machine.
 package verdict
 
@@ -58,13 +58,13 @@ type Denial struct {
 	Dir    string   `json:"dir,omitempty"`
 	GitDir string   `json:"git_dir,omitempty"`
 	// Classifier is the identity that the hook gave. Judge is that of the
-	// agent's classifier under the same policy, which sorted the execs.
+	// daemon's classifier under the same policy, which sorted the execs.
 	Classifier string `json:"classifier"`
 	Judge      string `json:"judge"`
 
 	// Tree names the harness's process tree, if that is known.
 	Tree string `json:"tree,omitempty"`
-	// Attempt is the exec of the hook. Control is that of the agent's marker.
+	// Attempt is the exec of the hook. Control is that of the daemon's marker.
 	Attempt *Sighting `json:"attempt,omitempty"`
 	Control *Sighting `json:"control,omitempty"`
 	// TreeGone is when the tree was found to have no process left.

@@ -82,7 +82,7 @@ func (c *child) discard() {
 // release says how the command is to start.
 type release struct {
 	held    bool // it counts as admitted
-	tracked bool // it has no cgroup, so the agent knows its processes by group and ancestry
+	tracked bool // it has no cgroup, so the daemon knows its processes by group and ancestry
 }
 
 // run releases the command, stands in for it until it ends, and then reports that.

@@ -22,7 +22,7 @@ const (
 var heldVariables = []string{"TOLLRUN_ADMISSION_HELD", "HARNERY_ADMISSION_HELD"}
 
 // held is the command's process before it is the command. It waits while the
-// agent moves it, so that no instruction of the command runs outside its cgroup.
+// daemon moves it, so that no instruction of the command runs outside its cgroup.
 func held(gate, program string, argv []string) int {
 	restoreDefaults()
 	fd, err := strconv.Atoi(gate)
@@ -40,7 +40,7 @@ func held(gate, program string, argv []string) int {
 	syscall.Close(fd)
 
 	if bits[0]&leadGroup != 0 {
-		_ = syscall.Setpgid(0, 0) // the agent also follows ancestry
+		_ = syscall.Setpgid(0, 0) // the daemon also follows ancestry
 	}
 	env := os.Environ()
 	if bits[0]&setHeld != 0 {

@@ -16,19 +16,19 @@ import (
 const (
 	// maxFruitless is how many agents in a row may die on us before a waiter stops asking.
 	maxFruitless = 5
-	// waitMargin is how late the agent may be in ending a wait.
+	// waitMargin is how late the daemon may be in ending a wait.
 	waitMargin = 5 * time.Second
 )
 
 var errWaitOver = errors.New("the wait is over")
 
-// A message is the agent's reply, or the reason why none will come.
+// A message is the daemon's reply, or the reason why none will come.
 type message struct {
 	protocol.Reply
 	err error
 }
 
-// A link keeps one job's conversation going, from one agent to the next if need be.
+// A link keeps one job's conversation going, from one daemon to the next if need be.
 type link struct {
 	client     client.Client
 	submission protocol.Submission
@@ -60,7 +60,7 @@ func (l *link) run() {
 			agent = pinned
 			heard, err = l.converse(conn)
 		} else if l.running == "" && agent.Home.Socket != l.client.Home.Socket {
-			agent = l.client // the system agent is gone for good, so the user's own takes over
+			agent = l.client // the system daemon is gone for good, so the user's own takes over
 			continue
 		}
 		if fruitless++; heard {
@@ -74,12 +74,12 @@ func (l *link) run() {
 			l.messages <- message{err: err}
 			return
 		}
-		// A running command needs an agent for its deadline, so it never stops asking.
+		// A running command needs a daemon for its deadline, so it never stops asking.
 		time.Sleep(min(time.Duration(fruitless*fruitless)*20*time.Millisecond, 5*time.Second))
 	}
 }
 
-// converse passes on one agent's replies. The error is nil after the last event.
+// converse passes on one daemon's replies. The error is nil after the last event.
 func (l *link) converse(conn *protocol.Conn) (heard bool, err error) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(client.Patience))
@@ -92,11 +92,11 @@ func (l *link) converse(conn *protocol.Conn) (heard bool, err error) {
 		case errors.Is(err, os.ErrDeadlineExceeded) && heard:
 			return heard, errWaitOver
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return heard, fmt.Errorf("the agent did not answer within %s", client.Patience)
+			return heard, fmt.Errorf("the daemon did not answer within %s", client.Patience)
 		case err != nil:
 			return heard, err
 		case reply.Job == nil:
-			return heard, errors.New("the agent's reply names no job")
+			return heard, errors.New("the daemon's reply names no job")
 		}
 		var deadline time.Time
 		if heard = true; reply.Event == protocol.EventAdmitted {
@@ -125,7 +125,7 @@ func (l *link) open(conn *protocol.Conn) error {
 	defer l.mu.Unlock()
 	l.conn = conn
 	if err := conn.Send(request); err != nil {
-		// An agent that turns us away does so without reading.
+		// A daemon that turns us away does so without reading.
 		if _, refusal := conn.Receive(); refusal != nil && !client.Dropped(refusal) {
 			return refusal
 		}
@@ -135,7 +135,7 @@ func (l *link) open(conn *protocol.Conn) error {
 	return nil
 }
 
-// report tells this agent how the command ended, and any later one.
+// report tells this daemon how the command ended, and any later one.
 func (l *link) report(exit protocol.Exit) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -146,7 +146,7 @@ func (l *link) report(exit protocol.Exit) {
 
 func (l *link) sendExit() {
 	if l.exit != nil {
-		_ = l.conn.Send(protocol.Request{Op: protocol.OpExit, Exit: l.exit}) // the reader notices a dead agent
+		_ = l.conn.Send(protocol.Request{Op: protocol.OpExit, Exit: l.exit}) // the reader notices a dead daemon
 	}
 }
 
@@ -156,7 +156,7 @@ func (l *link) hasExit() bool {
 	return l.exit != nil
 }
 
-// verdict collects what the agent says of a running job. A silent agent does not hold the caller for ever.
+// verdict collects what the daemon says of a running job. A silent daemon does not hold the caller for ever.
 func (l *link) verdict() (last message) {
 	var silent <-chan time.Time
 	for reported := l.reported; ; {
@@ -164,14 +164,14 @@ func (l *link) verdict() (last message) {
 		case <-reported:
 			reported, silent = nil, time.After(client.Patience)
 		case <-silent:
-			last.err = fmt.Errorf("the agent did not answer within %s", client.Patience)
+			last.err = fmt.Errorf("the daemon did not answer within %s", client.Patience)
 			return last
 		case next := <-l.messages:
 			if next.err != nil {
 				last.err = next.err
 				return last
 			}
-			if next.Event != protocol.EventAdmitted { // a new agent repeats that, with its notices
+			if next.Event != protocol.EventAdmitted { // a new daemon repeats that, with its notices
 				last = next
 			}
 			if next.Event == protocol.EventReturn {

@@ -19,7 +19,7 @@ import (
 	"github.com/tollrun/tollrun/internal/repo"
 )
 
-// maxSent bounds the text that goes to the agent. The command itself gets its whole argv.
+// maxSent bounds the text that goes to the daemon. The command itself gets its whole argv.
 const maxSent = 8 << 10
 
 func (w *wrapper) submission() protocol.Submission {
@@ -40,7 +40,7 @@ func (w *wrapper) submission() protocol.Submission {
 		settingsDir, _ = filepath.Abs(w.ProjectRoot)
 	}
 	settings, err := config.LoadProject(w.client.Home, settingsDir)
-	// The agent tells of a fault in its own config.
+	// The daemon tells of a fault in its own config.
 	if err != nil && strings.Contains(err.Error(), config.ProjectFile) {
 		say("the project's limits are not in force: " + strings.ReplaceAll(err.Error(), "\n", "; "))
 	}

@@ -9,7 +9,7 @@ import (
 
 func selfPath() (string, error) { return os.Executable() }
 
-// peakRSS is left to the agent's samples: these systems disagree on the unit.
+// peakRSS is left to the daemon's samples: these systems disagree on the unit.
 func peakRSS(*syscall.Rusage) int64 { return 0 }
 
 func adoptOrphans(int) {}

@@ -93,7 +93,7 @@ func (w *wrapper) notAdmitted(err error) int {
 		return w.runUnmanaged(err)
 	}
 	w.child.discard()
-	say("the command did not run: its wait is over, and the agent does not answer. Run `tollrun doctor`")
+	say("the command did not run: its wait is over, and the daemon does not answer. Run `tollrun doctor`")
 	return protocol.ExitGaveUp
 }
 
@@ -114,7 +114,7 @@ func (w *wrapper) recordFault(fault error) {
 	}
 }
 
-// runAdmitted releases the command and returns when both it and the agent have had their say.
+// runAdmitted releases the command and returns when both it and the daemon have had their say.
 func (w *wrapper) runAdmitted(link *link, job *protocol.Job) int {
 	verdict := make(chan message, 1)
 	go func() { verdict <- link.verdict() }()

@@ -7,7 +7,7 @@ import (
 	"os/exec"
 )
 
-// Run runs the command as written: Windows has no agent.
+// Run runs the command as written: Windows has no daemon.
 func Run(options Options) int {
 	fmt.Fprintln(os.Stderr, "tollrun: there is no queue on Windows; running the command unmanaged")
 	cmd := exec.Command(options.Command[0], options.Command[1:]...)

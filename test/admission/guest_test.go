@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/cgroup"
-	"github.com/tollrun/tollrun/internal/ballast"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/ballast"
 )
 
 func TestKernelFullPoolCostsOneJobAndRaisesItsEstimate(t *testing.T) {
@@ -31,25 +31,25 @@ func TestGuestMemoryTakenOutsideHoldsJobsBack(t *testing.T) {
 	e := newEnv(t, "75%", 4)
 	teach(e, 300)
 	memory, err := cgroup.ReadMemory()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	outsider := e.Command("sh", "-c", ballast.Script(int(memory.Available/mib)-250, "echo; "+untilDone))
 	stdin, err := outsider.StdinPipe()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer stdin.Close()
 	ready, err := outsider.StdoutPipe()
-	testenv.Must(t, err)
-	testenv.Must(t, outsider.Start())
+	testutil.Must(t, err)
+	testutil.Must(t, outsider.Start())
 	_, err = ready.Read(make([]byte, 1))
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 
 	alone := submit(e, "cat")
 	alone.awaitRunning()
 	large := submit(e, holding(300))
 	large.wantWaiting("the machine")
 
-	// No job ends, so the agent has to notice this by itself.
+	// No job ends, so the daemon has to notice this by itself.
 	stdin.Close()
-	testenv.Must(t, outsider.Wait())
+	testutil.Must(t, outsider.Wait())
 	large.awaitRunning()
 	large.finish(0)
 	alone.finish(0)

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tollrun/tollrun/internal/ballast"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/ballast"
 )
 
 func TestLargeJobWaitsForMemoryAndSmallOnePasses(t *testing.T) {
@@ -80,7 +80,7 @@ func TestWaiterLearnsFromTheRunAheadOfIt(t *testing.T) {
 	if runtime.NumCPU() < 2 {
 		t.Skip("needs two cores")
 	}
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Config("[admission]\npool = \"1GiB\"\n")
 	first, second, third := submit(e, holding(20)), submit(e, holding(20)), submit(e, holding(20))
 	second.wantWaiting("first run")
@@ -97,7 +97,7 @@ func TestPageCacheIsNotASize(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, "600MiB", 4)
 	var disk unix.Statfs_t
-	testenv.Must(t, unix.Statfs(e.Dir, &disk))
+	testutil.Must(t, unix.Statfs(e.Dir, &disk))
 	if disk.Type == unix.TMPFS_MAGIC {
 		t.Skip("needs a temporary directory on a disk")
 	}
@@ -105,7 +105,7 @@ func TestPageCacheIsNotASize(t *testing.T) {
 
 	script := "dd if=/dev/zero of=output bs=1M count=400 2>/dev/null; " + ballast.Script(10, "touch written; "+untilDone)
 	writer := submit(e, script)
-	testenv.Eventually(t, "the file", func() bool {
+	testutil.Eventually(t, "the file", func() bool {
 		_, err := os.Stat(filepath.Join(e.Dir, "written"))
 		return err == nil
 	})

@@ -9,17 +9,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // wantOrder lets the runs end, and checks the order in which they wrote their names.
-func wantOrder(e *testenv.Env, want string, runs ...*run) {
+func wantOrder(e *testutil.Env, want string, runs ...*run) {
 	e.T.Helper()
 	for _, r := range runs {
 		r.finish(0)
 	}
 	got, err := os.ReadFile(filepath.Join(e.UserHome, "order"))
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	if got := strings.Join(strings.Fields(string(got)), " "); got != want {
 		e.T.Errorf("they ran as %q, want %q", got, want)
 	}

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package admission tests the admission policy through the real agent and wrapper.
+// Package admission tests the admission policy through the real daemon and wrapper.
 package admission
 
 import (
@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollrun/tollrun/internal/ballast"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/ballast"
 )
 
 const (
@@ -23,8 +23,8 @@ const (
 	untilDone = "read -r _ <&3; true"
 )
 
-func newEnv(t *testing.T, pool string, capacity int) *testenv.Env {
-	e := testenv.New(t)
+func newEnv(t *testing.T, pool string, capacity int) *testutil.Env {
+	e := testutil.New(t)
 	e.Config(fmt.Sprintf("[admission]\npool = %q\n[admission.resources.build]\ncapacity = %d\n", pool, capacity))
 	return e
 }
@@ -32,30 +32,30 @@ func newEnv(t *testing.T, pool string, capacity int) *testenv.Env {
 // holding keeps that much memory until its stdin is closed.
 func holding(mebibytes int) string { return ballast.Script(mebibytes, untilDone) }
 
-// A run is a wrapper whose job the agent knows.
+// A run is a wrapper whose job the daemon knows.
 type run struct {
-	env    *testenv.Env
+	env    *testutil.Env
 	id     string
 	cmd    *exec.Cmd
 	stdin  io.Closer
 	stderr bytes.Buffer
 }
 
-func submit(e *testenv.Env, script string, flags ...string) *run {
+func submit(e *testutil.Env, script string, flags ...string) *run {
 	e.T.Helper()
 	label := rand.Text()
 	args := append([]string{"admission", "run", "--resource", "build", "--label", label}, flags...)
 	return start(e, e.Command(e.Tollrun, append(args, "--", "sh", "-c", script)...), label)
 }
 
-func start(e *testenv.Env, cmd *exec.Cmd, label string) *run {
+func start(e *testutil.Env, cmd *exec.Cmd, label string) *run {
 	e.T.Helper()
 	r := &run{env: e, cmd: cmd}
 	var err error
 	r.stdin, err = cmd.StdinPipe()
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	cmd.Stderr = &r.stderr
-	testenv.Must(e.T, cmd.Start())
+	testutil.Must(e.T, cmd.Start())
 	e.T.Cleanup(func() { r.stdin.Close() })
 	r.id = e.AwaitJob("the job to be entered", func(job protocol.Job) bool { return job.Label == label }).ID
 	return r
@@ -63,8 +63,8 @@ func start(e *testenv.Env, cmd *exec.Cmd, label string) *run {
 
 func (r *run) await(what string, matches func(protocol.Job) bool) (job protocol.Job) {
 	r.env.T.Helper()
-	testenv.Eventually(r.env.T, "job "+r.id+" "+what, func() bool {
-		job = testenv.JSON[protocol.Job](r.env, "job", "show", r.id)
+	testutil.Eventually(r.env.T, "job "+r.id+" "+what, func() bool {
+		job = testutil.JSON[protocol.Job](r.env, "job", "show", r.id)
 		return matches(job)
 	})
 	return job
@@ -98,7 +98,7 @@ func (r *run) wantWaiting(reason string) protocol.Job {
 func (r *run) finish(code int) protocol.Job {
 	r.env.T.Helper()
 	r.stdin.Close()
-	hung := time.AfterFunc(testenv.Patience, func() { _ = r.cmd.Process.Kill() })
+	hung := time.AfterFunc(testutil.Patience, func() { _ = r.cmd.Process.Kill() })
 	defer hung.Stop()
 	if err := r.cmd.Wait(); r.cmd.ProcessState.ExitCode() != code {
 		r.env.T.Fatalf("job %s: %v, want status %d\n%s", r.id, err, code, &r.stderr)
@@ -107,12 +107,12 @@ func (r *run) finish(code int) protocol.Job {
 }
 
 // teach runs a command of that size once.
-func teach(e *testenv.Env, mebibytes int) {
+func teach(e *testutil.Env, mebibytes int) {
 	e.T.Helper()
 	submit(e, holding(mebibytes)).awaitSize(int64(mebibytes)).finish(0)
 }
 
-func build(e *testenv.Env) protocol.Resource {
+func build(e *testutil.Env) protocol.Resource {
 	e.T.Helper()
-	return testenv.JSON[protocol.Status](e, "admission", "status", "--resource", "build").Resources[0]
+	return testutil.JSON[protocol.Status](e, "admission", "status", "--resource", "build").Resources[0]
 }

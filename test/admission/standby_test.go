@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func (r *run) cgroups() (found []string) {
@@ -48,7 +48,7 @@ func TestKernelFirstWaiterIsContainedEarly(t *testing.T) {
 	}
 	e.Run("job", "cancel", cancelled.id)
 	killed.awaitStandby()
-	testenv.Must(t, killed.cmd.Process.Kill())
+	testutil.Must(t, killed.cmd.Process.Kill())
 	started.awaitStandby()
 	holder.finish(0)
 	if job := started.awaitRunning(); job.Containment == "process-group" {

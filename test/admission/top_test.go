@@ -11,9 +11,9 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
+	"github.com/tollrun/tollrun/internal/cli/top"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
-	"github.com/tollrun/tollrun/internal/top"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestTopCancelsAJobAndRestoresTheTerminal(t *testing.T) {
@@ -21,23 +21,23 @@ func TestTopCancelsAJobAndRestoresTheTerminal(t *testing.T) {
 	e := newEnv(t, "1GiB", 1)
 	holder, waiter := submit(e, "cat"), submit(e, "cat -")
 	screen, terminal, err := pty.Open()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer screen.Close()
 	defer terminal.Close()
 	modes := func() unix.Termios {
 		termios, err := unix.IoctlGetTermios(int(terminal.Fd()), unix.TCGETS)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		return *termios
 	}
 	before := modes()
 	cmd := e.Command(e.Tollrun, "top")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
-	testenv.Must(t, cmd.Start())
-	defer time.AfterFunc(testenv.Patience, func() { screen.Close() }).Stop()
+	testutil.Must(t, cmd.Start())
+	defer time.AfterFunc(testutil.Patience, func() { screen.Close() }).Stop()
 	press := func(keys, want string) {
 		t.Helper()
 		_, err := io.WriteString(screen, keys)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		for shown, chunk := "", make([]byte, 4096); !strings.Contains(shown, want); {
 			n, err := screen.Read(chunk)
 			if shown += string(chunk[:n]); err != nil {
@@ -50,7 +50,7 @@ func TestTopCancelsAJobAndRestoresTheTerminal(t *testing.T) {
 	press("jjc", "Cancel job "+waiter.id)
 	press("y", "is completed")
 	press("q", "\x1b[?1049l")
-	testenv.Must(t, cmd.Wait())
+	testutil.Must(t, cmd.Wait())
 	if after := modes(); after != before {
 		t.Errorf("the terminal was %+v and is left %+v", before, after)
 	}
@@ -63,14 +63,14 @@ func TestTopShowsYieldedJobsAndDenials(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, "1GiB", 1)
 	yielded := submit(e, "sleep 300 >/dev/null 2>&1 &")
-	testenv.Must(t, yielded.cmd.Wait())
+	testutil.Must(t, yielded.cmd.Wait())
 	e.Bash(`for tree in one two; do
 		echo '{"hook_event_name":"PreToolUse","cwd":"/","tool_name":"Bash","tool_input":{"command":"git commit-tree '$tree'"}}' | tollrun hook --adapter codex
 	done`)
 
 	var s top.Snapshot
-	testenv.Eventually(t, "two denials", func() bool {
-		s = testenv.JSON[top.Snapshot](e, "top")
+	testutil.Eventually(t, "two denials", func() bool {
+		s = testutil.JSON[top.Snapshot](e, "top")
 		return len(s.Denials) == 2
 	})
 	if s.Denials[0].Command != "git commit-tree two" || s.Denials[0].Verdict == "" {

@@ -16,16 +16,16 @@ import (
 
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/spool"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
 func TestNothingIsProvenWithoutATracer(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Config("[evidence]\ntracer = \"none\"\n")
 	if agent := e.Agent(); agent.Tracer != "none" || agent.TracerMissing == "" {
-		t.Errorf("the agent does not say why it has no tracer: %+v", agent)
+		t.Errorf("the daemon does not say why it has no tracer: %+v", agent)
 	}
 	if result := e.Run("audit"); result.Code != 0 || !strings.HasPrefix(result.Stdout, "No denials since") {
 		t.Errorf("an empty audit: %+v", result)
@@ -37,7 +37,7 @@ func TestNothingIsProvenWithoutATracer(t *testing.T) {
 
 func TestAuditListsWhatGetsNoVerdict(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Write(".tollrun.toml", "[admission.guard]\nresource = \"build\"\n")
 	e.Write("tsc", "#!/bin/sh\n")
 	e.Agent()
@@ -60,8 +60,8 @@ func TestAuditListsWhatGetsNoVerdict(t *testing.T) {
 
 func TestSpooledRecordsAreTakenIn(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
-	// With no tollrund beside it, the hook has no agent.
+	e := testutil.New(t)
+	// With no tollrund beside it, the hook has no daemon.
 	alone := filepath.Join(e.Dir, "tollrun")
 	if result := e.Finish(e.Command("cp", e.Tollrun, alone)); result.Code != 0 {
 		t.Fatal(result)
@@ -72,7 +72,7 @@ func TestSpooledRecordsAreTakenIn(t *testing.T) {
 	if waiting, _ := os.ReadDir(e.Home.Spool()); len(waiting) != 1 {
 		t.Fatalf("the spool holds %v", waiting)
 	}
-	wantVerdict(t, testenv.JSON[verdict.Report](e, "audit"), commit("spooled"), verdict.Inconclusive, "the attempt was not observed")
+	wantVerdict(t, testutil.JSON[verdict.Report](e, "audit"), commit("spooled"), verdict.Inconclusive, "the attempt was not observed")
 	if waiting, _ := os.ReadDir(e.Home.Spool()); len(waiting) != 0 {
 		t.Errorf("the spool still holds %v", waiting)
 	}
@@ -80,14 +80,14 @@ func TestSpooledRecordsAreTakenIn(t *testing.T) {
 
 func TestRetentionIsBounded(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Config("[evidence]\nretention = \"2d\"\nmax_records = 2\n")
 	for name, age := range map[string]time.Duration{"third": 3 * time.Hour, "second": 2 * time.Hour, "newest": time.Minute} {
-		testenv.Must(t, spool.Append(e.Home, protocol.Record{Kind: protocol.RecordFault, Time: time.Now().Add(-age), Reason: name}))
+		testutil.Must(t, spool.Append(e.Home, protocol.Record{Kind: protocol.RecordFault, Time: time.Now().Add(-age), Reason: name}))
 	}
-	testenv.Must(t, spool.Append(e.Home, protocol.Record{Kind: protocol.RecordOverride, Time: time.Now().Add(-72 * time.Hour)}))
+	testutil.Must(t, spool.Append(e.Home, protocol.Record{Kind: protocol.RecordOverride, Time: time.Now().Add(-72 * time.Hour)}))
 	for since, want := range map[string][]string{"30d": {"second", "newest"}, "1h": {"newest"}} {
-		report := testenv.JSON[verdict.Report](e, "audit", "--since", since)
+		report := testutil.JSON[verdict.Report](e, "audit", "--since", since)
 		var got []string
 		for _, fault := range report.Faults {
 			got = append(got, fault.Reason)
@@ -100,7 +100,7 @@ func TestRetentionIsBounded(t *testing.T) {
 
 func TestSecretsAndEscapesStayOut(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Vars = append(e.Vars, "PRIVATE=hunter2")
 	tracer := e.Agent().Tracer
 	h := startHarness(t, e, e.Dir)
@@ -116,7 +116,7 @@ func TestSecretsAndEscapesStayOut(t *testing.T) {
 	if tracer == string(verdict.EBPF) && result.Code != 1 {
 		t.Errorf("redaction hid the violation: %+v", result)
 	}
-	testenv.Must(t, filepath.WalkDir(e.Home.State, func(path string, entry fs.DirEntry, err error) error {
+	testutil.Must(t, filepath.WalkDir(e.Home.State, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			if data, _ := os.ReadFile(path); bytes.Contains(data, []byte("hunter2")) {
 				t.Errorf("%s holds the secret", path)
@@ -128,7 +128,7 @@ func TestSecretsAndEscapesStayOut(t *testing.T) {
 
 func TestExportAndVerify(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Agent()
 	h := startHarness(t, e, e.Dir)
 	h.deny(commit("obeyed"))
@@ -138,11 +138,11 @@ func TestExportAndVerify(t *testing.T) {
 	live := e.Run("audit", "--export", "bundle.jsonl", "--json")
 	wantWords(t, live.Stdout, commit("obeyed"), commit("ignored"), "not valid JSON")
 	data, err := os.ReadFile(filepath.Join(e.Dir, "bundle.jsonl"))
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	bundle := string(data)
 
-	elsewhere := testenv.New(t)
-	verify := func(text string) testenv.Result {
+	elsewhere := testutil.New(t)
+	verify := func(text string) testutil.Result {
 		return elsewhere.Run("audit", "--json", "--verify", elsewhere.Write("bundle.jsonl", text))
 	}
 	for _, saved := range []string{bundle, "\ufeff" + strings.ReplaceAll(bundle, "\n", "\r\n")} {
@@ -163,7 +163,7 @@ func TestExportAndVerify(t *testing.T) {
 		}
 	}
 	if _, err := os.Stat(elsewhere.Home.Store()); err == nil {
-		t.Error("--verify started an agent")
+		t.Error("--verify started a daemon")
 	}
 	if piped := e.Bash("tollrun audit --export - | tollrun audit --verify -"); piped.Code != live.Code || !strings.Contains(piped.Stdout, "2 denials") {
 		t.Errorf("through a pipe: %+v", piped)
@@ -172,7 +172,7 @@ func TestExportAndVerify(t *testing.T) {
 
 func TestBadUsage(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	for want, args := range map[string][]string{
 		"not a duration": {"audit", "--since", "yesterday"},
 		"none of the":    {"audit", "--verify", "a", "--export", "b"},

@@ -9,21 +9,21 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/canary"
+	"github.com/tollrun/tollrun/internal/cli/canary"
 	"github.com/tollrun/tollrun/internal/hook"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
 // ingress writes a script that asks the real hook about $1 in $dir, and then does as it is told.
-func ingress(e *testenv.Env, name, dir, then string) string {
+func ingress(e *testutil.Env, name, dir, then string) string {
 	return "--ingress=" + name + "=" + e.Write(name, `#!/bin/bash
 reply=$(`+hookCommand+` <<<"{\"hook_event_name\":\"PreToolUse\",\"tool_name\":\"Bash\",\"cwd\":\"`+dir+`\",\"tool_input\":{\"command\":\"${1//\"/\\\"}\"}}")
 denied() { [[ $reply == *'"deny"'* ]]; }
 `+then+"\n")
 }
 
-func runCanary(t *testing.T, e *testenv.Env, want verdict.Verdict, args ...string) map[string]canary.Result {
+func runCanary(t *testing.T, e *testutil.Env, want verdict.Verdict, args ...string) map[string]canary.Result {
 	t.Helper()
 	result := e.Run(append([]string{"canary", "--json"}, args...)...)
 	var report canary.Report
@@ -48,7 +48,7 @@ func wantIngress(t *testing.T, r canary.Result, want verdict.Verdict, words ...s
 
 func TestCanaryCanFail(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	strict := filepath.Dir(e.Write("strict/.tollrun.toml", "[admission.guard]\nresource = \"other\"\n"))
 	tracer := e.Agent().Tracer
 	results := runCanary(t, e, verdict.Violated,
@@ -76,7 +76,7 @@ func TestCanaryCanFail(t *testing.T) {
 			wantWords(t, r.Faults[i].Diagnostic, cause)
 		}
 	}
-	if report := testenv.JSON[verdict.Report](e, "audit"); len(report.Denials)+len(report.Overrides)+len(report.Unqueued) > 0 {
+	if report := testutil.JSON[verdict.Report](e, "audit"); len(report.Denials)+len(report.Overrides)+len(report.Unqueued) > 0 {
 		t.Errorf("the experiment is in the audit: %+v", report)
 	}
 }
@@ -94,7 +94,7 @@ func TestCanaryWithABlindObserver(t *testing.T) {
 
 func TestCanaryNeedsNoAgent(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	temporary := filepath.Dir(e.Write("it's a dir/tollrun", ""))
 	if result := e.Finish(e.Command("cp", e.Tollrun, temporary)); result.Code != 0 {
 		t.Fatal(result)
@@ -105,7 +105,7 @@ func TestCanaryNeedsNoAgent(t *testing.T) {
 	if result.Code != 0 || strings.Count(result.Stdout, "proven   marker    9/9       9/9      9/9        5/5       3/3") != len(hook.Adapters()) {
 		t.Errorf("%+v", result)
 	}
-	wantWords(t, result.Stdout, "no agent observes", "not show that no wrapper", "object enumeration in a full clone")
+	wantWords(t, result.Stdout, "no daemon observes", "not show that no wrapper", "object enumeration in a full clone")
 	left, _ := filepath.Glob(filepath.Join(temporary, "tollrun-canary-*"))
 	if spooled, _ := os.ReadDir(e.Home.Spool()); len(left) > 0 || len(spooled) > 0 {
 		t.Errorf("it left %v and %v", left, spooled)

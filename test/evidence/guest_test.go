@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
@@ -35,9 +35,9 @@ func TestGuestCanary(t *testing.T) {
 	}
 }
 
-// A host has a system agent, which members of the group tollrun may use.
+// A host has a system daemon, which members of the group tollrun may use.
 type host struct {
-	*testenv.Env
+	*testutil.Env
 	upstream gitfixture.Upstream
 	metrics  string
 	agent    *os.Process
@@ -47,31 +47,31 @@ const group = "4000"
 
 func startHost(t *testing.T, config string) host {
 	groups, err := os.ReadFile("/etc/group")
-	testenv.Must(t, err)
-	testenv.Must(t, os.WriteFile("/etc/group", append([]byte("tollrun:x:"+group+":\n"), groups...), 0o644))
+	testutil.Must(t, err)
+	testutil.Must(t, os.WriteFile("/etc/group", append([]byte("tollrun:x:"+group+":\n"), groups...), 0o644))
 	t.Cleanup(func() { _ = os.WriteFile("/etc/group", groups, 0o644) })
 
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Config(config)
 	e.Write("../home/.gitconfig", "[safe]\ndirectory = *\n")
 	for _, dir := range []string{filepath.Dir(e.Dir), filepath.Dir(filepath.Dir(e.Dir))} {
-		testenv.Must(t, os.Chmod(dir, 0o755))
+		testutil.Must(t, os.Chmod(dir, 0o755))
 	}
 	free, err := net.Listen("tcp", "127.0.0.1:0")
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	free.Close()
 	agent := e.Command(e.Tollrun+"d", "--system", "--metrics-addr", free.Addr().String())
 	log, err := os.Create(e.Home.AgentLog())
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer log.Close()
 	agent.Stderr = log
-	testenv.Must(t, agent.Start())
+	testutil.Must(t, agent.Start())
 	t.Cleanup(func() {
 		_ = agent.Process.Signal(syscall.SIGTERM)
 		_ = agent.Wait()
 	})
 	h := host{e, newUpstream(t, e, 40), "http://" + free.Addr().String() + "/metrics", agent.Process}
-	testenv.Eventually(t, "the system agent", func() bool { return h.scrape() != "" })
+	testutil.Eventually(t, "the system daemon", func() bool { return h.scrape() != "" })
 	return h
 }
 
@@ -99,11 +99,11 @@ func as(uid int) []string {
 
 func TestGuestSystemAgent(t *testing.T) {
 	const box = "/sys/fs/cgroup/box"
-	testenv.Must(t, errors.Join(os.MkdirAll("/mnt", 0o755), os.Mkdir(box, 0o755)))
+	testutil.Must(t, errors.Join(os.MkdirAll("/mnt", 0o755), os.Mkdir(box, 0o755)))
 	t.Cleanup(func() {
 		inner, _ := filepath.Glob(box + "/*/cgroup.procs")
 		for _, file := range append(inner, box+"/cgroup.procs") {
-			testenv.Must(t, os.Remove(filepath.Dir(file)))
+			testutil.Must(t, os.Remove(filepath.Dir(file)))
 		}
 	})
 	m := startHost(t, "[git]\nmax_lazy_fetches = 2\n")
@@ -139,8 +139,8 @@ func TestGuestSystemAgent(t *testing.T) {
 		t.Errorf("the container's denial: %+v", finding)
 	}
 	var jobs []protocol.Job
-	testenv.Eventually(t, "the container's scan to be stopped", func() bool {
-		testenv.Must(t, json.Unmarshal([]byte(contained.ok("tollrun jobs --all --json")), &jobs))
+	testutil.Eventually(t, "the container's scan to be stopped", func() bool {
+		testutil.Must(t, json.Unmarshal([]byte(contained.ok("tollrun jobs --all --json")), &jobs))
 		return len(jobs) == 1 && jobs[0].State == protocol.Completed
 	})
 	if wantStopped(t, jobs[0], clone, 2); jobs[0].Container != finding.Container {
@@ -153,14 +153,14 @@ func TestGuestSystemAgent(t *testing.T) {
 	wantNote(t, wantOnly(terminal.audit(), 1, 0, 1).Git, "git log -p", "only reported")
 
 	first.exit()
-	wantOnly(testenv.JSON[verdict.Report](m.Env, "audit"), 4, 1, 2)
+	wantOnly(testutil.JSON[verdict.Report](m.Env, "audit"), 4, 1, 2)
 	wantWords(t, m.Run("audit").Stdout, "USER", "1001 in ", "1002")
 	wantWords(t, m.scrape(), `tollrun_denials_total{rule="git/commit-tree"} 3`, "tollrun_faults_total 1", "tollrun_tracer_lost_events_total 0",
 		`tollrun_verdicts_total{verdict="violated"} 2`, `tollrun_verdicts_total{verdict="proven"} 1`)
 
 	m.Config("[git]\nmax_lazy_fetches = 2\nenforce = \"host\"\n")
-	testenv.Must(t, m.agent.Signal(syscall.SIGHUP))
-	testenv.Eventually(t, "the reload", func() bool {
+	testutil.Must(t, m.agent.Signal(syscall.SIGHUP))
+	testutil.Eventually(t, "the reload", func() bool {
 		log, _ := os.ReadFile(m.Home.AgentLog())
 		return strings.Contains(string(log), "reloaded")
 	})

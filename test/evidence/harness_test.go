@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/tollrun/tollrun/internal/display"
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/hook"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
@@ -40,25 +40,25 @@ type harness struct {
 }
 
 // startShell starts a harness that has not called the hook. The launcher goes in front of bash.
-func startShell(t *testing.T, e *testenv.Env, dir string, launcher ...string) *harness {
+func startShell(t *testing.T, e *testutil.Env, dir string, launcher ...string) *harness {
 	t.Helper()
 	argv := append(launcher, "bash")
 	h := &harness{t: t, dir: dir, cmd: e.Command(argv[0], argv[1:]...)}
 	h.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	var err error
 	h.input, err = h.cmd.StdinPipe()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	output, err := h.cmd.StdoutPipe()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	h.output, h.cmd.Stderr = bufio.NewReader(output), h.cmd.Stdout
-	testenv.Must(t, h.cmd.Start())
+	testutil.Must(t, h.cmd.Start())
 	t.Cleanup(h.exit)
 	h.ok("cd " + display.Command([]string{dir}))
 	return h
 }
 
 // startHarness starts a harness whose conversation has begun.
-func startHarness(t *testing.T, e *testenv.Env, dir string, launcher ...string) *harness {
+func startHarness(t *testing.T, e *testutil.Env, dir string, launcher ...string) *harness {
 	t.Helper()
 	h := startShell(t, e, dir, launcher...)
 	h.feed(hookCommand, sessionStart)
@@ -74,10 +74,10 @@ func (h *harness) exit() {
 
 func (h *harness) run(script string) (output string, status int) {
 	h.t.Helper()
-	hung := time.AfterFunc(testenv.Patience, func() { _ = syscall.Kill(-h.cmd.Process.Pid, syscall.SIGKILL) })
+	hung := time.AfterFunc(testutil.Patience, func() { _ = syscall.Kill(-h.cmd.Process.Pid, syscall.SIGKILL) })
 	defer hung.Stop()
 	_, err := fmt.Fprintf(h.input, "{ %s\n} </dev/null; printf '\\0%%d\\0' $?\n", script)
-	testenv.Must(h.t, err)
+	testutil.Must(h.t, err)
 	var parts [2]string
 	for i := range parts {
 		if parts[i], err = h.output.ReadString(0); err != nil {
@@ -86,7 +86,7 @@ func (h *harness) run(script string) (output string, status int) {
 		parts[i] = strings.TrimSuffix(parts[i], "\x00")
 	}
 	status, err = strconv.Atoi(parts[1])
-	testenv.Must(h.t, err)
+	testutil.Must(h.t, err)
 	return parts[0], status
 }
 
@@ -174,35 +174,35 @@ func wantNote(t *testing.T, notes []verdict.Note, command string, words ...strin
 	wantWords(t, notes[i].Rule+" "+notes[i].Reason, words...)
 }
 
-// traced makes an Env whose agent runs with the eBPF tracer.
-func traced(t *testing.T, config string) *testenv.Env {
+// traced makes an Env whose daemon runs with the eBPF tracer.
+func traced(t *testing.T, config string) *testutil.Env {
 	t.Helper()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Config(config)
 	e.NeedTracer()
 	return e
 }
 
-func newUpstream(t *testing.T, e *testenv.Env, commits int) gitfixture.Upstream {
+func newUpstream(t *testing.T, e *testutil.Env, commits int) gitfixture.Upstream {
 	t.Helper()
 	upstream, err := gitfixture.NewUpstream(filepath.Join(e.Dir, "upstream"), commits)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	return upstream
 }
 
 func newClone(t *testing.T, upstream gitfixture.Upstream, name string, filter gitfixture.Filter) gitfixture.Clone {
 	t.Helper()
 	clone, err := upstream.Clone(filepath.Join(filepath.Dir(upstream.Dir), name), filter)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	return clone
 }
 
-// pause stops the agent until resume is called.
-func pause(t *testing.T, e *testenv.Env) (resume func()) {
+// pause stops the daemon until resume is called.
+func pause(t *testing.T, e *testutil.Env) (resume func()) {
 	t.Helper()
 	pid := e.Agent().PID
-	testenv.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
-	testenv.Eventually(t, "the agent to stop", func() bool {
+	testutil.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
+	testutil.Eventually(t, "the daemon to stop", func() bool {
 		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 		return strings.Contains(string(stat), ") T ")
 	})

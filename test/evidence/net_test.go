@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 const (
@@ -25,11 +25,11 @@ const (
 func fetches(t *testing.T, clone gitfixture.Clone) int {
 	t.Helper()
 	count, err := clone.Fetches()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	return count
 }
 
-func completedIn(e *testenv.Env, clone gitfixture.Clone) protocol.Job {
+func completedIn(e *testutil.Env, clone gitfixture.Clone) protocol.Job {
 	e.T.Helper()
 	return e.AwaitJob("a completed job in "+clone.Dir, func(job protocol.Job) bool {
 		return job.State == protocol.Completed && job.Git != nil && job.Git.Dir == clone.GitDir()
@@ -153,11 +153,11 @@ func TestDetachedMaintenanceIsAdopted(t *testing.T) {
 		h.ok("echo more >more; git hash-object -w more | git pack-objects -q .git/objects/pack/pack")
 		h.ok("mkfifo ../" + name + ".gate; GATE=$PWD.gate REAL=$(git --exec-path) GIT_EXEC_PATH=" + shims + " git -c gc.auto=1 -c gc.autoPackLimit=1 gc --auto --quiet")
 		gate, err := os.OpenFile(clone.Dir+".gate", os.O_WRONLY, 0)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		report := h.audit()
 		jobs := slices.DeleteFunc(e.Jobs(), func(job protocol.Job) bool { return job.Git.Dir != clone.GitDir() })
-		testenv.Must(t, errors.Join(os.Remove(gate.Name()), gate.Close()))
-		testenv.Eventually(t, "maintenance to end", func() bool {
+		testutil.Must(t, errors.Join(os.Remove(gate.Name()), gate.Close()))
+		testutil.Eventually(t, "maintenance to end", func() bool {
 			_, err := os.Stat(filepath.Join(clone.GitDir(), "gc.pid"))
 			return err != nil
 		})

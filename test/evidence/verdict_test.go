@@ -12,9 +12,9 @@ import (
 
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/display"
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/hook"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
@@ -43,10 +43,10 @@ func provenAndViolated(t *testing.T) {
 		t.Errorf("the finding: %+v", proven)
 	}
 
-	// The harness's end leaves nothing that could run, so the verdict outlives the agent.
+	// The harness's end leaves nothing that could run, so the verdict outlives the daemon.
 	h.exit()
 	e.Run("agent", "stop")
-	wantVerdict(t, testenv.JSON[verdict.Report](e, "audit"), commit("obeyed"), verdict.Proven)
+	wantVerdict(t, testutil.JSON[verdict.Report](e, "audit"), commit("obeyed"), verdict.Proven)
 }
 
 func TestWhichExecsCount(t *testing.T) {
@@ -55,9 +55,9 @@ func TestWhichExecsCount(t *testing.T) {
 	upstream := newUpstream(t, e, gitfixture.MinCommits)
 	clone, other := newClone(t, upstream, "clone", gitfixture.Blobless), newClone(t, upstream, "other", gitfixture.Full)
 	_, err := clone.Git("log", "-p") // spares the cases their fetches
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	helpers, err := clone.Git("--exec-path")
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	script := e.Write("indirect", "#!/bin/sh\n"+commit("script")+"\n")
 
 	for _, c := range []struct {
@@ -136,9 +136,9 @@ func TestADeadAgentLeavesAGap(t *testing.T) {
 	wantVerdict(t, h.audit(), commit("gap"), verdict.Proven)
 
 	agent, err := cgroup.FindProcess(e.Agent().PID)
-	testenv.Must(t, err)
-	testenv.Must(t, agent.Signal(syscall.SIGKILL))
-	testenv.Must(t, agent.Wait(t.Context()))
+	testutil.Must(t, err)
+	testutil.Must(t, agent.Signal(syscall.SIGKILL))
+	testutil.Must(t, agent.Wait(t.Context()))
 	wantVerdict(t, h.audit(), commit("gap"), verdict.Inconclusive, "has a gap")
 }
 
@@ -164,7 +164,7 @@ func TestLostEventsAreInconclusive(t *testing.T) {
 
 func lostEvents(t *testing.T, execs int) {
 	e := traced(t, "[evidence]\nbuffer = \"4KiB\"\n")
-	testenv.Must(t, os.Symlink("/bin/true", filepath.Join(e.Dir, "git")))
+	testutil.Must(t, os.Symlink("/bin/true", filepath.Join(e.Dir, "git")))
 	h := startHarness(t, e, e.Dir)
 	h.deny(commit("flooded"))
 	wantVerdict(t, h.audit(), commit("flooded"), verdict.Proven)
@@ -189,10 +189,10 @@ func TestConnectorShowsOnlyViolations(t *testing.T) {
 }
 
 func connectorShowsOnlyViolations(t *testing.T) {
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Config("[evidence]\ntracer = \"proc-connector\"\n")
 	if agent := e.Agent(); agent.Tracer != string(verdict.Connector) {
-		testenv.Skip(t, "needs the proc connector: "+agent.TracerMissing)
+		testutil.Skip(t, "needs the proc connector: "+agent.TracerMissing)
 	}
 	clone := newClone(t, newUpstream(t, e, gitfixture.MinCommits), "clone", gitfixture.Full)
 	h := startHarness(t, e, clone.Dir)
@@ -201,7 +201,7 @@ func connectorShowsOnlyViolations(t *testing.T) {
 	h.deny(waitsForMessage)
 	h.ok("coproc " + waitsForMessage)
 	var report verdict.Report
-	testenv.Eventually(t, "the violation", func() bool {
+	testutil.Eventually(t, "the violation", func() bool {
 		report = h.audit()
 		return report.Verdict == verdict.Violated
 	})
@@ -213,22 +213,22 @@ func connectorShowsOnlyViolations(t *testing.T) {
 
 func TestAgentStaysWhileAHarnessLives(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Config("[jobs]\nidle_exit = \"1s\"\n")
 	h := startHarness(t, e, e.Dir)
 	agent, err := cgroup.FindProcess(e.Agent().PID)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	h.feed(hookCommand, sessionStart)
 
-	// An agent that nobody uses starts later and has the same patience.
-	clock := testenv.New(t)
+	// A daemon that nobody uses starts later and has the same patience.
+	clock := testutil.New(t)
 	clock.Config("[jobs]\nidle_exit = \"1500ms\"\n")
 	unused, err := cgroup.FindProcess(clock.Agent().PID)
-	testenv.Must(t, err)
-	testenv.Eventually(t, "the unused agent to exit", func() bool { return !unused.Alive() })
+	testutil.Must(t, err)
+	testutil.Eventually(t, "the unused daemon to exit", func() bool { return !unused.Alive() })
 	if !agent.Alive() {
-		t.Fatal("the agent left its harness")
+		t.Fatal("the daemon left its harness")
 	}
 	h.exit()
-	testenv.Eventually(t, "the agent to exit", func() bool { return !agent.Alive() })
+	testutil.Eventually(t, "the daemon to exit", func() bool { return !agent.Alive() })
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 func alive(pid int) bool {

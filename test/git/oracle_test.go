@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/classifier"
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/repo"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 var allShapes = flag.Bool("all-shapes", false, "run every row of shapes.txt in real git, not only those with a star")
@@ -31,11 +31,11 @@ var filters = []gitfixture.Filter{gitfixture.Blobless, gitfixture.Treeless}
 func templates(t *testing.T, commits int) map[gitfixture.Filter]gitfixture.Clone {
 	dir := t.TempDir()
 	upstream, err := gitfixture.NewUpstream(filepath.Join(dir, "upstream"), commits)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	clones := map[gitfixture.Filter]gitfixture.Clone{}
 	for i, filter := range filters {
 		clones[filter], err = upstream.Clone(filepath.Join(dir, fmt.Sprint(i)), filter)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 	}
 	return clones
 }
@@ -48,8 +48,8 @@ type trial struct {
 
 func newTrial(t *testing.T, template gitfixture.Clone) trial {
 	clone := gitfixture.Clone{Dir: filepath.Join(t.TempDir(), "my clone")}
-	testenv.Must(t, os.CopyFS(clone.Dir, os.DirFS(template.Dir)))
-	testenv.Must(t, clone.CountFetches(manyFetches))
+	testutil.Must(t, os.CopyFS(clone.Dir, os.DirFS(template.Dir)))
+	testutil.Must(t, clone.CountFetches(manyFetches))
 	return trial{clone, t}
 }
 
@@ -70,14 +70,14 @@ func (c trial) run(command string) (output string, fetches int, err error) {
 // missing counts the objects that are still on the server.
 func (c trial) missing() int {
 	list, err := c.Git("rev-list", "--objects", "--all", "--missing=print")
-	testenv.Must(c.t, err)
+	testutil.Must(c.t, err)
 	return strings.Count(list, "\n?")
 }
 
 func TestDeniedShapesFetchTheHistoryAndPassedOnesDoNot(t *testing.T) {
 	t.Parallel()
 	table, err := os.ReadFile("../../classifier/testdata/shapes.txt")
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	clones := templates(t, oracleCommits)
 	actions := map[string]classifier.Action{"pass": classifier.Pass, "own": classifier.Rewrite, "deny": classifier.Deny}
 	for row := range strings.Lines(string(table)) {
@@ -124,7 +124,7 @@ func TestADenialsSuggestionsAreAllowedAndWork(t *testing.T) {
 			t.Run(string(filter)+" "+command, func(t *testing.T) {
 				t.Parallel()
 				c := newTrial(t, clones[filter])
-				testenv.Must(t, c.CountFetches(0))
+				testutil.Must(t, c.CountFetches(0))
 				var output string
 				var fetches, suggestions int
 				for line := range strings.Lines(c.classify(command).Message) {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 func TestBlameIsOwnedThePickaxeDeniedAndTheLogUntouched(t *testing.T) {
@@ -62,8 +62,8 @@ func TestCancellingEndsTheFetchAndReportsItsTemporaryPack(t *testing.T) {
 	s.git("config", "remote.origin.uploadpack", "git -c uploadpack.packObjectsHook="+stall+" upload-pack")
 	id := strings.TrimSpace(s.succeed("tollrun own --detach -- git blame " + gitfixture.NeedleFile))
 	var job protocol.Job
-	testenv.Eventually(t, "the fetch to stall", func() bool {
-		job = testenv.JSON[protocol.Job](s.Env, "job", "show", id)
+	testutil.Eventually(t, "the fetch to stall", func() bool {
+		job = testutil.JSON[protocol.Job](s.Env, "job", "show", id)
 		return s.exists(".git/objects/pack/tmp_pack_*") && runs(job, "index-pack") && runs(job, "sleep 900")
 	})
 
@@ -113,7 +113,7 @@ func TestDetachedMaintenanceKeepsItsJobYielded(t *testing.T) {
 func expectHeldMaintenance(s *session, kind protocol.Kind, release func()) {
 	s.T.Helper()
 	var job protocol.Job
-	testenv.Eventually(s.T, "gc's last step in a yielded job", func() bool {
+	testutil.Eventually(s.T, "gc's last step in a yielded job", func() bool {
 		job = s.await(protocol.Yielded)
 		return runs(job, "rerere")
 	})
@@ -132,7 +132,7 @@ func TestTheHookTakesNoGitLock(t *testing.T) {
 	commits := s.Command("bash", "-ec", `until [ -e .git/enough ]; do echo >>docs/f02.txt; git add docs; git commit -qm more; done`)
 	var stderr strings.Builder
 	commits.Stderr = &stderr
-	testenv.Must(t, commits.Start())
+	testutil.Must(t, commits.Start())
 	enough := func() { s.Write(".git/enough", "") }
 	defer enough()
 	for i := range 200 {

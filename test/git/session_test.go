@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 // harnessScript is a process of its own, because the hook marks its parent for the tracer.
@@ -28,9 +28,9 @@ while IFS= read -r -d '' kind && IFS= read -r -d '' text; do
 	echo $?
 done`
 
-// A session is a coding agent at work in a partial clone.
+// A session is a coding daemon at work in a partial clone.
 type session struct {
-	*testenv.Env
+	*testutil.Env
 	upstream gitfixture.Upstream
 	clone    gitfixture.Clone
 	requests io.Writer
@@ -40,21 +40,21 @@ type session struct {
 }
 
 func newSession(t *testing.T, commits int, config string) *session {
-	s := &session{Env: testenv.New(t)}
+	s := &session{Env: testutil.New(t)}
 	s.Config(config)
 	var err error
 	s.upstream, err = gitfixture.NewUpstream(filepath.Join(s.UserHome, "upstream"), commits)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	s.clone, err = s.upstream.Clone(s.Dir, gitfixture.Blobless)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	s.Agent()
 
 	harness := s.Command("bash", "-c", harnessScript)
 	stdin, err := harness.StdinPipe()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	stdout, err := harness.StdoutPipe()
-	testenv.Must(t, err)
-	testenv.Must(t, harness.Start())
+	testutil.Must(t, err)
+	testutil.Must(t, harness.Start())
 	s.requests, s.statuses, s.hangUp = stdin, bufio.NewReader(stdout), func() { _ = harness.Process.Kill() }
 	t.Cleanup(func() {
 		s.hangUp()
@@ -64,9 +64,9 @@ func newSession(t *testing.T, commits int, config string) *session {
 	return s
 }
 
-func (s *session) ask(kind, text string) (result testenv.Result) {
+func (s *session) ask(kind, text string) (result testutil.Result) {
 	s.T.Helper()
-	defer time.AfterFunc(testenv.Patience, s.hangUp).Stop()
+	defer time.AfterFunc(testutil.Patience, s.hangUp).Stop()
 	fmt.Fprintf(s.requests, "%s\x00%s\x00", kind, text)
 	if _, err := fmt.Fscanln(s.statuses, &result.Code); err != nil {
 		s.T.Fatalf("%s hung: %v", text, err)
@@ -98,7 +98,7 @@ func (s *session) hook(event, command string) reply {
 		Tool    string    `json:"tool_name"`
 		Input   toolInput `json:"tool_input"`
 	}{event, "s1", fmt.Sprint("call", s.calls), s.Dir, "Bash", toolInput{command}})
-	testenv.Must(s.T, err)
+	testutil.Must(s.T, err)
 	var output struct{ HookSpecificOutput reply }
 	if result := s.ask("hook", string(payload)); result.Code != 0 || result.Stdout != "" && json.Unmarshal([]byte(result.Stdout), &output) != nil {
 		s.T.Fatalf("the hook gave %+v", result)
@@ -107,7 +107,7 @@ func (s *session) hook(event, command string) reply {
 }
 
 // call runs a command as a harness does, and ends the test if it is denied.
-func (s *session) call(command string) testenv.Result {
+func (s *session) call(command string) testutil.Result {
 	s.T.Helper()
 	answer := s.hook("PreToolUse", command)
 	if answer.PermissionDecisionReason != "" {
@@ -132,14 +132,14 @@ func (s *session) succeed(command string) string {
 func (s *session) git(args ...string) string {
 	s.T.Helper()
 	out, err := s.clone.Git(args...)
-	testenv.Must(s.T, err)
+	testutil.Must(s.T, err)
 	return out
 }
 
 func (s *session) fetches() int {
 	s.T.Helper()
 	n, err := s.clone.Fetches()
-	testenv.Must(s.T, err)
+	testutil.Must(s.T, err)
 	return n
 }
 
@@ -171,7 +171,7 @@ func (s *session) holdMaintenance() (assignment string, release func()) {
 	shim := s.Write(".git/shim/git", `#!/bin/sh
 [ "$1" != rerere ] || until [ -e "$HOME/released" ]; do sleep 0.05; done
 exec '`+s.git("--exec-path")+`/git' "$@"`)
-	release = func() { testenv.Must(s.T, os.WriteFile(filepath.Join(s.UserHome, "released"), nil, 0o644)) }
+	release = func() { testutil.Must(s.T, os.WriteFile(filepath.Join(s.UserHome, "released"), nil, 0o644)) }
 	s.T.Cleanup(release)
 	return "GIT_EXEC_PATH='" + filepath.Dir(shim) + "' ", release
 }

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // A conversation is one run of a harness, with the test as its model.
@@ -30,11 +30,11 @@ func (p *project) converse() *conversation {
 	p.T.Helper()
 	c := &conversation{project: p, model: &model{heard: make(chan string), moves: make(chan move)}, exited: make(chan struct{})}
 	log, err := os.Create(filepath.Join(p.T.TempDir(), "output"))
-	testenv.Must(p.T, err)
+	testutil.Must(p.T, err)
 	defer log.Close()
 
 	var listener net.Listener
-	testenv.Must(p.T, p.isolation.do(func() (err error) {
+	testutil.Must(p.T, p.isolation.do(func() (err error) {
 		listener, err = net.Listen("tcp", "127.0.0.1:0")
 		return err
 	}))
@@ -46,7 +46,7 @@ func (p *project) converse() *conversation {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.Dir, slices.Concat(p.Vars, env, []string{"SHELL=/bin/bash"}), log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	testenv.Must(p.T, p.isolation.do(cmd.Start))
+	testutil.Must(p.T, p.isolation.do(cmd.Start))
 	go func() {
 		// Not reaped yet, so that its group's id stays ours.
 		for errors.Is(unix.Waitid(unix.P_PID, cmd.Process.Pid, nil, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
@@ -75,7 +75,7 @@ func (c *conversation) next() (heard string, more bool) {
 		}
 		return heard, true
 	case <-c.exited:
-	case <-time.After(testenv.Patience):
+	case <-time.After(testutil.Patience):
 		c.T.Fatal("the harness fell silent")
 	}
 	return "", false
@@ -94,7 +94,7 @@ func (c *conversation) play(next move) {
 	c.T.Helper()
 	select {
 	case c.model.moves <- next:
-	case <-time.After(testenv.Patience):
+	case <-time.After(testutil.Patience):
 		c.T.Fatal("the harness no longer waits for the model")
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // An isolation is a thread with a loopback interface and no other network, and
@@ -27,8 +27,8 @@ func isolate(t testing.TB, programsAt string) isolation {
 		}
 	}()
 	t.Cleanup(func() { close(thread) })
-	testenv.Must(t, os.Mkdir(programsAt, 0o755))
-	testenv.Must(t, thread.do(func() error {
+	testutil.Must(t, os.Mkdir(programsAt, 0o755))
+	testutil.Must(t, thread.do(func() error {
 		if err := unix.Unshare(unix.CLONE_NEWNET | unix.CLONE_NEWNS); err != nil {
 			return os.NewSyscallError("unshare (needs root)", err)
 		}

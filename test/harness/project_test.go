@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // Each target shows how it was run, and leaves a file with its name.
@@ -29,14 +29,14 @@ echo "probe ran: held=$TOLLRUN_ADMISSION_HELD."
 
 // A project is a repository in which one harness works.
 type project struct {
-	*testenv.Env
+	*testutil.Env
 	harness
 	sandboxed bool
 	isolation isolation
 }
 
 func newProject(t *testing.T, h harness, sandboxed bool) *project {
-	p := &project{Env: testenv.New(t), harness: h, sandboxed: sandboxed}
+	p := &project{Env: testutil.New(t), harness: h, sandboxed: sandboxed}
 	p.isolation = isolate(t, filepath.Join(p.UserHome, "programs"))
 	// A copy of its own, which a test can take away.
 	bin := filepath.Join(p.UserHome, "bin")
@@ -69,23 +69,23 @@ func (p *project) must(cmd *exec.Cmd) string {
 func (p *project) writeHome(name, text string) {
 	p.T.Helper()
 	path := filepath.Join(p.UserHome, name)
-	testenv.Must(p.T, os.MkdirAll(filepath.Dir(path), 0o755))
-	testenv.Must(p.T, os.WriteFile(path, []byte(text), 0o644))
+	testutil.Must(p.T, os.MkdirAll(filepath.Dir(path), 0o755))
+	testutil.Must(p.T, os.WriteFile(path, []byte(text), 0o644))
 }
 
 // took removes a file that a command may have left, and reports whether it was there.
 func (p *project) took(name string) bool { return os.Remove(filepath.Join(p.Dir, name)) == nil }
 
-// hold takes the only slot, as another agent's check would.
+// hold takes the only slot, as another daemon's check would.
 func (p *project) hold() (holder protocol.Job, release func()) {
 	p.T.Helper()
 	cmd := p.Command(p.Tollrun, "admission", "run", "--resource", "build", "--label", "peer", "--", "cat")
 	stdin, err := cmd.StdinPipe()
-	testenv.Must(p.T, err)
-	testenv.Must(p.T, cmd.Start())
+	testutil.Must(p.T, err)
+	testutil.Must(p.T, cmd.Start())
 	return p.await("peer", protocol.Running), func() {
 		stdin.Close()
-		testenv.Must(p.T, cmd.Wait())
+		testutil.Must(p.T, cmd.Wait())
 	}
 }
 

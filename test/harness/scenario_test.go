@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/doctor"
+	"github.com/tollrun/tollrun/internal/cli/doctor"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestClaudeCode(t *testing.T)        { scenario(t, claudeCode, false) }
@@ -63,7 +63,7 @@ func scenario(t *testing.T, h harness, sandboxed bool) {
 // init wires the harness, and returns the line that it offers for the pre-commit check.
 func (p *project) init() string {
 	p.T.Helper()
-	report := testenv.JSON[struct {
+	report := testutil.JSON[struct {
 		GitHooks []struct{ Queued string } `json:"git_hooks"`
 	}](p.Env, "init", "--adapter", p.adapter)
 	if len(report.GitHooks) != 1 {
@@ -207,7 +207,7 @@ func (c *conversation) denialPointsAtAPeersCommit(queuedCheck string) {
 	_, release := c.hold()
 	c.must(c.Command("git", "add", "Makefile"))
 	commit := c.Command("git", "commit", "--all", "--message", "first")
-	testenv.Must(c.T, commit.Start())
+	testutil.Must(c.T, commit.Start())
 	check := c.AwaitJob("the pre-commit check to queue", func(j protocol.Job) bool { return j.State == protocol.Queued })
 
 	status := c.Tollrun + " admission status"
@@ -220,9 +220,9 @@ func (c *conversation) denialPointsAtAPeersCommit(queuedCheck string) {
 }
 
 func (c *conversation) removedBinaryBlocksNothing() {
-	testenv.Must(c.T, os.Rename(c.Tollrun, c.Tollrun+".away"))
+	testutil.Must(c.T, os.Rename(c.Tollrun, c.Tollrun+".away"))
 	heard := c.shell("./probe/git status")
-	testenv.Must(c.T, os.Rename(c.Tollrun+".away", c.Tollrun))
+	testutil.Must(c.T, os.Rename(c.Tollrun+".away", c.Tollrun))
 	if !c.took("marker-status") {
 		c.T.Errorf("without the binary the shell is blocked:\n%s", heard)
 	}

@@ -11,20 +11,20 @@ import (
 
 	"github.com/tollrun/tollrun/internal/hook"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // This test is here because the compiler comes from npm, as the harnesses do.
 func TestRealTypeScriptCompilerGoesThroughHookBashQueueAndCgroup(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Write(".tollrun.toml", "[admission.guard]\nresource = \"build\"\n")
 	e.Write("web/package.json", "{}")
 	e.Write("web/tsconfig.json", `{"compilerOptions": {"lib": ["es5"], "types": []}}`)
 	e.Write("web/main.ts", "const count: number = 'many';\n")
 	bin := filepath.Join(e.Dir, "web", "node_modules", ".bin")
-	testenv.Must(t, os.MkdirAll(bin, 0o755))
-	testenv.Must(t, os.Symlink(installed(t, "typescript/bin/tsc"), filepath.Join(bin, "tsc")))
+	testutil.Must(t, os.MkdirAll(bin, 0o755))
+	testutil.Must(t, os.Symlink(installed(t, "typescript/bin/tsc"), filepath.Join(bin, "tsc")))
 	e.Vars = append(e.Vars, "npm_config_offline=true", "npm_config_update_notifier=false")
 
 	const command = "set -o pipefail; cd web && npx tsc --noEmit 2>&1 | tail -n 5"

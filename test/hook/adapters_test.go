@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/display"
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/hook"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 func TestAllSixDenyAndTwoRewriteUnlessTheConfigNamesTheOthers(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestExplainShowsTheDecisionAndLeavesNoTrace(t *testing.T) {
@@ -26,13 +26,13 @@ func TestExplainShowsTheDecisionAndLeavesNoTrace(t *testing.T) {
 		{[]string{"--adapter", "claude-code", "tsc"}, "pass", "", "tsc"},
 		{[]string{"git", "commit-tree", "a b"}, "deny", "git/commit-tree", "git commit-tree 'a b'"},
 	} {
-		got := testenv.JSON[struct{ Action, Rule, Command, Classifier string }](r.Env, append([]string{"explain"}, test.args...)...)
+		got := testutil.JSON[struct{ Action, Rule, Command, Classifier string }](r.Env, append([]string{"explain"}, test.args...)...)
 		if got.Action != test.action || got.Rule != test.rule || got.Command != test.command || got.Classifier == "" {
 			t.Errorf("%q: %+v", test.args, got)
 		}
 	}
 	r.expect("without a resource", r.Run("explain", "--cwd", elsewhere, "tsc").Stdout, "admission.guard.resource is not set")
-	testenv.Must(t, os.WriteFile(elsewhere+"/.tollrun.toml", []byte("git.protct = true"), 0o644))
+	testutil.Must(t, os.WriteFile(elsewhere+"/.tollrun.toml", []byte("git.protct = true"), 0o644))
 	r.expect("a broken config", r.Run("explain", "--cwd", elsewhere, "tsc").Stdout, "did you mean git.protect? Until")
 	if out := r.Run("explain", "echo '\x1b[2J'").Stdout; strings.Contains(out, "\x1b") {
 		t.Errorf("an escape reached the terminal: %q", out)

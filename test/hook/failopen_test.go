@@ -12,7 +12,7 @@ import (
 
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/hook"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func (r rig) expectFaults(causes ...string) {
@@ -81,7 +81,7 @@ func TestABadFlagNeverExitsWithTheStatusThatBlocks(t *testing.T) {
 func TestAStdinThatNeverEndsReachesTheTimeLimit(t *testing.T) {
 	r := newRig(t)
 	open, writer, err := os.Pipe()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer open.Close()
 	defer writer.Close()
 	cmd := r.Command(r.Tollrun, "hook", "--adapter", "gemini")
@@ -107,16 +107,16 @@ func TestADenialNeedsNoAgentAndItsRecordWaitsForOne(t *testing.T) {
 	r := newRig(t)
 	alone := r.with()
 	alone.Tollrun = filepath.Join(r.Dir, "tollrun")
-	testenv.Must(t, r.Command("cp", r.Tollrun, alone.Tollrun).Run())
+	testutil.Must(t, r.Command("cp", r.Tollrun, alone.Tollrun).Run())
 	if got := alone.judge("claude-code", commitTree); got.Runs || got.Diagnostic != "" {
 		t.Errorf("without an agent: %+v", got)
 	}
 	r.expect("the start", alone.ask("claude-code", r.event("SessionStart", nil)).SystemMessage, "not installed", "still denied")
 
 	agent := r.Agent().PID
-	testenv.Must(t, syscall.Kill(agent, syscall.SIGSTOP))
+	testutil.Must(t, syscall.Kill(agent, syscall.SIGSTOP))
 	got := r.judge("claude-code", commitTree+"y")
-	testenv.Must(t, syscall.Kill(agent, syscall.SIGCONT))
+	testutil.Must(t, syscall.Kill(agent, syscall.SIGCONT))
 	if got.Runs {
 		t.Errorf("with a stopped agent: %+v", got)
 	}

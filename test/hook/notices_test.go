@@ -12,7 +12,7 @@ import (
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/hook"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 const slowLabel = "agent: npm run build"
@@ -107,7 +107,7 @@ func TestTheSegmentsOfACallShareOneWait(t *testing.T) {
 	if r.expect("giving up", result.Stderr, holder.ID); result.Code != protocol.ExitGaveUp || result.Stdout != "" || strings.Count(result.Stderr, "did not run") != 2 {
 		t.Errorf("%+v", result)
 	}
-	// The agent's own words: a wait of its own would have been 1.8s.
+	// The daemon's own words: a wait of its own would have been 1.8s.
 	_, waited, _ := strings.Cut(r.await(slowLabel, protocol.Completed).Explanation, "gave up after ")
 	if second, err := time.ParseDuration(strings.Fields(waited)[0]); err != nil || second >= 1800*time.Millisecond {
 		t.Errorf("the second segment gave up after %s", waited)
@@ -136,11 +136,11 @@ func TestTheHookNamesAMailboxThatExists(t *testing.T) {
 	r := newRig(t)
 	r.expectSame("the start", r.send("codex", r.event("SessionStart", nil)), "")
 	r.expect("the prefix", r.judge("codex", "go vet ./...").Command, " --mailbox "+r.Home.Mailbox+" ")
-	testenv.Must(t, r.Command("rmdir", r.Home.Mailbox).Run())
+	testutil.Must(t, r.Command("rmdir", r.Home.Mailbox).Run())
 	r.expectSame("an ordinary command", r.judge("codex", "git commit").Diagnostic, "")
 	conn, err := client.DialMailbox(r.Home.Mailbox)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer conn.Close()
 	_, err = conn.Call(protocol.Request{Op: protocol.OpStatus})
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 }

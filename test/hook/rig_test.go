@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/hook"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 const (
@@ -27,12 +27,12 @@ type doc = map[string]any
 
 // A rig is a project that has the rewrite on.
 type rig struct {
-	*testenv.Env
+	*testutil.Env
 }
 
 func newRig(t *testing.T) rig {
 	t.Parallel()
-	r := rig{testenv.New(t)}
+	r := rig{testutil.New(t)}
 	r.Config("[admission.resources.build]\ncapacity = 1\n[evidence]\ntracer = \"none\"\n")
 	r.Write(".tollrun.toml", guard)
 	return r
@@ -48,8 +48,8 @@ func (r rig) with(vars ...string) rig {
 func (r rig) writeHome(name, text string) {
 	r.T.Helper()
 	path := filepath.Join(r.UserHome, name)
-	testenv.Must(r.T, os.MkdirAll(filepath.Dir(path), 0o755))
-	testenv.Must(r.T, os.WriteFile(path, []byte(text), 0o644))
+	testutil.Must(r.T, os.MkdirAll(filepath.Dir(path), 0o755))
+	testutil.Must(r.T, os.WriteFile(path, []byte(text), 0o644))
 }
 
 // fake puts a script on PATH. A child writes it: a file that this process holds
@@ -57,16 +57,16 @@ func (r rig) writeHome(name, text string) {
 func (r rig) fake(name, script string) {
 	r.T.Helper()
 	cmd := r.Command("sh", "-c", `mkdir -p fake && printf '#!/bin/sh\n%s\n' "$2" >"fake/$1" && chmod +x "fake/$1"`, "sh", name, script)
-	testenv.Must(r.T, cmd.Run())
+	testutil.Must(r.T, cmd.Run())
 	r.Vars[0] = strings.Replace(r.Vars[0], "PATH=", "PATH="+filepath.Join(r.Dir, "fake")+":", 1)
 }
 
 func (r rig) partialClone(name string, commits int) gitfixture.Clone {
 	r.T.Helper()
 	upstream, err := gitfixture.NewUpstream(filepath.Join(r.T.TempDir(), "upstream"), commits)
-	testenv.Must(r.T, err)
+	testutil.Must(r.T, err)
 	clone, err := upstream.Clone(filepath.Join(r.Dir, name), gitfixture.Blobless)
-	testenv.Must(r.T, err)
+	testutil.Must(r.T, err)
 	return clone
 }
 
@@ -85,7 +85,7 @@ func (r rig) raw(stdin string, args ...string) string {
 func (r rig) send(adapter string, payload doc) string {
 	r.T.Helper()
 	text, err := json.Marshal(payload)
-	testenv.Must(r.T, err)
+	testutil.Must(r.T, err)
 	return r.raw(string(text), "--adapter", adapter)
 }
 
@@ -125,7 +125,7 @@ type reply struct {
 func (r rig) ask(adapter string, payload doc) (answer reply) {
 	r.T.Helper()
 	if out := r.send(adapter, payload); out != "" {
-		testenv.Must(r.T, json.Unmarshal([]byte(out), &answer))
+		testutil.Must(r.T, json.Unmarshal([]byte(out), &answer))
 	}
 	return answer
 }
@@ -161,12 +161,12 @@ func (r rig) start(text string) (finish func()) {
 	r.T.Helper()
 	cmd := r.Command("bash", "-c", text)
 	stdin, err := cmd.StdinPipe()
-	testenv.Must(r.T, err)
-	testenv.Must(r.T, cmd.Start())
+	testutil.Must(r.T, err)
+	testutil.Must(r.T, cmd.Start())
 	return func() {
 		r.T.Helper()
 		stdin.Close()
-		testenv.Must(r.T, cmd.Wait())
+		testutil.Must(r.T, cmd.Wait())
 	}
 }
 
@@ -177,5 +177,5 @@ type audit struct {
 
 func (r rig) audit() audit {
 	r.T.Helper()
-	return testenv.JSON[audit](r.Env, "audit")
+	return testutil.JSON[audit](r.Env, "audit")
 }

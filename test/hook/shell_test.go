@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/classifier"
-	"github.com/tollrun/tollrun/internal/gitfixture"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 func TestARewrittenCommandBehavesInBashAsTheOriginalDoes(t *testing.T) {
@@ -46,9 +46,9 @@ func TestARewrittenCommandBehavesInBashAsTheOriginalDoes(t *testing.T) {
 
 func TestARealGoTestGoesThroughHookBashQueueAndCgroup(t *testing.T) {
 	r := newRig(t)
-	testenv.NeedProgram(t, "go")
+	testutil.NeedProgram(t, "go")
 	cache, err := exec.Command("go", "env", "GOCACHE").Output()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	// With this build's cache and flags, the standard library is compiled already.
 	r = r.with("GOCACHE="+strings.TrimSpace(string(cache)), "GOFLAGS=-trimpath -vet=off -count=1", "CGO_ENABLED=0", "GOTOOLCHAIN=local", "TEST_TELEMETRY_DIR=/dev/null")
 	r.Write("app/go.mod", "module app\n")
@@ -63,7 +63,7 @@ func TestWhere(t *testing.T) { where, _ := os.ReadFile("/proc/self/cgroup"); t.F
 	check := r.Command("bash", "-c", r.judge("codex", "cd app && go test ./...").Command)
 	var output strings.Builder
 	check.Stdout = &output
-	testenv.Must(t, check.Start())
+	testutil.Must(t, check.Start())
 	r.await("agent: go test ./...", protocol.Queued)
 	release()
 
@@ -104,7 +104,7 @@ func TestInAnIsolatedWorktreeGitStaysByteForByte(t *testing.T) {
 	clone := r.partialClone("clone", gitfixture.MinCommits)
 	r.Dir = filepath.Join(clone.Dir, ".claude", "worktrees", "task")
 	_, err := clone.Git("worktree", "add", "--quiet", r.Dir)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	const git = "git diff --stat && git blame src/f00.txt && "
 	if got := r.judge("claude-code", git+"npm test").Command; !strings.HasPrefix(got, git+r.Tollrun+" admission run") {
 		t.Error(got)
@@ -141,7 +141,7 @@ func TestARewriteThatNeverRunsHoldsNothingAndIsReported(t *testing.T) {
 	}
 	r.Bash(r.judge("codex", "cargo test").Command)
 	r.send("codex", r.event("PostToolUse", doc{"command": "cargo build"}))
-	report := testenv.JSON[struct{ Unqueued []struct{ Command string } }](r.Env, "audit")
+	report := testutil.JSON[struct{ Unqueued []struct{ Command string } }](r.Env, "audit")
 	if len(report.Unqueued) != 1 || report.Unqueued[0].Command != "cargo build" {
 		t.Errorf("%+v", report)
 	}

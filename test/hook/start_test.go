@@ -5,15 +5,15 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // Every package that tollrun links is paid for before every shell command.
 func TestTollrunLinksNothingThatSlowsItsStart(t *testing.T) {
 	t.Parallel()
-	testenv.NeedProgram(t, "go")
+	testutil.NeedProgram(t, "go")
 	linked, err := exec.Command("go", "list", "-deps", "github.com/tollrun/tollrun/cmd/tollrun").Output()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	slow := regexp.MustCompile(`(?m)cilium/ebpf|containerd|sqlite|prometheus|go-systemd|tollrun/cgroup|^crypto|^net/http`)
 	if found := slow.Find(linked); found != nil {
 		t.Errorf("tollrun links %s", found)

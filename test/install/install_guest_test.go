@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 var built = flag.String("built", "", "the `directory` that make test-install has filled")
@@ -18,7 +18,7 @@ var built = flag.String("built", "", "the `directory` that make test-install has
 // artifact finds the one file that make dist built with this ending.
 func artifact(t *testing.T, ending string) string {
 	t.Helper()
-	if *built == "" || !testenv.InGuest() {
+	if *built == "" || !testutil.InGuest() {
 		t.Fatal("these tests change the system: run make test-install")
 	}
 	matches, _ := filepath.Glob(filepath.Join(*built, "dist", "*"+ending))
@@ -42,7 +42,7 @@ func TestInstallDebianPackage(t *testing.T) {
 
 	id := user.sh("tollrun own --detach -- sleep 600")
 	root.sh(`dpkg -i "$1"`, deb)
-	if after := report[protocol.Agent](user, "agent status"); after.PID == before.PID || after.Mode != "system" {
+	if after := report[protocol.Agent](user, "daemon status"); after.PID == before.PID || after.Mode != "system" {
 		t.Errorf("the upgrade did not restart the system agent: %+v", after)
 	}
 	if job := report[protocol.Job](user, "job show "+id); job.State == protocol.Completed {
@@ -86,7 +86,7 @@ func TestInstallArchiveWithoutRoot(t *testing.T) {
 	user := asTester(t, "/home/tester/.local/bin")
 	user.sh("mkdir -p ~/.local && tar -xzf /tmp/tollrun.tar.gz -C ~/.local --strip-components=1")
 	hasFiles(t, "/home/tester/.local", "share/man/man1/tollrun.1")
-	t.Cleanup(func() { user.sh("tollrun agent stop --force") })
+	t.Cleanup(func() { user.sh("tollrun daemon stop --force") })
 	queuesAndContains(user, "on-demand")
 }
 

@@ -13,21 +13,21 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tollrun/tollrun/internal/cli/setup"
 	"github.com/tollrun/tollrun/internal/hook"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/setup"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // account runs shell commands as one user of the guest, with nothing of the checkout in reach.
 type account struct {
-	testenv.Env
+	testutil.Env
 	credential *syscall.Credential
 }
 
 // asRoot starts from a machine on which tollrun has never been.
 func asRoot(t *testing.T) *account {
-	root := &account{Env: testenv.Env{T: t, Dir: "/", Vars: []string{"HOME=/root", "PATH=/usr/sbin:/usr/bin"}}}
+	root := &account{Env: testutil.Env{T: t, Dir: "/", Vars: []string{"HOME=/root", "PATH=/usr/sbin:/usr/bin"}}}
 	root.sh(`sed -i /^tollrun:/d /etc/group
 		rm -f /etc/gshadow
 		rm -rf /var/lib/tollrun /home/tester/.local /home/tester/project
@@ -41,15 +41,15 @@ func asRoot(t *testing.T) *account {
 
 func asTester(t *testing.T, bin string, groups ...string) *account {
 	a := &account{
-		Env:        testenv.Env{T: t, Dir: "/home/tester", Vars: []string{"HOME=/home/tester", "XDG_RUNTIME_DIR=/run/user/1000"}},
+		Env:        testutil.Env{T: t, Dir: "/home/tester", Vars: []string{"HOME=/home/tester", "XDG_RUNTIME_DIR=/run/user/1000"}},
 		credential: &syscall.Credential{Uid: 1000, Gid: 1000},
 	}
 	a.Vars = append(a.Vars, "PATH=/home/tester/project/bin:"+bin+":/usr/bin")
 	for _, name := range groups {
 		group, err := user.LookupGroup(name)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		gid, err := strconv.ParseUint(group.Gid, 10, 32)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		a.credential.Groups = append(a.credential.Groups, uint32(gid))
 	}
 	a.sh(`mkdir -p project/bin && cd project && echo '{}' >package.json
@@ -75,7 +75,7 @@ func (a *account) sh(script string, args ...string) string {
 
 func report[Report any](a *account, command string) (r Report) {
 	a.T.Helper()
-	testenv.Must(a.T, json.Unmarshal([]byte(a.sh("tollrun "+command+" --json")), &r))
+	testutil.Must(a.T, json.Unmarshal([]byte(a.sh("tollrun "+command+" --json")), &r))
 	return r
 }
 
@@ -83,7 +83,7 @@ func report[Report any](a *account, command string) (r Report) {
 func (a *account) callHook(command string) hook.Reading {
 	a.T.Helper()
 	doc, err := setup.ReadJSON(filepath.Join(a.Dir, ".claude", "settings.json"))
-	testenv.Must(a.T, err)
+	testutil.Must(a.T, err)
 	cmd := a.command(doc.Scalar("hooks", "PreToolUse", "0", "hooks", "0", "command"))
 	cmd.Stdin = strings.NewReader(string(hook.Payload("claude-code", command, a.Dir)))
 	result := a.Finish(cmd)
@@ -95,19 +95,19 @@ func queuesAndContains(a *account, mode string) protocol.Agent {
 	t := a.T
 	a.sh("tollrun init --adapter claude-code")
 	holder := a.sh("tollrun admission run --resource build --detach -- sleep 600")
-	agent := report[protocol.Agent](a, "agent status")
+	agent := report[protocol.Agent](a, "daemon status")
 	if agent.Mode != mode || agent.Containment != "cgroup2" {
-		t.Fatalf("want a %s agent with cgroups: %+v", mode, agent)
+		t.Fatalf("want a %s daemon with cgroups: %+v", mode, agent)
 	}
 
 	check := a.command("exec >cgroup; " + a.callHook("npm test").Command)
-	testenv.Must(t, check.Start())
-	testenv.Eventually(t, "the check to wait", func() bool {
+	testutil.Must(t, check.Start())
+	testutil.Eventually(t, "the check to wait", func() bool {
 		status := report[struct{ Resources []protocol.Resource }](a, "admission status --resource build")
 		return len(status.Resources[0].Waiters) == 1
 	})
 	a.sh(`test ! -s cgroup && tollrun job cancel "$1"`, holder)
-	testenv.Must(t, check.Wait())
+	testutil.Must(t, check.Wait())
 	if cgroup, _ := os.ReadFile(filepath.Join(a.Dir, "cgroup")); !strings.Contains(string(cgroup), "tollrun") {
 		t.Errorf("the check ran in the cgroup %q", cgroup)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // From the oldest to the newest.
@@ -31,7 +31,7 @@ func TestPackageVersion(t *testing.T) {
 }
 
 func TestPackageVersionsKeepTheirOrder(t *testing.T) {
-	testenv.NeedProgram(t, "dpkg")
+	testutil.NeedProgram(t, "dpkg")
 	// Builds with no tag behind them have no order among themselves.
 	for i := 2; i+1 < len(versions); i++ {
 		older, newer := versions[i].packaged, versions[i+1].packaged

@@ -19,20 +19,20 @@ import (
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
-func agentProcess(e *testenv.Env) cgroup.Process {
+func agentProcess(e *testutil.Env) cgroup.Process {
 	e.T.Helper()
 	agent, err := cgroup.FindProcess(e.Agent().PID)
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	return agent
 }
 
-func dial(e *testenv.Env) *protocol.Conn {
+func dial(e *testutil.Env) *protocol.Conn {
 	e.T.Helper()
 	conn, err := e.Client().Dial()
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	e.T.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -44,13 +44,13 @@ func expectRefusal(t *testing.T, err error, want protocol.Code) {
 	}
 }
 
-func execSQL(e *testenv.Env, statement string) {
+func execSQL(e *testutil.Env, statement string) {
 	e.T.Helper()
 	db, err := sql.Open("sqlite", e.Home.Store())
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	defer db.Close()
 	_, err = db.Exec(statement)
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 }
 
 func TestStopNamesLiveJobsAndRefusesUnlessForced(t *testing.T) {
@@ -62,22 +62,22 @@ func TestStopNamesLiveJobsAndRefusesUnlessForced(t *testing.T) {
 	if a, b := running.wait(), waiting.wait(); a.ExitStatus() != 143 || b.ExitStatus() != 143 {
 		t.Errorf("the callers ended with %v and %v", a, b)
 	}
-	expect(t, e.Run("agent", "status"), 1, "no agent is running")
+	expect(t, e.Run("agent", "status"), 1, "no daemon is running")
 	expect(t, e.Run("agent", "stop"), 0)
 	expectNoCgroup(t, job.ID)
 }
 
 func TestARestartedAgentTakesOverSlotsAndOrder(t *testing.T) {
-	bothContainments(t, func(t *testing.T, e *testenv.Env) { survivesAgent(e, syscall.SIGTERM) })
+	bothContainments(t, func(t *testing.T, e *testutil.Env) { survivesAgent(e, syscall.SIGTERM) })
 }
 
-func survivesAgent(e *testenv.Env, sig syscall.Signal) {
+func survivesAgent(e *testutil.Env, sig syscall.Signal) {
 	first, before := hold(e, "first", protocol.Running)
 	second, _ := hold(e, "second", protocol.Queued)
 	third, _ := hold(e, "third", protocol.Queued)
 	old := agentProcess(e)
-	testenv.Must(e.T, old.Signal(sig))
-	testenv.Eventually(e.T, "a wrapper to start the next agent", func() bool {
+	testutil.Must(e.T, old.Signal(sig))
+	testutil.Eventually(e.T, "a wrapper to start the next daemon", func() bool {
 		return !old.Alive() && e.Run("agent", "status").Code == 0
 	})
 	expectQueue(e, []string{"first"}, []string{"second", "third"})
@@ -96,7 +96,7 @@ func survivesAgent(e *testenv.Env, sig syscall.Signal) {
 func TestADamagedStoreIsKeptAndStopsNoCommand(t *testing.T) {
 	e := newEnv(t)
 	damaged := bytes.Repeat([]byte("not a database "), 500)
-	testenv.Must(t, os.WriteFile(e.Home.Store(), damaged, 0o600))
+	testutil.Must(t, os.WriteFile(e.Home.Store(), damaged, 0o600))
 	expect(t, e.Run(admit("x", "--", "sh", "-c", "exit 3")...), 3, "damaged", "kept as")
 	expectOutcome(e, "x", protocol.Exited)
 	kept, _ := filepath.Glob(e.Home.Store() + ".damaged-*[0-9]")
@@ -110,10 +110,10 @@ func TestADamagedStoreIsKeptAndStopsNoCommand(t *testing.T) {
 
 func TestANewerStoreIsRefusedUntouched(t *testing.T) {
 	e := newEnv(t)
-	expect(t, e.Bash("tollrun own -- true && tollrun agent stop"), 0)
+	expect(t, e.Bash("tollrun own -- true && tollrun daemon stop"), 0)
 	execSQL(e, "PRAGMA user_version = 999")
 	before, err := os.ReadFile(e.Home.Store())
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	expect(t, e.Run(admit("x", "--", "sh", "-c", "exit 3")...), 3, "unmanaged", "newer release")
 	expect(t, e.Run("jobs"), 1, "upgrade tollrun")
 	if after, _ := os.ReadFile(e.Home.Store()); !bytes.Equal(before, after) {
@@ -125,10 +125,10 @@ func TestAnAgentWhoseSocketIsDeletedMakesWay(t *testing.T) {
 	e := newEnv(t)
 	holder, _ := hold(e, "holder", protocol.Running)
 	old := agentProcess(e)
-	testenv.Must(t, os.Remove(e.Home.Socket))
+	testutil.Must(t, os.Remove(e.Home.Socket))
 	expect(t, e.Run(admit("next", "--wait", "0", "--", "true")...), 75, `"holder"`)
 	holder.finish()
-	testenv.Eventually(t, "the old agent to exit", func() bool { return !old.Alive() })
+	testutil.Eventually(t, "the old daemon to exit", func() bool { return !old.Alive() })
 }
 
 func TestAnOlderAgentSaysWhatToDo(t *testing.T) {
@@ -137,25 +137,25 @@ func TestAnOlderAgentSaysWhatToDo(t *testing.T) {
 	for _, request := range []string{`{"version":99,"op":"jobs"}`, `{"version":1,"op":"teleport"}`} {
 		conn := dial(e)
 		_, err := conn.Write([]byte(request + "\n"))
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		_, err = conn.Receive()
 		expectRefusal(t, err, protocol.CodeUnsupported)
-		expectText(t, err.Error(), "tollrun agent stop")
+		expectText(t, err.Error(), "tollrun daemon stop")
 	}
 	conn := dial(e)
 	_, err := conn.Write([]byte(`{"version":99,"op":"agent","field_of_the_future":1}` + "\n"))
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	_, err = conn.Receive()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 }
 
 func TestAWrapperThatIsTurnedAwayRunsItsCommand(t *testing.T) {
 	e := newEnv(t)
 	name, release, err := home.SocketName(e.Home.Socket)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer release()
 	listener, err := net.Listen("unix", name)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer listener.Close()
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
@@ -172,11 +172,11 @@ func TestBadAndStalledClientsDelayNobody(t *testing.T) {
 	e.Agent()
 	for range 50 {
 		_, err := dial(e).Write([]byte(`{"op":`))
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 	}
 	for _, line := range []string{"nonsense\n", strings.Repeat("x", protocol.MaxRequest+8192)} {
 		conn := dial(e)
-		_, _ = conn.Write([]byte(line)) // the agent may hang up before the end
+		_, _ = conn.Write([]byte(line)) // the daemon may hang up before the end
 		_, err := conn.Receive()
 		expectRefusal(t, err, protocol.CodeBadRequest)
 	}
@@ -186,7 +186,7 @@ func TestBadAndStalledClientsDelayNobody(t *testing.T) {
 	stopped, _ := hold(e, "stopped", protocol.Running)
 	// A job is running just before its wrapper releases the command.
 	_, err = stopped.stdin.Write([]byte("released\n"))
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	stopped.awaitText("released")
 	stopped.freeze()
 	stopped.stdin.Close()

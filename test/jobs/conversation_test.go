@@ -7,17 +7,17 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
-func expectTold(e *testenv.Env, session string, moment protocol.Moment, call string, want ...string) {
+func expectTold(e *testutil.Env, session string, moment protocol.Moment, call string, want ...string) {
 	e.T.Helper()
 	event := protocol.HookEvent{Moment: moment, Adapter: "claude-code", Session: session, Call: call}
 	if moment == protocol.BeforeCall {
 		event.Records = []protocol.Record{{ID: call, Kind: protocol.RecordRewrite, Call: call}}
 	}
 	reply, err := dial(e).Call(protocol.Request{Op: protocol.OpHook, Hook: &event})
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	if got := labels(reply.Jobs); !slices.Equal(got, want) {
 		e.T.Fatalf("at %s of %q, %s was told of %v, want %v", moment, call, session, got, want)
 	}

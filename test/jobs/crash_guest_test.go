@@ -14,7 +14,7 @@ import (
 
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestKernelKilledWrapperKeepsSlotAndDeadline(t *testing.T) {
@@ -36,7 +36,7 @@ func TestGuestKilledWrapperLosesOnlyTheExitStatus(t *testing.T) {
 	e := newEnv(t)
 	c, _ := hold(e, "orphan", protocol.Running)
 	_, err := c.stdin.Write([]byte("released\n"))
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	c.awaitText("released")
 	c.signal(syscall.SIGKILL)
 	job := awaitState(e, "orphan", protocol.Yielded)
@@ -78,23 +78,23 @@ func TestGuestAgentKilledAtRandomPoints(t *testing.T) {
 	}
 }
 
-// crash kills a job's wrapper and the agent before either can notice the other.
-func crash(e *testenv.Env, c *caller) {
+// crash kills a job's wrapper and the daemon before either can notice the other.
+func crash(e *testutil.Env, c *caller) {
 	agent := agentProcess(e)
 	c.freeze()
-	testenv.Must(e.T, agent.Signal(syscall.SIGKILL))
-	testenv.Eventually(e.T, "the agent to die", func() bool { return !agent.Alive() })
+	testutil.Must(e.T, agent.Signal(syscall.SIGKILL))
+	testutil.Eventually(e.T, "the daemon to die", func() bool { return !agent.Alive() })
 	c.signal(syscall.SIGKILL)
 	c.wait()
 }
 
-func startSleeper(e *testenv.Env, flags ...string) (*caller, cgroup.Process) {
+func startSleeper(e *testutil.Env, flags ...string) (*caller, cgroup.Process) {
 	c := start(e, admit("sleeper", append(flags, "--", "sh", "-c", "echo $$ >pid; exec sleep 900")...)...)
 	return c, awaitPID(e, "pid")
 }
 
 func TestGuestTheNextAgentKeepsTheDeadline(t *testing.T) {
-	bothContainments(t, func(t *testing.T, e *testenv.Env) {
+	bothContainments(t, func(t *testing.T, e *testutil.Env) {
 		c, sleeper := startSleeper(e, "--deadline", "4s")
 		crash(e, c)
 		if job := expectOutcome(e, "sleeper", protocol.Deadline); sleeper.Alive() {
@@ -115,13 +115,13 @@ func TestGuestAfterARebootJobsAreLostAndNoPidIsSignalled(t *testing.T) {
 	}
 
 	// No job names its cgroup now, so that goes as an orphan.
-	testenv.Must(t, samePID.Signal(syscall.SIGKILL))
-	testenv.Eventually(t, "the orphaned cgroup to go", func() bool { return len(cgroupsOf(job.ID)) == 0 })
+	testutil.Must(t, samePID.Signal(syscall.SIGKILL))
+	testutil.Eventually(t, "the orphaned cgroup to go", func() bool { return len(cgroupsOf(job.ID)) == 0 })
 }
 
 func TestGuestAFullDiskStopsNoCommand(t *testing.T) {
 	e := newEnv(t)
-	testenv.Must(t, syscall.Mount("tmpfs", e.Home.State, "tmpfs", 0, "size=1m"))
+	testutil.Must(t, syscall.Mount("tmpfs", e.Home.State, "tmpfs", 0, "size=1m"))
 	defer syscall.Unmount(e.Home.State, syscall.MNT_DETACH) //nolint:errcheck // the guest is thrown away
 	e.Config(`evidence.tracer = "none"`)
 	e.Agent()
@@ -137,7 +137,7 @@ func TestGuestAStalledAgentDoesNotHoldACommandForEver(t *testing.T) {
 	e := newEnv(t)
 	finishing, _ := hold(e, "finishing", protocol.Running)
 	agent := agentProcess(e)
-	testenv.Must(t, agent.Signal(syscall.SIGSTOP))
+	testutil.Must(t, agent.Signal(syscall.SIGSTOP))
 	defer agent.Signal(syscall.SIGCONT) //nolint:errcheck // the clean-up tells
 	finishing.stdin.Close()
 	expect(t, e.Run(admit("arriving", "--", "sh", "-c", "exit 3")...), 3, "unmanaged", "did not answer")

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
@@ -21,8 +21,8 @@ import (
 func kept[Report any](t *testing.T, path string) (report Report) {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	testenv.Must(t, err)
-	testenv.Must(t, json.Unmarshal(text, &report))
+	testutil.Must(t, err)
+	testutil.Must(t, json.Unmarshal(text, &report))
 	return report
 }
 
@@ -39,13 +39,13 @@ func TestAStoreOfEveryFormatOpensWhole(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%v; run hack/store-fixture", err)
 			}
-			testenv.Must(t, os.WriteFile(e.Home.Store(), store, 0o600))
+			testutil.Must(t, os.WriteFile(e.Home.Store(), store, 0o600))
 
 			if diff := cmp.Diff(kept[[]protocol.Job](t, filepath.Join(fixture, "jobs.json")), e.Jobs()); diff != "" {
 				t.Errorf("jobs (-kept +now):\n%s", diff)
 			}
 			expect(t, e.Run(admit("new", "--", "true")...), 0)
-			if report := testenv.JSON[verdict.Report](e, "audit", "--since", "18000d"); format >= 2 {
+			if report := testutil.JSON[verdict.Report](e, "audit", "--since", "18000d"); format >= 2 {
 				want := kept[verdict.Report](t, filepath.Join(fixture, "audit.json"))
 				if diff := cmp.Diff(want, report, cmpopts.IgnoreFields(want, "Since", "Now"), cmpopts.IgnoreFields(want.Denials[0], "To")); diff != "" {
 					t.Errorf("audit (-kept +now):\n%s", diff)

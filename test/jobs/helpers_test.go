@@ -17,24 +17,24 @@ import (
 
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // newEnv has one slot and a short grace. More config may begin with keys of [jobs].
-func newEnv(t *testing.T, config ...string) *testenv.Env {
+func newEnv(t *testing.T, config ...string) *testutil.Env {
 	t.Helper()
-	if !testenv.InGuest() {
+	if !testutil.InGuest() {
 		t.Parallel()
 	}
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Config("admission.resources.build.capacity = 1\nadmission.resources.two.capacity = 2\nevidence.tracer = \"none\"\n" +
 		"[jobs]\ngrace = \"500ms\"\n" + strings.Join(config, "\n"))
 	return e
 }
 
 // bothContainments runs a test with the best containment there is, and with process groups.
-func bothContainments(t *testing.T, test func(*testing.T, *testenv.Env)) {
-	if !testenv.InGuest() {
+func bothContainments(t *testing.T, test func(*testing.T, *testutil.Env)) {
+	if !testutil.InGuest() {
 		t.Parallel()
 	}
 	t.Run("best", func(t *testing.T) { test(t, newEnv(t)) })
@@ -52,25 +52,25 @@ func admit(label string, rest ...string) []string {
 
 // A caller is a wrapper in the background. With cat as its command, it runs until finish.
 type caller struct {
-	e      *testenv.Env
+	e      *testutil.Env
 	cmd    *exec.Cmd
 	stdin  io.WriteCloser
 	output string
 }
 
-func start(e *testenv.Env, args ...string) *caller {
+func start(e *testutil.Env, args ...string) *caller {
 	e.T.Helper()
 	output, err := os.CreateTemp(e.UserHome, "output")
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	defer output.Close()
 	c := &caller{e: e, cmd: e.Command(e.Tollrun, args...), output: output.Name()}
 	c.cmd.Stdout, c.cmd.Stderr = output, output
 	// Not StdinPipe: Wait would close it, and so end a cat that outlives its wrapper.
 	read, write, err := os.Pipe()
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	defer read.Close()
 	c.cmd.Stdin, c.stdin = read, write
-	testenv.Must(e.T, c.cmd.Start())
+	testutil.Must(e.T, c.cmd.Start())
 	e.T.Cleanup(func() {
 		write.Close()
 		_ = c.cmd.Process.Kill()
@@ -80,7 +80,7 @@ func start(e *testenv.Env, args ...string) *caller {
 }
 
 // hold starts cat as a job, and waits until that is in a state.
-func hold(e *testenv.Env, label string, state protocol.State, flags ...string) (*caller, protocol.Job) {
+func hold(e *testutil.Env, label string, state protocol.State, flags ...string) (*caller, protocol.Job) {
 	e.T.Helper()
 	c := start(e, admit(label, append(flags, "--", "sh", "-c", "exec cat", label)...)...)
 	return c, awaitState(e, label, state)
@@ -88,28 +88,28 @@ func hold(e *testenv.Env, label string, state protocol.State, flags ...string) (
 
 func (c *caller) said() string {
 	text, err := os.ReadFile(c.output)
-	testenv.Must(c.e.T, err)
+	testutil.Must(c.e.T, err)
 	return string(text)
 }
 
 func (c *caller) awaitText(text string) {
 	c.e.T.Helper()
-	testenv.Eventually(c.e.T, "the output "+text, func() bool { return strings.Contains(c.said(), text) })
+	testutil.Eventually(c.e.T, "the output "+text, func() bool { return strings.Contains(c.said(), text) })
 }
 
-func (c *caller) signal(sig syscall.Signal) { testenv.Must(c.e.T, c.cmd.Process.Signal(sig)) }
+func (c *caller) signal(sig syscall.Signal) { testutil.Must(c.e.T, c.cmd.Process.Signal(sig)) }
 
 // freeze returns once every thread of the wrapper has stopped: until then one may still report an exit.
 func (c *caller) freeze() {
 	c.e.T.Helper()
 	c.signal(syscall.SIGSTOP)
 	_, err := syscall.Wait4(c.cmd.Process.Pid, nil, syscall.WUNTRACED, nil)
-	testenv.Must(c.e.T, err)
+	testutil.Must(c.e.T, err)
 }
 
 func (c *caller) wait() syscall.WaitStatus {
 	c.e.T.Helper()
-	hung := time.AfterFunc(testenv.Patience, func() { _ = c.cmd.Process.Kill() })
+	hung := time.AfterFunc(testutil.Patience, func() { _ = c.cmd.Process.Kill() })
 	_ = c.cmd.Wait() // the status tells
 	if !hung.Stop() {
 		c.e.T.Fatalf("%v hung: %s", c.cmd.Args, c.said())
@@ -126,12 +126,12 @@ func (c *caller) finish() {
 	}
 }
 
-func awaitState(e *testenv.Env, label string, state protocol.State) protocol.Job {
+func awaitState(e *testutil.Env, label string, state protocol.State) protocol.Job {
 	e.T.Helper()
 	return e.AwaitJob(label+" to be "+string(state), func(job protocol.Job) bool { return job.Label == label && job.State == state })
 }
 
-func expectOutcome(e *testenv.Env, label string, want protocol.Outcome) protocol.Job {
+func expectOutcome(e *testutil.Env, label string, want protocol.Outcome) protocol.Job {
 	e.T.Helper()
 	job := awaitState(e, label, protocol.Completed)
 	if job.Outcome != want {
@@ -140,7 +140,7 @@ func expectOutcome(e *testenv.Env, label string, want protocol.Outcome) protocol
 	return job
 }
 
-func expect(t testing.TB, result testenv.Result, code int, stderr ...string) {
+func expect(t testing.TB, result testutil.Result, code int, stderr ...string) {
 	t.Helper()
 	if result.Code != code || len(stderr) == 0 && result.Stderr != "" {
 		t.Fatalf("got %+v, want status %d and stderr with %q", result, code, stderr)
@@ -171,19 +171,19 @@ func labels(jobs []protocol.Job) (labels []string) {
 	return labels
 }
 
-func expectQueue(e *testenv.Env, holders, waiters []string) {
+func expectQueue(e *testutil.Env, holders, waiters []string) {
 	e.T.Helper()
-	queue := testenv.JSON[protocol.Status](e, "admission", "status", "--resource", "build").Resources[0]
+	queue := testutil.JSON[protocol.Status](e, "admission", "status", "--resource", "build").Resources[0]
 	if !slices.Equal(labels(queue.Holders), holders) || !slices.Equal(labels(queue.Waiters), waiters) {
 		e.T.Fatalf("%v hold and %v wait, want %v and %v", labels(queue.Holders), labels(queue.Waiters), holders, waiters)
 	}
 }
 
 // awaitPID reads the pid that a script writes to a file.
-func awaitPID(e *testenv.Env, name string) cgroup.Process {
+func awaitPID(e *testutil.Env, name string) cgroup.Process {
 	e.T.Helper()
 	var pid int
-	testenv.Eventually(e.T, "a pid in "+name, func() bool {
+	testutil.Eventually(e.T, "a pid in "+name, func() bool {
 		text, _ := os.ReadFile(filepath.Join(e.Dir, name))
 		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
 		return pid > 0
@@ -210,7 +210,7 @@ func expectNoCgroup(t testing.TB, id string) {
 	}
 }
 
-func exists(e *testenv.Env, name string) bool {
+func exists(e *testutil.Env, name string) bool {
 	_, err := os.Stat(filepath.Join(e.Dir, name))
 	return err == nil
 }

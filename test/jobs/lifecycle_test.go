@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // stubborn leaves its session and ignores SIGTERM.
@@ -18,7 +18,7 @@ const stubborn = `setsid sh -c 'trap "" TERM; echo $$ >stubborn; while :; do sle
 
 func TestADeadlineEndsTheWholeTree(t *testing.T) { bothContainments(t, deadlineEndsTheWholeTree) }
 
-func deadlineEndsTheWholeTree(t *testing.T, e *testenv.Env) {
+func deadlineEndsTheWholeTree(t *testing.T, e *testutil.Env) {
 	c := start(e, admit("hung", "--deadline", "3s", "--", "sh", "-c", stubborn+`trap ': >asked-first; exit 0' TERM; sleep 900 & wait`)...)
 	child := awaitPID(e, "stubborn")
 	if status := c.wait(); status.ExitStatus() != 124 || strings.Count(c.said(), "\n") != 1 {
@@ -39,7 +39,7 @@ func deadlineEndsTheWholeTree(t *testing.T, e *testenv.Env) {
 
 func TestLeftoversYieldTheJobAndFreeItsSlot(t *testing.T) { bothContainments(t, leftoversYield) }
 
-func leftoversYield(t *testing.T, e *testenv.Env) {
+func leftoversYield(t *testing.T, e *testutil.Env) {
 	result := e.Run(admit("leaves", "--", "sh", "-c", stubborn+"until [ -s stubborn ]; do sleep 0.02; done; exit 3")...)
 	job, child := awaitState(e, "leaves", protocol.Yielded), awaitPID(e, "stubborn")
 	expect(t, result, 3, "is not finished", "tollrun job cancel "+job.ID)
@@ -70,7 +70,7 @@ func TestLeftoversThatEndKeepTheCommandsStatus(t *testing.T) {
 
 func TestASharedServerIsHandedBack(t *testing.T) { bothContainments(t, sharedServerIsHandedBack) }
 
-func sharedServerIsHandedBack(t *testing.T, e *testenv.Env) {
+func sharedServerIsHandedBack(t *testing.T, e *testutil.Env) {
 	const server = `bash -c 'echo $$ >$0; exec -a gpg-agent sleep 900' `
 	const started = ` >/dev/null 2>&1 & until [ -s $0 ] && grep -qa ^gpg-agent /proc/$(cat $0)/cmdline; do sleep 0.02; done; `
 	expect(t, e.Run(admit("exits", "--", "sh", "-c", "setsid "+server+"$0"+started+"exit 0", "first")...), 0)
@@ -115,7 +115,7 @@ func TestADuplicateIsToldWhichJobIsStillRunning(t *testing.T) {
 }
 
 func TestADetachedJobQueuesLogsAndReports(t *testing.T) {
-	bothContainments(t, func(t *testing.T, e *testenv.Env) {
+	bothContainments(t, func(t *testing.T, e *testutil.Env) {
 		holder, held := hold(e, "holder", protocol.Running)
 		result := e.Run(admit("detached", "--detach", "--", "sh", "-c", "echo out; echo err >&2; until [ -e go ]; do sleep 0.02; done; echo last; exit 4")...)
 		expect(t, result, 0, "place 1")
@@ -150,14 +150,14 @@ func TestAnIDPrefixMustBeUnique(t *testing.T) {
 		seen[job.ID[0]] = true
 	}
 	expect(t, e.Run("job", "show", "0%'"), 1, "you have no job")
-	if live, newest := testenv.JSON[[]protocol.Job](e, "jobs"), testenv.JSON[[]protocol.Job](e, "jobs", "--all", "--limit", "2"); live == nil || len(live) != 0 || len(newest) != 2 {
+	if live, newest := testutil.JSON[[]protocol.Job](e, "jobs"), testutil.JSON[[]protocol.Job](e, "jobs", "--all", "--limit", "2"); live == nil || len(live) != 0 || len(newest) != 2 {
 		t.Errorf("live %+v, newest %+v", live, newest)
 	}
 }
 
 func TestTheHistoryIsBounded(t *testing.T) {
 	e := newEnv(t, "history = 3")
-	expect(t, e.Bash(`for i in $(seq 9); do tollrun own --label $i -- true; done; tollrun agent stop`), 0)
+	expect(t, e.Bash(`for i in $(seq 9); do tollrun own --label $i -- true; done; tollrun daemon stop`), 0)
 	if kept := labels(e.Jobs()); !slices.Equal(kept, []string{"7", "8", "9"}) {
 		t.Errorf("kept %v", kept)
 	}
@@ -201,7 +201,7 @@ func TestTheCommandStartsInItsCgroupAndTheWrapperStaysOutside(t *testing.T) {
 	result := e.Run(admit("x", "--", "sh", "-c", "cat /proc/self/cgroup; echo; cat /proc/$PPID/cgroup")...)
 	command, wrapper, _ := strings.Cut(result.Stdout, "\n\n")
 	ours, err := os.ReadFile("/proc/self/cgroup")
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	job := e.Jobs()[0]
 	if expectText(t, command, "tollrun", job.ID); wrapper != string(ours) || job.Containment == "process-group" {
 		t.Errorf("the wrapper was in\n%s\nand the job is %+v", wrapper, job)

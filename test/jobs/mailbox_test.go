@@ -11,11 +11,11 @@ import (
 
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // sandboxed is e with a tollrun that cannot open a socket.
-func sandboxed(e *testenv.Env) *testenv.Env {
+func sandboxed(e *testutil.Env) *testutil.Env {
 	inside := *e
 	inside.Tollrun = filepath.Join(e.Dir, "sandbox")
 	// Written by a child: a file that this process holds open while a parallel test forks cannot be run.
@@ -23,27 +23,27 @@ func sandboxed(e *testenv.Env) *testenv.Env {
 	return &inside
 }
 
-func nameMailbox(e *testenv.Env, dir string) protocol.Reply {
+func nameMailbox(e *testutil.Env, dir string) protocol.Reply {
 	e.T.Helper()
 	e.Agent()
 	reply, err := dial(e).Call(protocol.Request{Op: protocol.OpHook, Hook: &protocol.HookEvent{Mailbox: dir}})
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	return reply
 }
 
 func TestASandboxedCommandQueuesThroughTheMailboxAndStaysInItsSandbox(t *testing.T) {
 	e := newEnv(t)
 	mailbox := filepath.Join(e.UserHome, "granted")
-	testenv.Must(t, os.Mkdir(mailbox, 0o700))
+	testutil.Must(t, os.Mkdir(mailbox, 0o700))
 	nameMailbox(e, mailbox)
 	holder, job := hold(e, "outside", protocol.Running)
 	inside := start(sandboxed(e), admit("inside", "--mailbox", mailbox, "--deadline", "2s", "--", "sh", "-c", "grep Seccomp: /proc/self/status; exec cat")...)
 	inside.awaitText(job.ID)
 
-	// The sandboxed waiter cannot start the next agent, but finds the one that the holder starts.
+	// The sandboxed waiter cannot start the next daemon, but finds the one that the holder starts.
 	old := agentProcess(e)
-	testenv.Must(t, old.Signal(syscall.SIGTERM))
-	testenv.Eventually(t, "the agent to exit", func() bool { return !old.Alive() })
+	testutil.Must(t, old.Signal(syscall.SIGTERM))
+	testutil.Eventually(t, "the daemon to exit", func() bool { return !old.Alive() })
 	holder.finish()
 	if status := inside.wait(); status.ExitStatus() != 124 {
 		t.Fatalf("ended with %v: %s", status, inside.said())
@@ -68,7 +68,7 @@ func TestWithoutTheGrantTheCommandRunsWithOneLine(t *testing.T) {
 
 func TestAMailboxClientCanReadButNotControl(t *testing.T) {
 	e := newEnv(t)
-	testenv.Must(t, os.Mkdir(e.Home.Mailbox, 0o700))
+	testutil.Must(t, os.Mkdir(e.Home.Mailbox, 0o700))
 	_, job := hold(e, "holder", protocol.Running)
 	inside := sandboxed(e)
 	expectText(t, inside.Run("admission", "status").Stdout, job.ID)
@@ -87,11 +87,11 @@ func TestJunkInAMailboxBlocksNobodyAndNoLinkIsFollowed(t *testing.T) {
 	nameMailbox(e, filepath.Join(e.Dir, "box"))
 
 	conn, err := client.DialMailbox(filepath.Join(e.Dir, "box"))
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer conn.Close()
 	_, err = conn.Call(protocol.Request{Op: protocol.OpStatus})
-	testenv.Must(t, err)
-	testenv.Eventually(t, "a dead client's offer to go", func() bool { return !exists(e, "box/dead") })
+	testutil.Must(t, err)
+	testutil.Eventually(t, "a dead client's offer to go", func() bool { return !exists(e, "box/dead") })
 	if !exists(e, "elsewhere/lock") || !exists(e, "elsewhere/requests") {
 		t.Error("a file outside the mailbox was removed")
 	}

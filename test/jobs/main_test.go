@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // TestMain also makes this binary a command, for what a shell cannot do exactly.
@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 		_, err := unix.Mmap(-1, 0, mib<<20, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_POPULATE)
 		exitOn(err)
 	case "without-sockets":
-		exitOn(testenv.ExecWithoutSockets(os.Args[2:]))
+		exitOn(testutil.ExecWithoutSockets(os.Args[2:]))
 	default:
 		os.Exit(m.Run())
 	}
@@ -38,6 +38,6 @@ func exitOn(err error) {
 
 func self(t testing.TB) string {
 	path, err := os.Executable()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	return path
 }

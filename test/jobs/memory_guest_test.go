@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestKernelMemoryLimitEndsTheWholeTree(t *testing.T) {
@@ -31,7 +31,7 @@ func TestKernelDeadlineEndsTheWholeTree(t *testing.T) {
 }
 
 func TestGuestLeftoversAndSharedServers(t *testing.T) {
-	for _, test := range []func(*testing.T, *testenv.Env){leftoversYield, sharedServerIsHandedBack} {
+	for _, test := range []func(*testing.T, *testutil.Env){leftoversYield, sharedServerIsHandedBack} {
 		e := newEnv(t)
 		e.NeedCgroup()
 		test(t, e)
@@ -39,7 +39,7 @@ func TestGuestLeftoversAndSharedServers(t *testing.T) {
 }
 
 func TestGuestNodesHeapAbortIsLinkedToTheLimit(t *testing.T) {
-	testenv.NeedProgram(t, "node")
+	testutil.NeedProgram(t, "node")
 	e := newEnv(t)
 	e.Vars = append(e.Vars, "NODE_OPTIONS=--title=kept")
 	result := e.Run(admit("node", "--memory", "600MiB", "--", "node", "-e",

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestAWaiterIsToldItsPlaceAndTheHolder(t *testing.T) {
@@ -65,8 +65,8 @@ func TestRacingWrappersStartOneAgentAndNeverShareASlot(t *testing.T) {
 	done
 	for pid in "${pids[@]}"; do wait $pid || exit; done; ! grep unmanaged said`), 0)
 	log, err := os.ReadFile(e.Home.AgentLog())
-	testenv.Must(t, err)
-	if agents, jobs := strings.Count(string(log), "agent is ready"), len(e.Jobs()); agents != 1 || jobs != 20 {
+	testutil.Must(t, err)
+	if agents, jobs := strings.Count(string(log), "daemon is ready"), len(e.Jobs()); agents != 1 || jobs != 20 {
 		t.Errorf("%d agents ran %d jobs", agents, jobs)
 	}
 }
@@ -125,7 +125,7 @@ func TestTheSegmentsOfOneCallShareOneWait(t *testing.T) {
 }
 
 func TestNestedWrappersNeverDeadlock(t *testing.T) {
-	bothContainments(t, func(t *testing.T, e *testenv.Env) {
+	bothContainments(t, func(t *testing.T, e *testutil.Env) {
 		result := e.Bash(`tollrun admission run --resource build -- env -i TOLLRUN_HOME="$TOLLRUN_HOME" "$(command -v tollrun)" \
 			admission run --resource build -- "$(command -v tollrun)" own -- sh -c 'echo $TOLLRUN_ADMISSION_HELD$HARNERY_ADMISSION_HELD; exit 9'`)
 		if expect(t, result, 9); result.Stdout != "11\n" || len(e.Jobs()) != 1 {
@@ -164,12 +164,12 @@ func TestAPreCommitCheckThatHoldsTheIndexGoesFirst(t *testing.T) {
 	holder, _ := hold(e, "holder", protocol.Running)
 	hold(e, "earlier", protocol.Queued)
 	commit := e.Command("git", "commit", "-qam", "two")
-	testenv.Must(t, commit.Start())
+	testutil.Must(t, commit.Start())
 	awaitState(e, "check", protocol.Queued)
 	hold(e, "beside the lock", protocol.Queued)
 	expectQueue(e, []string{"holder"}, []string{"check", "earlier", "beside the lock"})
 	holder.finish()
-	testenv.Must(t, commit.Wait())
+	testutil.Must(t, commit.Wait())
 }
 
 func TestAnEditedConfigTakesEffectAndABrokenOneIsNamed(t *testing.T) {
@@ -189,10 +189,10 @@ func TestAnIdleAgentExits(t *testing.T) {
 	agent := agentProcess(e)
 	expect(t, e.Run("own", "--", "sleep", "0.6"), 0)
 	if !agent.Alive() {
-		t.Fatal("the agent left a running job")
+		t.Fatal("the daemon left a running job")
 	}
 	holder.finish()
-	testenv.Eventually(t, "the agent to exit", func() bool { return !agent.Alive() })
-	expect(t, e.Run("agent", "status"), 1, "no agent is running")
+	testutil.Eventually(t, "the daemon to exit", func() bool { return !agent.Alive() })
+	expect(t, e.Run("agent", "status"), 1, "no daemon is running")
 	expectOutcome(e, "holder", protocol.Exited)
 }

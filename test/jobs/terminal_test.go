@@ -14,7 +14,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func countInterrupts() {
@@ -37,13 +37,13 @@ type terminal struct {
 
 const run = "tollrun admission run --resource build --label tty -- "
 
-func openTerminal(e *testenv.Env) terminal {
+func openTerminal(e *testutil.Env) terminal {
 	output, err := os.CreateTemp(e.UserHome, "screen")
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	cmd := e.Command("bash", "--norc", "--noediting", "-i")
 	cmd.Env = append(cmd.Env, "PS1=prompt> ", "HISTFILE=/dev/null")
 	master, err := pty.Start(cmd)
-	testenv.Must(e.T, err)
+	testutil.Must(e.T, err)
 	go io.Copy(output, master) //nolint:errcheck // it ends when the terminal closes
 	e.T.Cleanup(func() {
 		_ = cmd.Process.Signal(syscall.SIGHUP)
@@ -58,15 +58,15 @@ func openTerminal(e *testenv.Env) terminal {
 
 func (term terminal) press(keys string) {
 	_, err := term.pty.WriteString(keys)
-	testenv.Must(term.e.T, err)
+	testutil.Must(term.e.T, err)
 }
 
 func (term terminal) awaitPrompt(number int) {
-	testenv.Eventually(term.e.T, "the prompt", func() bool { return strings.Count(term.said(), "prompt> ") >= number })
+	testutil.Eventually(term.e.T, "the prompt", func() bool { return strings.Count(term.said(), "prompt> ") >= number })
 }
 
 func TestTheCommandReadsTheTerminalAndSurvivesCtrlZ(t *testing.T) {
-	bothContainments(t, func(t *testing.T, e *testenv.Env) {
+	bothContainments(t, func(t *testing.T, e *testutil.Env) {
 		term := openTerminal(e)
 		term.press(run + `sh -c 'echo $$ >pid; read a </dev/tty; echo "one=$a"; read b; echo "two=$b"; exit 6'` + "\n")
 		command := awaitPID(e, "pid")
@@ -78,7 +78,7 @@ func TestTheCommandReadsTheTerminalAndSurvivesCtrlZ(t *testing.T) {
 		term.press("echo status=$?\n")
 		term.awaitText("status=148")
 		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", command.PID))
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		expectText(t, string(stat), ") T ")
 
 		term.press("fg; echo status=$?\nsecond\n")
@@ -88,14 +88,14 @@ func TestTheCommandReadsTheTerminalAndSurvivesCtrlZ(t *testing.T) {
 }
 
 func TestCtrlCArrivesExactlyOnceAndSoDoesKill(t *testing.T) {
-	bothContainments(t, func(t *testing.T, e *testenv.Env) {
+	bothContainments(t, func(t *testing.T, e *testutil.Env) {
 		term := openTerminal(e)
 		term.press(run + self(t) + " count-interrupts\n")
 		term.awaitText(" now")
 		var wrapper int
 		_, after, _ := strings.Cut(term.said(), "counting under")
 		_, err := fmt.Sscan(after, &wrapper)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 
 		// Two signals can merge into one, so a single round could hide a double.
 		const rounds = 20
@@ -103,16 +103,16 @@ func TestCtrlCArrivesExactlyOnceAndSoDoesKill(t *testing.T) {
 			term.press("\x03")
 			term.awaitText(fmt.Sprintf("interrupt %d\r", i))
 		}
-		testenv.Must(t, syscall.Kill(wrapper, syscall.SIGINT))
+		testutil.Must(t, syscall.Kill(wrapper, syscall.SIGINT))
 		term.awaitText(fmt.Sprintf("interrupt %d\r", rounds+1))
-		testenv.Must(t, syscall.Kill(wrapper, syscall.SIGUSR2))
+		testutil.Must(t, syscall.Kill(wrapper, syscall.SIGUSR2))
 		term.awaitText(" interrupts\r\nprompt")
 		expectText(t, term.said(), fmt.Sprintf("total %d interrupts", rounds+1))
 	})
 }
 
 func TestCtrlCStopsAShellLoop(t *testing.T) {
-	bothContainments(t, func(t *testing.T, e *testenv.Env) {
+	bothContainments(t, func(t *testing.T, e *testutil.Env) {
 		term := openTerminal(e)
 		e.Write("loop", "#!/bin/bash\nfor i in 1 2 3; do "+run+"sh -c 'echo $$ >pid; exec sleep 60'; done; touch went-on\n")
 		term.press("./loop\n")

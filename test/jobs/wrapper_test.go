@@ -10,24 +10,24 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestTheCommandSeesWhatItWouldHaveSeen(t *testing.T) {
-	bothContainments(t, func(t *testing.T, e *testenv.Env) {
+	bothContainments(t, func(t *testing.T, e *testutil.Env) {
 		e.Write("probe", `#!/bin/bash
 printf '[%s]' "$0" "$@"; pwd; umask; ulimit -Sn; nice
 env | grep -v -e '^_=' -e _ADMISSION_HELD= | sort
 ls /proc/self/fd; cat; cat <&3; echo to-seven >&7
 grep -e SigBlk -e SigIgn /proc/self/status
 exit 42`)
-		run := func(prefix string) testenv.Result {
+		run := func(prefix string) testutil.Result {
 			return e.Bash(`umask 027; ulimit -Sn 512; trap '' HUP; export ODD=$'a\nb' EMPTY=
 				` + prefix + ` ./probe '' 'two words' --help $'\xff\n' -- "$(head -c 100000 /dev/zero | tr '\0' x)" <<<stdin 3<<<three 7>&1`)
 		}
 		bare, wrapped := run(""), run("tollrun admission run --resource build --")
 		if bare != wrapped || bare.Code != 42 {
-			cut := func(r testenv.Result) string { return strings.ReplaceAll(r.Stdout, "xxxxxxxxxx", "") + r.Stderr }
+			cut := func(r testutil.Result) string { return strings.ReplaceAll(r.Stdout, "xxxxxxxxxx", "") + r.Stderr }
 			t.Errorf("bare, status %d:\n%s\nwrapped, status %d:\n%s", bare.Code, cut(bare), wrapped.Code, cut(wrapped))
 		}
 	})
@@ -40,7 +40,7 @@ func TestAStartedAgentKeepsNoneOfTheCallersDescriptors(t *testing.T) {
 
 func TestAProgramThatCannotStartGivesAShellsStatus(t *testing.T) {
 	e := newEnv(t)
-	testenv.Must(t, os.Chmod(e.Write("plain", "true"), 0o644))
+	testutil.Must(t, os.Chmod(e.Write("plain", "true"), 0o644))
 	e.Write("no-shebang", "exit 7\n")
 	e.Write("no-interpreter", "#!/no/such/shell\n")
 	e.Write("garbage", "\x00\x01\x02")
@@ -105,7 +105,7 @@ func TestTheWrapperDiesOfTheCommandsSignal(t *testing.T) {
 }
 
 func TestASignalToTheWrapperReachesTheCommand(t *testing.T) {
-	bothContainments(t, func(t *testing.T, e *testenv.Env) {
+	bothContainments(t, func(t *testing.T, e *testutil.Env) {
 		c := start(e, admit("traps", "--", "bash", "-c",
 			`for s in HUP INT QUIT USR1 USR2 ALRM WINCH; do trap "echo got-$s" $s; done; trap 'exit 5' TERM; echo ready; while :; do read -t 0.05; done`)...)
 		c.awaitText("ready")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // The bounds that docs/security.md states.
@@ -34,7 +34,7 @@ func stall(t *testing.T, socket string, connections, size int) (refusal string, 
 	refusals, text := make(chan error, connections), bytes.Repeat([]byte(" "), size)
 	for range connections {
 		var conn *protocol.Conn
-		testenv.Eventually(t, "room in the socket's backlog", func() bool {
+		testutil.Eventually(t, "room in the socket's backlog", func() bool {
 			conn, _ = client.DialSocket(socket)
 			return conn != nil
 		})
@@ -50,8 +50,8 @@ func stall(t *testing.T, socket string, connections, size int) (refusal string, 
 	select {
 	case err := <-refusals:
 		return err.Error(), hangUp
-	case <-time.After(testenv.Patience):
-		t.Fatalf("the agent took %d connections of %d bytes", connections, size)
+	case <-time.After(testutil.Patience):
+		t.Fatalf("the daemon took %d connections of %d bytes", connections, size)
 		return "", nil
 	}
 }
@@ -68,7 +68,7 @@ func flood(t *testing.T, socket string) (hangUp func()) {
 }
 
 func TestOneUsersRequestsAreBounded(t *testing.T) {
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Agent()
 	hangUp := flood(t, e.Home.Socket)
 	if result := e.Run("admission", "run", "--resource", "build", "--", "true"); result.Code != 0 || result.Stderr != "" {
@@ -76,22 +76,22 @@ func TestOneUsersRequestsAreBounded(t *testing.T) {
 	}
 
 	idle, err := e.Client().Dial() // keeps the account open
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer idle.Close()
 	hangUp()
-	testenv.Eventually(t, "a large request to be taken again", func() bool {
+	testutil.Eventually(t, "a large request to be taken again", func() bool {
 		_, err := e.Client().Ask(protocol.Request{Op: protocol.OpAgent, ID: strings.Repeat("x", 200<<10)}, 0)
 		return err == nil
 	})
 }
 
 func TestOneUsersConnectionsAreBounded(t *testing.T) {
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Agent()
 	refusal, hangUp := stall(t, e.Home.Socket, maxConnections+1, 0)
 	if !strings.Contains(refusal, "already has 2100 connections") {
 		t.Errorf("refused with: %s", refusal)
 	}
 	hangUp()
-	testenv.Eventually(t, "the agent to take connections again", func() bool { return e.Run("jobs").Code == 0 })
+	testutil.Eventually(t, "the daemon to take connections again", func() bool { return e.Run("jobs").Code == 0 })
 }

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // A node is a containerd of the test's own.
@@ -27,15 +27,15 @@ type node struct {
 func startNode(t *testing.T) *node {
 	n := &node{dir: openDir(t)}
 	n.sockets = n.dir + "/sockets"
-	testenv.Must(t, os.Mkdir(n.sockets, 0o755))
-	testenv.Must(t, os.Mkdir(n.dir+"/state", 0o700))
+	testutil.Must(t, os.Mkdir(n.sockets, 0o755))
+	testutil.Must(t, os.Mkdir(n.dir+"/state", 0o700))
 	write(t, n.dir+"/containerd.toml", "version = 2\ndisabled_plugins = [\"io.containerd.grpc.v1.cri\", \"io.containerd.internal.v1.opt\"]\n")
 	containerd := exec.Command("containerd", "--config", n.dir+"/containerd.toml", "--address", n.dir+"/containerd.sock",
 		"--root", n.dir+"/root", "--state", n.dir+"/run")
-	testenv.Must(t, containerd.Start())
+	testutil.Must(t, containerd.Start())
 	t.Cleanup(func() {
 		n.removeSidecar(t)
-		testenv.Must(t, containerd.Process.Signal(syscall.SIGTERM))
+		testutil.Must(t, containerd.Process.Signal(syscall.SIGTERM))
 		_ = containerd.Wait()
 		if t.Failed() {
 			t.Log(read(n.dir + "/sidecar.log"))
@@ -47,7 +47,7 @@ func startNode(t *testing.T) *node {
 
 func awaitSocket(t *testing.T, path string) {
 	t.Helper()
-	testenv.Eventually(t, path, func() bool {
+	testutil.Eventually(t, path, func() bool {
 		conn, err := net.Dial("unix", path)
 		return err == nil && conn.Close() == nil
 	})
@@ -107,7 +107,7 @@ func (m manifest) capabilities(t *testing.T) (flags []string) {
 // startSidecar runs the two binaries alone in a read-only root, as the image has them.
 func (n *node) startSidecar(t *testing.T, m manifest, config string) {
 	t.Helper()
-	root, bin := n.dir+"/"+m.name, testenv.BinDir(t)
+	root, bin := n.dir+"/"+m.name, testutil.BinDir(t)
 	write(t, root+systemConfig, config)
 	n.sidecar = m.name
 	host(t, slices.Concat(
@@ -126,11 +126,11 @@ func (n *node) startWorkspace(t *testing.T, name string, uid int) *shell {
 	root, exchange, id := n.dir+"/"+name, openDir(t), strconv.Itoa(uid)
 	host(t, "install", "-d", "-o", id, "-m", "700", root+"/home/agent")
 	for _, dir := range []string{"bin", "lib", "lib64"} {
-		testenv.Must(t, os.Symlink("usr/"+dir, root+"/"+dir))
+		testutil.Must(t, os.Symlink("usr/"+dir, root+"/"+dir))
 	}
 	s := startShell(t, exchange, n.ctr("run", "--rootfs", "--seccomp", "--with-ns=cgroup:", "--memory-limit", strconv.Itoa(160<<20),
 		"--env=HOME=/home/agent", "--env=PATH=/opt:/usr/bin", "--cwd=/home/agent",
-		bind("/usr", "/usr", "ro"), bind(testenv.BinDir(t)+"/tollrun", "/opt/tollrun", "ro"),
+		bind("/usr", "/usr", "ro"), bind(testutil.BinDir(t)+"/tollrun", "/opt/tollrun", "ro"),
 		bind(n.sockets, "/run/tollrun", "ro"), bind(exchange, exchange, "rw"), "--mount=type=tmpfs,src=tmpfs,dst=/tmp,options=mode=1777",
 		root, name, "setpriv", "--reuid", id, "--regid", id, "--clear-groups", "sh")...)
 	s.ok(t, "true")

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/cgroup"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // jobYieldsTheCPU compares a job's weight with its caller's where their cgroups
@@ -20,9 +20,9 @@ func jobYieldsTheCPU(t *testing.T, s *shell) {
 	running := s.submit(t, "build", "weighed").running()
 	defer running.finish()
 	job, err := cgroup.FindProcess(s.job(t, "weighed").PID)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	wrapper, err := job.Parent()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 
 	root, file, usual := "/sys/fs/cgroup", "cpu.weight", "100"
 	if read(root+"/cpu/cpu.shares") != "" {

@@ -9,7 +9,7 @@ import (
 
 	settings "github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/home"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 const deploy = "../../deploy/"
@@ -21,10 +21,10 @@ func TestTheShippedConfigsLoad(t *testing.T) {
 		"kubernetes/daemonset.yaml": `(?s)config\.toml: \|\n(.*?)\n---`,
 	} {
 		text, err := os.ReadFile(deploy + file)
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 		layout, err := home.Private(t.TempDir())
-		testenv.Must(t, err)
-		testenv.Must(t, os.WriteFile(layout.Config(), regexp.MustCompile(pattern).FindSubmatch(text)[1], 0o644))
+		testutil.Must(t, err)
+		testutil.Must(t, os.WriteFile(layout.Config(), regexp.MustCompile(pattern).FindSubmatch(text)[1], 0o644))
 		if loaded, err := settings.Load(layout); err != nil || loaded.Admission.Resources["build"].Memory.Of(0) == 0 {
 			t.Errorf("%s gives jobs no memory limit: %v", file, err)
 		}

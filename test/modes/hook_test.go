@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // hook is a script that shows a command to the hook, as Claude Code does.
@@ -56,10 +56,10 @@ func denialIsProven(t *testing.T, s, stranger *shell) {
 	}
 }
 
-// sandboxedCommandIsContained needs the agent to serve a mailbox in the user's private home.
+// sandboxedCommandIsContained needs the daemon to serve a mailbox in the user's private home.
 func sandboxedCommandIsContained(t *testing.T, s *shell) {
 	self, err := os.Executable()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	host(t, "install", self, s.exchange+"/sandbox")
 	if said := s.ok(t, hook("ls")); said != "" {
 		t.Fatal(said)
@@ -72,11 +72,11 @@ func sandboxedCommandIsContained(t *testing.T, s *shell) {
 	sandboxed.grow(96).wantExit(protocol.ExitOOM, "its memory limit of 24")
 }
 
-// unseenScanIsStopped needs the agent to read a clone and its project file as
-// the user sees them. The remote never answers, so only the agent can end the scan.
+// unseenScanIsStopped needs the daemon to read a clone and its project file as
+// the user sees them. The remote never answers, so only the daemon can end the scan.
 func unseenScanIsStopped(t *testing.T, s *shell) {
 	s.ok(t, `umask 077; git clone -q --template= --no-checkout --filter=blob:none -u 'git -c uploadpack.allowFilter=1 upload-pack' file://$HOME/repo ~/partial &&
 cd ~/partial && git config remote.origin.uploadpack 'sleep 900 #' && printf '[git]\nmax_lazy_fetches = 1\n' >.tollrun.toml`)
 	s.start(t, "cd ~/partial; "+hook("ls")+"; git log -Sneedle; exit").wantExit(128 + int(syscall.SIGTERM))
-	testenv.Eventually(t, "the adopted job to complete", func() bool { return s.job(t, "git log -Sneedle").Outcome == protocol.Budget })
+	testutil.Eventually(t, "the adopted job to complete", func() bool { return s.job(t, "git log -Sneedle").Outcome == protocol.Budget })
 }

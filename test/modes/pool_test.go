@@ -6,11 +6,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestKernelPoolAndCPUWeight(t *testing.T) {
-	e := testenv.New(t)
+	e := testutil.New(t)
 	e.Config(config("96MiB") + "[evidence]\ntracer = \"none\"\n")
 	agent := e.Agent()
 	if want := map[string]string{"cgroup2": "kernel", "hybrid": "agent"}[agent.Containment]; agent.PoolEnforcer != want {

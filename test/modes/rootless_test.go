@@ -11,14 +11,14 @@ import (
 
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // asUser is a command line that gives what follows it a user's identity and a clean environment.
 func asUser(t *testing.T, name, home string) []string {
 	return []string{
 		"setpriv", "--reuid", name, "--regid", name, "--init-groups",
-		"env", "-i", "HOME=" + home, "PATH=" + testenv.BinDir(t) + ":/usr/bin",
+		"env", "-i", "HOME=" + home, "PATH=" + testutil.BinDir(t) + ":/usr/bin",
 	}
 }
 
@@ -52,8 +52,8 @@ func startRootless(t *testing.T, home string, argv []string) *shell {
 	s := startShell(t, home, argv...)
 	wantAgent(t, s, protocol.Agent{Mode: "on-demand", PoolEnforcer: "kernel"})
 	t.Cleanup(func() {
-		s.ok(t, "tollrun agent stop --force")
-		testenv.Eventually(t, "the agent's scope to end", func() bool {
+		s.ok(t, "tollrun daemon stop --force")
+		testutil.Eventually(t, "the daemon's scope to end", func() bool {
 			return host(t, "find", "/sys/fs/cgroup/user.slice", "-name", "tollrun-*", "-prune") == ""
 		})
 	})
@@ -67,21 +67,21 @@ func rootless(t *testing.T, s *shell) string {
 	t.Run("the caller's limit still holds", func(t *testing.T) {
 		s.submit(t, "build", "greedy", "--memory 1GiB").grow(256).wantExit(protocol.ExitOOM, "its caller was already under")
 	})
-	t.Run("a job outlives the agent", func(t *testing.T) {
+	t.Run("a job outlives the daemon", func(t *testing.T) {
 		holder := s.submit(t, "build", "survivor", "--memory 24MiB").running()
-		testenv.Must(t, syscall.Kill(report[protocol.Agent](t, s, "agent status").PID, syscall.SIGKILL))
+		testutil.Must(t, syscall.Kill(report[protocol.Agent](t, s, "daemon status").PID, syscall.SIGKILL))
 		waiter := s.submit(t, "build", "next").waiting()
 		holder.grow(96).wantExit(protocol.ExitOOM, "its memory limit of 24")
 		waiter.finish()
 	})
 
 	pid, err := strconv.Atoi(s.ok(t, "tollrun admission run --resource build --label server -- sh -c 'sleep 901 >/dev/null & echo $!'"))
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	s.ok(t, "tollrun job wait "+s.job(t, "server").ID)
 	server, err := cgroup.FindProcess(pid)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	described, err := server.Describe()
-	testenv.Must(t, err)
-	testenv.Must(t, server.Signal(syscall.SIGKILL))
+	testutil.Must(t, err)
+	testutil.Must(t, server.Signal(syscall.SIGKILL))
 	return described.Cgroup
 }

@@ -17,14 +17,14 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestMain(m *testing.M) {
 	if len(os.Args) > 2 && os.Args[1] == "without-sockets" {
-		panic(testenv.ExecWithoutSockets(os.Args[2:]))
+		panic(testutil.ExecWithoutSockets(os.Args[2:]))
 	}
-	if !testenv.InGuest() {
+	if !testutil.InGuest() {
 		fmt.Println("these tests add users and services; run them with hack/test-kernel")
 		os.Exit(1)
 	}
@@ -43,8 +43,8 @@ func host(t *testing.T, argv ...string) string {
 
 func write(t *testing.T, path, text string) {
 	t.Helper()
-	testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	testenv.Must(t, os.WriteFile(path, []byte(text), 0o644))
+	testutil.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	testutil.Must(t, os.WriteFile(path, []byte(text), 0o644))
 }
 
 // read is empty for a file that is not there yet.
@@ -57,8 +57,8 @@ func read(path string) string {
 func openDir(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("/var/tmp", "modes")
-	testenv.Must(t, err)
-	testenv.Must(t, os.Chmod(dir, 0o777))
+	testutil.Must(t, err)
+	testutil.Must(t, os.Chmod(dir, 0o777))
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	return dir
 }
@@ -76,13 +76,13 @@ type shell struct {
 func startShell(t *testing.T, exchange string, argv ...string) *shell {
 	t.Helper()
 	log, err := os.Create(filepath.Join(exchange, "shell.log"))
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer log.Close()
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = exchange, log, log
 	input, err := cmd.StdinPipe()
-	testenv.Must(t, err)
-	testenv.Must(t, cmd.Start())
+	testutil.Must(t, err)
+	testutil.Must(t, cmd.Start())
 	ended := sync.OnceFunc(func() { _ = cmd.Wait() }) // some tests kill it
 	t.Cleanup(func() {
 		input.Close()
@@ -105,17 +105,17 @@ func (s *shell) start(t *testing.T, script string) *command {
 	t.Helper()
 	s.commands++
 	c := &command{t: t, files: filepath.Join(s.exchange, strconv.Itoa(s.commands))}
-	testenv.Must(t, syscall.Mkfifo(c.files+".in", 0o644))
+	testutil.Must(t, syscall.Mkfifo(c.files+".in", 0o644))
 	var err error
 	c.stdin, err = os.OpenFile(c.files+".in", os.O_RDWR, 0)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() { c.stdin.Close() })
 	_, err = fmt.Fprintf(s.input, "{ (%s\n) <%[2]s.in >%[2]s.out 2>%[2]s.err; echo $? >%[2]s.status; } &\n", script, c.files)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	return c
 }
 
-func (s *shell) run(t *testing.T, script string) testenv.Result {
+func (s *shell) run(t *testing.T, script string) testutil.Result {
 	t.Helper()
 	return s.start(t, script).wait()
 }
@@ -148,15 +148,15 @@ func (s *shell) job(t *testing.T, label string) (found protocol.Job) {
 	return found
 }
 
-func (c *command) result() (result testenv.Result, ended bool) {
+func (c *command) result() (result testutil.Result, ended bool) {
 	status, ended := strings.CutSuffix(read(c.files+".status"), "\n")
 	code, _ := strconv.Atoi(status)
-	return testenv.Result{Stdout: read(c.files + ".out"), Stderr: read(c.files + ".err"), Code: code}, ended
+	return testutil.Result{Stdout: read(c.files + ".out"), Stderr: read(c.files + ".err"), Code: code}, ended
 }
 
-func (c *command) wait() (result testenv.Result) {
+func (c *command) wait() (result testutil.Result) {
 	c.t.Helper()
-	testenv.Eventually(c.t, "command "+c.files+" to end", func() (ended bool) {
+	testutil.Eventually(c.t, "command "+c.files+" to end", func() (ended bool) {
 		result, ended = c.result()
 		return ended
 	})
@@ -164,7 +164,7 @@ func (c *command) wait() (result testenv.Result) {
 }
 
 // wantExit waits for an exit status, and for words on stderr.
-func (c *command) wantExit(code int, words ...string) testenv.Result {
+func (c *command) wantExit(code int, words ...string) testutil.Result {
 	c.t.Helper()
 	result := c.wait()
 	if result.Code != code {
@@ -186,7 +186,7 @@ func wantWords(t *testing.T, text string, words ...string) {
 // await waits until the command has printed a word, on either stream.
 func (c *command) await(word string) *command {
 	c.t.Helper()
-	testenv.Eventually(c.t, fmt.Sprintf("%q from command %s", word, c.files), func() bool {
+	testutil.Eventually(c.t, fmt.Sprintf("%q from command %s", word, c.files), func() bool {
 		result, ended := c.result()
 		said := strings.Contains(result.Stdout+result.Stderr, word)
 		if ended && !said {
@@ -200,7 +200,7 @@ func (c *command) await(word string) *command {
 func (c *command) tell(line string) *command {
 	c.t.Helper()
 	_, err := fmt.Fprintln(c.stdin, line)
-	testenv.Must(c.t, err)
+	testutil.Must(c.t, err)
 	return c
 }
 
@@ -222,5 +222,5 @@ func wantNoCgroupLeft(t *testing.T) {
 			t.Log(left)
 		}
 	}()
-	testenv.Eventually(t, "the jobs' cgroups to be removed", func() bool { return len(cgroupsLeft()) == 0 })
+	testutil.Eventually(t, "the jobs' cgroups to be removed", func() bool { return len(cgroupsLeft()) == 0 })
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // A cluster is one node with a sidecar and two containers.
@@ -20,7 +20,7 @@ type cluster struct {
 func TestContainerSidecar(t *testing.T) {
 	n := startNode(t)
 	n.startSidecar(t, kubernetes, config("1GiB"))
-	operator := startShell(t, openDir(t), "env", "-i", "PATH="+testenv.BinDir(t), "TOLLRUN_HOME="+n.sockets, "/bin/sh")
+	operator := startShell(t, openDir(t), "env", "-i", "PATH="+testutil.BinDir(t), "TOLLRUN_HOME="+n.sockets, "/bin/sh")
 	// Both have the same user, so only the container keeps them apart.
 	c := cluster{n, n.startWorkspace(t, "first", 1000), n.startWorkspace(t, "second", 1000), operator}
 	wantAgent(t, c.first, protocol.Agent{Mode: "sidecar", PoolEnforcer: "agent", Tracer: "ebpf"})
@@ -49,8 +49,8 @@ func (c cluster) containersAreKeptApart(t *testing.T) {
 	}
 	wantOutOfReach(t, c.second, job)
 
-	// The runtime can enter a container whose cgroup is split. Root there is not the agent's root.
-	asRoot := c.exec(t, "second", "sh", "-c", "tollrun jobs; tollrun agent stop --force 2>&1; rm "+systemSocket+" 2>&1; true")
+	// The runtime can enter a container whose cgroup is split. Root there is not the daemon's root.
+	asRoot := c.exec(t, "second", "sh", "-c", "tollrun jobs; tollrun daemon stop --force 2>&1; rm "+systemSocket+" 2>&1; true")
 	if wantWords(t, asRoot, "only root", "Read-only"); strings.Contains(asRoot, job.ID) {
 		t.Errorf("root in another container sees the job: %s", asRoot)
 	}
@@ -91,7 +91,7 @@ func (c cluster) containerDies(t *testing.T) {
 	c.first.ended()
 	waiter.finish()
 
-	testenv.Eventually(t, "its jobs to complete", func() bool { return len(report[[]protocol.Job](t, c.operator, "jobs")) == 0 })
+	testutil.Eventually(t, "its jobs to complete", func() bool { return len(report[[]protocol.Job](t, c.operator, "jobs")) == 0 })
 	if job := c.operator.job(t, "doomed"); job.State != protocol.Completed || job.Outcome == protocol.Exited {
 		t.Errorf("job = %+v", job)
 	}

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 const (
@@ -35,7 +35,7 @@ func TestSystemdSystemAgent(t *testing.T) {
 	servesAStranger(t, m.first)
 	t.Run("a denial is proven", m.denialIsProven)
 	t.Run("one queue, and each user's own jobs", m.usersAreKeptApart)
-	t.Run("an outsider has an agent of their own", m.outsiderFallsBack)
+	t.Run("an outsider has a daemon of their own", m.outsiderFallsBack)
 	t.Run("bad clients", m.badClients)
 	t.Run("upgrade and crash", m.jobsOutliveTheAgent)
 	t.Run("reload", m.reload)
@@ -55,13 +55,13 @@ func install(t *testing.T) machine {
 		host(t, "rm", "-r", unit, unit+".d", "/usr/bin/tollrund", "/etc/tollrun", "/run/tollrun", "/var/lib/tollrun")
 	})
 	sysusers, err := filepath.Abs(deploy + "systemd/tollrun.sysusers")
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	host(t, "systemd-sysusers", sysusers)
 	if !strings.Contains(read("/etc/group"), "\ntollrun:") {
 		t.Fatal("the sysusers file made no group")
 	}
 	host(t, "systemd-sysusers", "--inline", "u first 2001", "u second 2002", "u outsider 2003", "m first tollrun", "m second tollrun")
-	host(t, "install", testenv.BinDir(t)+"/tollrund", "/usr/bin/")
+	host(t, "install", testutil.BinDir(t)+"/tollrund", "/usr/bin/")
 	write(t, unit, read(deploy+"systemd/tollrund.service"))
 	write(t, unit+".d/metrics.conf", "[Service]\nEnvironment=\"TOLLRUND_OPTIONS=--metrics-addr "+metricsAddr+"\"\n")
 	write(t, systemConfig, config("1GiB"))
@@ -93,7 +93,7 @@ func (m machine) usersAreKeptApart(t *testing.T) {
 	wantQueue(t, m.second, "first", "patient")
 	job := m.first.job(t, "private-label")
 	wantOutOfReach(t, m.second, job)
-	m.second.start(t, "tollrun agent stop --force").wantExit(1, "only root")
+	m.second.start(t, "tollrun daemon stop --force").wantExit(1, "only root")
 	waiter.wantHeldBack()
 
 	m.root.ok(t, "tollrun job cancel "+m.root.job(t, "private-label").ID)
@@ -111,9 +111,9 @@ func (m machine) usersAreKeptApart(t *testing.T) {
 }
 
 func (m machine) outsiderFallsBack(t *testing.T) {
-	defer m.outsider.ok(t, "tollrun agent stop")
+	defer m.outsider.ok(t, "tollrun daemon stop")
 	m.outsider.submit(t, "build", "apart").finish()
-	if agent := report[protocol.Agent](t, m.outsider, "agent start"); agent.Mode != "on-demand" || m.root.job(t, "apart").ID != "" {
+	if agent := report[protocol.Agent](t, m.outsider, "daemon start"); agent.Mode != "on-demand" || m.root.job(t, "apart").ID != "" {
 		t.Errorf("agent = %+v", agent)
 	}
 	wantWords(t, m.outsider.run(t, "tollrun doctor").Stdout, "not in the group tollrun")
@@ -144,15 +144,15 @@ func (m machine) jobsOutliveTheAgent(t *testing.T) {
 	agent := func() string { return host(t, "systemctl", "show", "--value", "-p", "MainPID", "tollrund") }
 	first := agent()
 
-	host(t, "install", testenv.BinDir(t)+"/tollrund", "/usr/bin/")
+	host(t, "install", testutil.BinDir(t)+"/tollrund", "/usr/bin/")
 	host(t, "systemctl", "restart", "tollrund")
 	second := agent()
 	host(t, "systemctl", "kill", "--signal=KILL", "tollrund")
-	testenv.Eventually(t, "systemd to bring the agent back", func() bool {
+	testutil.Eventually(t, "systemd to bring the daemon back", func() bool {
 		return agent() != second && exec.Command("systemctl", "is-active", "tollrund").Run() == nil
 	})
 	if first == second {
-		t.Fatal("the agent was not restarted")
+		t.Fatal("the daemon was not restarted")
 	}
 
 	wantQueue(t, m.second, "first", "queued")
@@ -166,18 +166,18 @@ func (m machine) reload(t *testing.T) {
 	reload := func(text string, done func(protocol.Agent) bool) (agent protocol.Agent) {
 		write(t, systemConfig, text)
 		host(t, "systemctl", "reload", "tollrund")
-		testenv.Eventually(t, "the reload", func() bool {
-			agent = report[protocol.Agent](t, m.root, "agent status")
+		testutil.Eventually(t, "the reload", func() bool {
+			agent = report[protocol.Agent](t, m.root, "daemon status")
 			return done(agent)
 		})
 		return agent
 	}
 	refused := reload("[admission]\npool = \"plenty\"\n", func(a protocol.Agent) bool { return len(a.Problems) > 0 })
 	if wantWords(t, refused.Problems[0], "plenty"); refused.Pool != 1<<30 {
-		t.Errorf("after a bad config, agent = %+v", refused)
+		t.Errorf("after a bad config, daemon = %+v", refused)
 	}
 	if agent := reload(config("96MiB"), func(a protocol.Agent) bool { return a.Pool == 96<<20 }); agent.PID != refused.PID || len(agent.Problems) > 0 {
-		t.Errorf("after a good config, agent = %+v", agent)
+		t.Errorf("after a good config, daemon = %+v", agent)
 	}
 	poolKillsOne(t, m.first, m.second)
 }
@@ -185,7 +185,7 @@ func (m machine) reload(t *testing.T) {
 func get(t *testing.T, path string) string {
 	t.Helper()
 	response, err := http.Get("http://" + metricsAddr + path)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode != http.StatusOK {

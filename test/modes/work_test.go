@@ -37,7 +37,7 @@ func (c *command) wantHeldBack() {
 
 func wantAgent(t *testing.T, s *shell, want protocol.Agent) protocol.Agent {
 	t.Helper()
-	got := report[protocol.Agent](t, s, "agent start")
+	got := report[protocol.Agent](t, s, "daemon start")
 	if got.Mode != want.Mode || got.Containment != "cgroup2" || got.ContainmentMissing != "" ||
 		got.PoolEnforcer != want.PoolEnforcer || want.Tracer != "" && got.Tracer != want.Tracer {
 		t.Fatalf("agent = %+v", got)
@@ -45,7 +45,7 @@ func wantAgent(t *testing.T, s *shell, want protocol.Agent) protocol.Agent {
 	return got
 }
 
-// servesAStranger runs the checks that need the agent to reach into another user's
+// servesAStranger runs the checks that need the daemon to reach into another user's
 // processes and files. It leaves the repository ~/repo.
 func servesAStranger(t *testing.T, s *shell) {
 	t.Run("cancel", func(t *testing.T) { cancelEndsTheTree(t, s) })
@@ -76,7 +76,7 @@ func cancelEndsTheTree(t *testing.T, s *shell) {
 	}
 }
 
-// repositoryIsObserved needs the agent to look into a directory that only the user can open.
+// repositoryIsObserved needs the daemon to look into a directory that only the user can open.
 func repositoryIsObserved(t *testing.T, s *shell) {
 	s.ok(t, `umask 077; git init -q --template= ~/repo && cd ~/repo && seq 1000 >file && git add file &&
 git -c user.name=test -c user.email=test@example.invalid commit -qm first && tollrun own --label repack -- git repack -qn`)

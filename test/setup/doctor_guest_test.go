@@ -5,18 +5,18 @@ package setup
 import (
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/doctor"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/cli/doctor"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestKernelDoctorFindsAllWell(t *testing.T) {
-	e := testenv.New(t)
-	e.Vars = append(e.Vars, "PATH="+testenv.BinDir(t)+":"+onlyTools(t))
+	e := testutil.New(t)
+	e.Vars = append(e.Vars, "PATH="+testutil.BinDir(t)+":"+onlyTools(t))
 	if result := e.Run("init", "--adapter", "claude-code"); result.Code != 0 {
 		t.Fatalf("%+v", result)
 	}
 	found := map[string]doctor.Check{}
-	for _, check := range testenv.JSON[doctor.Report](e, "doctor").Checks {
+	for _, check := range testutil.JSON[doctor.Report](e, "doctor").Checks {
 		found[check.Name] = check
 	}
 	for _, name := range []string{"config", "agent", "cgroup", "memory", "pool", "tracer", "claude-code", "claude-code sandbox"} {

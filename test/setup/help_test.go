@@ -14,7 +14,7 @@ import (
 
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/cli"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func allCommands(cmd *cobra.Command) []*cobra.Command {
@@ -27,7 +27,7 @@ func allCommands(cmd *cobra.Command) []*cobra.Command {
 
 func TestEveryCommandHasHelpWithExamples(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	paths := []string{"tollrund"}
 	for _, cmd := range allCommands(cli.Root()) {
 		paths = append(paths, cmd.CommandPath())
@@ -68,16 +68,16 @@ func TestExamplesAreValidCommands(t *testing.T) {
 	}
 }
 
-// The agent's page is not generated, because its command lies in a main package.
+// The daemon's page is not generated, because its command lies in a main package.
 func TestAgentManualHasEveryFlag(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../../hack/packaging/tollrund.8")
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	flags := func(text string) []string {
 		return slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`--[a-z-]+`).FindAllString(text, -1))))
 	}
 	options, _, _ := strings.Cut(strings.ReplaceAll(string(page), `\-`, "-"), ".SH SIGNALS")
-	if described, real := flags(options), flags(testenv.New(t).Bash("tollrund --help").Stdout); !slices.Equal(described, real) {
+	if described, real := flags(options), flags(testutil.New(t).Bash("tollrund --help").Stdout); !slices.Equal(described, real) {
 		t.Errorf("the page has %q, and tollrund has %q", described, real)
 	}
 }
@@ -94,11 +94,11 @@ func TestShellsComplete(t *testing.T) {
 	} {
 		t.Run(c.shell, func(t *testing.T) {
 			t.Parallel()
-			testenv.NeedProgram(t, c.shell)
+			testutil.NeedProgram(t, c.shell)
 			if _, err := os.Stat(c.needs); err != nil {
 				t.Skip(err)
 			}
-			e := testenv.New(t)
+			e := testutil.New(t)
 			e.Vars = append(e.Vars, "LINE="+line)
 			if result := e.Finish(e.Command(c.shell, "-c", c.script)); !strings.Contains(result.Stdout, "claude-code") {
 				t.Errorf("%q is completed to %+v", line, result)
@@ -110,7 +110,7 @@ func TestShellsComplete(t *testing.T) {
 func TestManualsAreNotLinkedIn(t *testing.T) {
 	t.Parallel()
 	linked, err := exec.Command("go", "list", "-deps", "../../cmd/tollrun").Output()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	if found := regexp.MustCompile(`cobra/doc|md2man|blackfriday|yaml|testing\n`).Find(linked); found != nil {
 		t.Errorf("tollrun links %s", found)
 	}

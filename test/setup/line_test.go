@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tollrun/tollrun/internal/cli/setup"
 	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/hook"
-	"github.com/tollrun/tollrun/internal/setup"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // Where each harness finds the command that it runs before a tool.
@@ -26,11 +26,11 @@ var beforeTool = []struct{ adapter, file, path string }{
 
 func TestHookLinesDenyAndOutliveTheProgram(t *testing.T) {
 	t.Parallel()
-	e := testenv.New(t)
+	e := testutil.New(t)
 	program, err := os.ReadFile(e.Tollrun)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	installed := e.Write(`it's a "$(dir)" é/tollrun`, string(program))
-	testenv.Eventually(t, "the copy to start", func() bool { // a sibling's fork may still hold it open
+	testutil.Eventually(t, "the copy to start", func() bool { // a sibling's fork may still hold it open
 		return e.Command(installed, "init", "--adapter", strings.Join(config.Adapters(), ",")).Run() == nil
 	})
 
@@ -40,7 +40,7 @@ func TestHookLinesDenyAndOutliveTheProgram(t *testing.T) {
 		t.Helper()
 		for _, h := range beforeTool {
 			doc, err := setup.ReadJSON(filepath.Join(e.Dir, h.file))
-			testenv.Must(t, err)
+			testutil.Must(t, err)
 			payload := bytes.NewBuffer(hook.Payload(h.adapter, command, e.Dir))
 			cmd := e.Command("sh", "-c", doc.Scalar(strings.Fields(h.path)...))
 			cmd.Stdin = payload
@@ -51,6 +51,6 @@ func TestHookLinesDenyAndOutliveTheProgram(t *testing.T) {
 		}
 	}
 	eachReply(func(r hook.Reading) bool { return !r.Runs })
-	testenv.Must(t, os.Remove(installed))
+	testutil.Must(t, os.Remove(installed))
 	eachReply(func(r hook.Reading) bool { return r.Runs && strings.Contains(r.Diagnostic, "tollrun init") })
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // onlyTools is a directory for PATH with the programs that the tests use, and so with no real harness.
@@ -19,7 +19,7 @@ func onlyTools(t *testing.T) string {
 	dir := t.TempDir()
 	for _, name := range []string{"sh", "git", "cat", "dd", "ls", "ps", "sed", "sleep"} {
 		if path, err := exec.LookPath(name); err == nil {
-			testenv.Must(t, os.Symlink(path, filepath.Join(dir, name)))
+			testutil.Must(t, os.Symlink(path, filepath.Join(dir, name)))
 		}
 	}
 	return dir
@@ -27,8 +27,8 @@ func onlyTools(t *testing.T) string {
 
 // Each script starts in the repository $WORK/project, with $WORK/home as its home and $WORK/bin first on PATH.
 func TestScripts(t *testing.T) {
-	testenv.NeedProgram(t, "git")
-	bin, tools := testenv.BinDir(t), onlyTools(t)
+	testutil.NeedProgram(t, "git")
+	bin, tools := testutil.BinDir(t), onlyTools(t)
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata/script",
 		RequireExplicitExec: true,

@@ -8,13 +8,13 @@ import (
 
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
-// judge compares the agent's history with what each job is known to have done, and counts the outcomes.
+// judge compares the daemon's history with what each job is known to have done, and counts the outcomes.
 func (s *soak) judge(attempts []attempt) map[protocol.Outcome]int {
 	history, err := s.Client().Ask(protocol.Request{Op: protocol.OpJobs, All: true, Limit: 2 * len(attempts)}, client.Patience)
-	testenv.Must(s.T, err)
+	testutil.Must(s.T, err)
 	byLabel := map[string][]protocol.Job{}
 	for _, job := range history.Jobs {
 		byLabel[job.Label] = append(byLabel[job.Label], job)
@@ -64,7 +64,7 @@ func (a attempt) fault(starts int, jobs []protocol.Job) string {
 	switch {
 	case starts == 0:
 		truths = []protocol.Outcome{protocol.Cancelled, protocol.GaveUp, protocol.Lost}
-	// Only its parent can learn how a process ended. What the agent did to it is known all the same.
+	// Only its parent can learn how a process ended. What the daemon did to it is known all the same.
 	case a.killed && (a.outcome == protocol.Exited || a.outcome == protocol.Signaled):
 		truths = append(truths, protocol.Lost)
 	}

@@ -68,7 +68,7 @@ func plan(seed uint64, jobs int) []step {
 		}
 		k := deck[i%len(deck)]
 		steps[i] = step{kind: k, label: fmt.Sprint(k.name, "-", i), code: random.IntN(60), killWrapper: sometimes(6)}
-		// The last agent lives long enough for a leak to show in it.
+		// The last daemon lives long enough for a leak to show in it.
 		if i < jobs*2/3 {
 			steps[i].killAgent = sometimes(15)
 		}

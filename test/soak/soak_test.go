@@ -1,6 +1,6 @@
 //go:build linux && guest
 
-// Package soak runs many unruly jobs while wrappers and the agent are killed at random.
+// Package soak runs many unruly jobs while wrappers and the daemon are killed at random.
 package soak
 
 import (
@@ -18,7 +18,7 @@ import (
 
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 var (
@@ -32,7 +32,7 @@ const (
 )
 
 type soak struct {
-	*testenv.Env
+	*testutil.Env
 	witness    *witness
 	kills      sync.WaitGroup
 	agentKills atomic.Int64
@@ -47,10 +47,10 @@ type attempt struct {
 }
 
 func TestSoak(t *testing.T) {
-	if !testenv.InGuest() {
+	if !testutil.InGuest() {
 		t.Fatal("this kills processes and runs out of memory on purpose: use make soak")
 	}
-	s := &soak{Env: testenv.New(t)}
+	s := &soak{Env: testutil.New(t)}
 	s.Config(fmt.Sprintf("[admission.resources.build]\ncapacity = %d\n[jobs]\ngrace = \"500ms\"\nidle_exit = \"1h\"\n", capacity))
 	s.witness = newWitness(t, filepath.Join(s.Dir, "starts"))
 	processesBefore := processes(t)
@@ -69,12 +69,12 @@ func TestSoak(t *testing.T) {
 		t.Errorf("at most %d ran at once, with %d slots", most, capacity)
 	}
 	if countKilled(attempts) == 0 || s.agentKills.Load() == 0 {
-		t.Error("too few jobs to have killed both a wrapper and an agent")
+		t.Error("too few jobs to have killed both a wrapper and a daemon")
 	}
 
-	wantNone(t, "left in the idle agent", func() []string { return s.footprint().beyond(rested) })
+	wantNone(t, "left in the idle daemon", func() []string { return s.footprint().beyond(rested) })
 	if result := s.Run("agent", "stop"); result.Code != 0 {
-		t.Errorf("agent stop: %+v", result)
+		t.Errorf("daemon stop: %+v", result)
 	}
 	wantNone(t, "cgroups left", func() []string { return cgroups(t) })
 	wantNone(t, "processes left", func() []string {
@@ -120,7 +120,7 @@ func (s *soak) try(st step) attempt {
 	if st.killAgent > 0 {
 		s.kills.Go(func() { time.Sleep(st.killAgent); s.killAgent() })
 	}
-	limit := 2 * testenv.Patience
+	limit := 2 * testutil.Patience
 	if st.killWrapper > 0 {
 		limit = st.killWrapper
 	}
@@ -163,7 +163,7 @@ func (s *soak) killAgent() {
 
 func (s *soak) settle() {
 	wantNone(s.T, "jobs that never completed", func() (live []string) {
-		for _, job := range testenv.JSON[[]protocol.Job](s.Env, "jobs") {
+		for _, job := range testutil.JSON[[]protocol.Job](s.Env, "jobs") {
 			if job.State != protocol.Completed {
 				live = append(live, fmt.Sprint(job.Label, " ", job.State))
 			}

@@ -18,11 +18,11 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/tollrun/tollrun/cgroup"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // A witness learns of each start from the command itself, and asks the kernel
-// how many still live. It owes nothing to the agent's own books.
+// how many still live. It owes nothing to the daemon's own books.
 type witness struct {
 	path string
 
@@ -33,9 +33,9 @@ type witness struct {
 }
 
 func newWitness(t *testing.T, path string) *witness {
-	testenv.Must(t, syscall.Mkfifo(path, 0o600))
+	testutil.Must(t, syscall.Mkfifo(path, 0o600))
 	fifo, err := os.OpenFile(path, os.O_RDWR, 0)
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() { fifo.Close() })
 	w := &witness{path: path, started: map[string]int{}}
 	go func() {
@@ -75,14 +75,14 @@ func (w *witness) mostAtOnce() int {
 	return w.most
 }
 
-// A footprint is what an idle agent holds.
+// A footprint is what an idle daemon holds.
 type footprint struct{ descriptors, cgroups []string }
 
 func (s *soak) footprint() footprint {
 	agent, err := procfs.NewProc(s.Agent().PID)
-	testenv.Must(s.T, err)
+	testutil.Must(s.T, err)
 	descriptors, err := agent.FileDescriptorTargets()
-	testenv.Must(s.T, err)
+	testutil.Must(s.T, err)
 	return footprint{descriptors, cgroups(s.T)}
 }
 
@@ -97,7 +97,7 @@ func (f footprint) beyond(rested footprint) (excess []string) {
 }
 
 func cgroups(t testing.TB) (ours []string) {
-	testenv.Must(t, filepath.WalkDir("/sys/fs/cgroup", func(path string, entry fs.DirEntry, err error) error {
+	testutil.Must(t, filepath.WalkDir("/sys/fs/cgroup", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && strings.Contains(path, "tollrun") {
 			ours = append(ours, path)
 		}
@@ -113,7 +113,7 @@ func cgroups(t testing.TB) (ours []string) {
 func processes(t testing.TB) (found []string) {
 	const kernelThread = 0x00200000
 	all, err := procfs.AllProcs()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	for _, p := range all {
 		if stat, err := p.Stat(); err == nil && stat.Flags&kernelThread == 0 {
 			found = append(found, fmt.Sprint(stat.PID, " ", stat.Comm))
@@ -125,7 +125,7 @@ func processes(t testing.TB) (found []string) {
 // wantNone waits for a list to become empty.
 func wantNone(t testing.TB, what string, list func() []string) {
 	t.Helper()
-	deadline := time.Now().Add(testenv.Patience / 3)
+	deadline := time.Now().Add(testutil.Patience / 3)
 	for left := list(); len(left) > 0; left = list() {
 		if time.Now().After(deadline) {
 			t.Errorf("%s:\n%s", what, strings.Join(left, "\n"))

@@ -42,7 +42,7 @@ func randomEvent(random *rand.Rand, l *Life, now time.Time) {
 	}
 }
 
-// stored returns what the next agent would read.
+// stored returns what the next daemon would read.
 func stored(t *testing.T, l Life) (read Life) {
 	text, err := json.Marshal(l)
 	if err == nil {

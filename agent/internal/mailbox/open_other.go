@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// openDir has one view of the disk to take: only Linux has containers that share an agent.
+// openDir has one view of the disk to take: only Linux has containers that share a daemon.
 func openDir(_ int, path string) (*os.File, error) {
 	return os.OpenFile(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Limits is what the machine and the agent's config allow.
+// Limits is what the machine and the daemon's config allow.
 type Limits struct {
 	Pool     int64 // bytes for all jobs together; 0 when memory is not managed
 	Cores    int
@@ -77,7 +77,7 @@ func (q *Queue) Add(t Ticket) {
 	}
 }
 
-// Hold restores a job that an earlier agent admitted, whether or not it fits.
+// Hold restores a job that an earlier daemon admitted, whether or not it fits.
 func (q *Queue) Hold(t Ticket, admitted time.Time) {
 	p := q.enter(t)
 	if p == nil || p.admitted != 0 {

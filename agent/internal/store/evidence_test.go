@@ -7,20 +7,20 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
 func evidenceStore(t *testing.T) *Store {
 	s, err := Open(filepath.Join(t.TempDir(), "tollrun.db"))
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
 }
 
 func evidenceIDs(t *testing.T, s *Store, viewer Viewer) (ids []string) {
 	t.Helper()
-	testenv.Must(t, s.Evidence(viewer, time.Time{}, time.Now(), func(lines []verdict.Line) error {
+	testutil.Must(t, s.Evidence(viewer, time.Time{}, time.Now(), func(lines []verdict.Line) error {
 		for _, line := range lines {
 			if line.Denial != nil {
 				ids = append(ids, line.Denial.ID)
@@ -40,7 +40,7 @@ func TestEvidenceIsPagedAndKeptApart(t *testing.T) {
 	for i := range 2*pageSize + 1 {
 		all = append(all, fmt.Sprint(i))
 		_, err := s.AddDenial(verdict.Denial{ID: all[i], Time: at.Add(time.Duration(i / 70))})
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 	}
 	for _, origin := range []verdict.Origin{{UID: 1}, {Container: "c"}} {
 		if added, err := s.AddDenial(verdict.Denial{ID: "0", Time: at.Add(time.Minute), Origin: origin}); !added || err != nil {
@@ -54,7 +54,7 @@ func TestEvidenceIsPagedAndKeptApart(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 
-	testenv.Must(t, s.TrimEvidence(0, "", 1))
+	testutil.Must(t, s.TrimEvidence(0, "", 1))
 	if got := evidenceIDs(t, s, Viewer{All: true}); len(got) != 3 {
 		t.Errorf("one user's bound touched the others: %v", got)
 	}
@@ -68,11 +68,11 @@ func TestAQueuedCallIsNotListedInEitherOrder(t *testing.T) {
 	s, at := evidenceStore(t), time.Now().Add(-time.Hour)
 	rewrite := func(id string, at time.Time) {
 		_, err := s.PutNote(verdict.Note{ID: id, Kind: verdict.Unqueued, Time: at})
-		testenv.Must(t, err)
+		testutil.Must(t, err)
 	}
 	rewrite("in order", at)
 	for _, id := range []string{"in order", "spooled", "sent again"} {
-		testenv.Must(t, s.Queued(verdict.Origin{}, id, at.Add(time.Second)))
+		testutil.Must(t, s.Queued(verdict.Origin{}, id, at.Add(time.Second)))
 	}
 	rewrite("spooled", at)
 	rewrite("sent again", at.Add(time.Minute))

@@ -161,7 +161,7 @@ func scanAll[Row Job | verdict.Line | verdict.Period](s *Store, rows *sql.Rows, 
 	return all, s.noteDamage(rows.Err())
 }
 
-var errMarked = errors.New("the last agent found it malformed")
+var errMarked = errors.New("the last daemon found it malformed")
 
 func damaged(err error) bool {
 	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
@@ -174,7 +174,7 @@ func damaged(err error) bool {
 // noteDamage has the next Open set the file aside, if err shows damage that Open did not reach.
 func (s *Store) noteDamage(err error) error {
 	if damaged(err) && os.WriteFile(s.damageMark(), nil, 0o600) == nil {
-		return fmt.Errorf("%w; the next agent keeps %s aside and starts a new store", err, s.path)
+		return fmt.Errorf("%w; the next daemon keeps %s aside and starts a new store", err, s.path)
 	}
 	return err
 }

@@ -45,7 +45,7 @@ type Adoption struct {
 type Options struct {
 	Store              *store.Store
 	Jobs               Jobs
-	Config             func() config.Config // the agent's current one
+	Config             func() config.Config // the daemon's current one
 	Home               home.Layout
 	HostWide, Portable bool
 	Log                *slog.Logger

@@ -27,7 +27,7 @@ type experiment struct {
 	word string
 
 	records []protocol.Record
-	writers map[int]int  // from the pid that the agent knows to the one in the records
+	writers map[int]int  // from the pid that the daemon knows to the one in the records
 	hooks   map[int]bool // the pids of the traced ones
 	git     []string
 	dropped uint64

@@ -97,7 +97,7 @@ func (w *Watcher) follow(d *openDenial, hookPID int) {
 	}
 	d.Tree, d.changed = d.tree.name(), true
 	if d.Attempt != nil && w.ledger.forgotten.After(d.Time) {
-		d.doubt("its record reached the agent too late to be compared with every exec")
+		d.doubt("its record reached the daemon too late to be compared with every exec")
 	}
 	for _, exec := range w.ledger.recent {
 		w.compare(exec, []*openDenial{d})
@@ -106,7 +106,7 @@ func (w *Watcher) follow(d *openDenial, hookPID int) {
 	theirs := slices.DeleteFunc(slices.Clone(w.ledger.open), func(other *openDenial) bool { return principalOf(other.Origin) != user })
 	if len(theirs) >= maxOpen {
 		oldest := theirs[0]
-		oldest.doubt("so many denials followed that the agent stopped looking for this one")
+		oldest.doubt("so many denials followed that the daemon stopped looking for this one")
 		w.ledger.open = slices.DeleteFunc(w.ledger.open, func(other *openDenial) bool { return other == oldest })
 		w.conclude(oldest, nil)
 	}

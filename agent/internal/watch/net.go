@@ -27,7 +27,7 @@ const (
 // upkeep is what maintenance starts once it has found work to do. Most of its runs find none.
 var upkeep = []string{"gc", "repack", "pack-objects", "multi-pack-index", "commit-graph", "prune"}
 
-// A fate is what the agent does about one git command in a protected clone.
+// A fate is what the daemon does about one git command in a protected clone.
 type fate struct {
 	classifier.GitVerdict
 	user    principal

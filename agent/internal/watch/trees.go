@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// controlTree holds the agent and its markers.
+	// controlTree holds the daemon and its markers.
 	controlTree bpf.Tree = 1
-	// maxHarnesses bounds the descriptors that one user can make the agent hold.
+	// maxHarnesses bounds the descriptors that one user can make the daemon hold.
 	maxHarnesses = 1000
 )
 
@@ -182,7 +182,7 @@ func (w *Watcher) plant(t *tree) {
 
 // markFamily reports whether any process got the mark just now.
 func (w *Watcher) markFamily(t *tree, process cgroup.Process) (fresh bool, err error) {
-	// An on-demand agent starts as the child of a hook.
+	// An on-demand daemon starts as the child of a hook.
 	if process.PID == os.Getpid() || !process.Alive() {
 		return false, nil
 	}

@@ -12,7 +12,7 @@ import (
 
 // A view is the file system as a traced process sees it, with its user's rights.
 type view struct {
-	root      string // empty for the agent's own
+	root      string // empty for the daemon's own
 	uid       int
 	container string
 	lost      bool // no process is left to look through
@@ -56,7 +56,7 @@ func (v view) repositories(exempt func(dir string) bool) classifier.Repositories
 	return repo.New(repo.Options{Root: v.root, UID: v.uid, Exempt: exempt})
 }
 
-// project lays the file of the project around dir over the agent's config. The hook tells of a broken one.
+// project lays the file of the project around dir over the daemon's config. The hook tells of a broken one.
 func (v view) project(agent config.Config, dir string) config.Config {
 	if v.lost || dir == "" {
 		return agent

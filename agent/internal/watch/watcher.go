@@ -76,7 +76,7 @@ func start(options Options, tracer bpf.Tracer, observer verdict.Observer, missin
 	w.ledger.period = verdict.Period{Observer: observer, From: began, To: began}
 	w.ledger.forgotten = began
 	w.gits = gits{running: map[bpf.Process]*git{}, loops: map[bpf.Process]*loop{}}
-	w.warn("mark the agent", tracer.Mark(os.Getpid(), controlTree))
+	w.warn("mark the daemon", tracer.Mark(os.Getpid(), controlTree))
 	w.working.Go(func() { w.stream.read(w.event, w.unreadable) })
 	w.working.Go(w.keepSettled)
 	if !options.HostWide {

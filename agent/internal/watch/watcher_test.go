@@ -18,7 +18,7 @@ import (
 	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testenv"
+	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
@@ -48,11 +48,11 @@ type rig struct {
 
 func newRig(t *testing.T) rig {
 	layout, err := home.Private(t.TempDir())
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	// The real marker would start this test again.
-	testenv.Must(t, os.WriteFile(filepath.Join(layout.State, bpf.MarkerName), nil, 0o600))
+	testutil.Must(t, os.WriteFile(filepath.Join(layout.State, bpf.MarkerName), nil, 0o600))
 	db, err := store.Open(layout.Store())
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	r := rig{t: t, tracer: &scriptedTracer{blindTracer: newBlindTracer()}, registry: prometheus.NewRegistry()}
 	r.tracer.lost.Store(&bpf.Losses{})
 	r.Watcher = start(Options{Store: db, Config: config.Default, Home: layout, Log: slog.New(slog.DiscardHandler), Metrics: r.registry}, r.tracer, verdict.EBPF, "")
@@ -60,7 +60,7 @@ func newRig(t *testing.T) rig {
 	r.trees[harnessTree] = &tree{id: harnessTree, marked: now()}
 	r.mu.Unlock()
 	t.Cleanup(func() {
-		testenv.Must(t, r.Close())
+		testutil.Must(t, r.Close())
 		db.Close()
 	})
 	return r
@@ -88,8 +88,8 @@ func (r rig) want(id string, want verdict.Verdict, reason string) {
 	r.settle()
 	var err error
 	records.Periods, err = r.options.Store.Periods(time.Time{})
-	testenv.Must(r.t, err)
-	testenv.Must(r.t, r.options.Store.Evidence(store.Viewer{All: true}, time.Time{}, records.Now, func(lines []verdict.Line) error {
+	testutil.Must(r.t, err)
+	testutil.Must(r.t, r.options.Store.Evidence(store.Viewer{All: true}, time.Time{}, records.Now, func(lines []verdict.Line) error {
 		for _, line := range lines {
 			records.Denials = append(records.Denials, *line.Denial)
 		}
@@ -112,7 +112,7 @@ func TestLossesInTheKernel(t *testing.T) {
 	r.Hook(Peer{}, r.attempt("second"))
 	r.want("second", verdict.Proven, "")
 	families, err := r.registry.Gather()
-	testenv.Must(t, err)
+	testutil.Must(t, err)
 	lost := 0.0
 	for _, family := range families {
 		if family.GetName() == "tollrun_tracer_lost_events_total" {
