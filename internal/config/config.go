@@ -12,6 +12,7 @@ type Config struct {
 	Admission Admission
 	Git       Git
 	Jobs      Jobs
+	Sessions  Sessions
 	Evidence  Evidence
 
 	// ProjectRoot holds the project's file, or else its .git. LoadProject sets it.
@@ -67,6 +68,16 @@ type Jobs struct {
 	History       Count
 	IdleExit      Duration
 	SharedServers []string // beside the built-in ones
+	// Where these are not set, they are scaled to the machine.
+	MaxProcesses Count
+	MinFreeDisk  Size
+}
+
+// Sessions configures what happens to the children of a harness.
+type Sessions struct {
+	Enabled       bool
+	OrphanGrace   Duration
+	HarnessMemory Size // not set: a harness that grows is only reported
 }
 
 // Evidence configures the tracer and what is kept of it.
@@ -89,6 +100,7 @@ func Default() Config {
 		},
 		Git:      Git{Protect: true, Enforce: EnforceHarness, MaxLazyFetches: 50, MaxGrowth: Size{Percent: 25}},
 		Jobs:     Jobs{Grace: Duration(5 * time.Second), History: 100_000, IdleExit: Duration(30 * time.Second)},
+		Sessions: Sessions{Enabled: true, OrphanGrace: Duration(10 * time.Minute)},
 		Evidence: Evidence{Retention: Duration(30 * 24 * time.Hour), MaxRecords: 10_000, Buffer: Size{Bytes: 2 << 20}, Tracer: "auto"},
 	}
 }

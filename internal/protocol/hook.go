@@ -25,6 +25,13 @@ type HookEvent struct {
 	// MovedOn, before a call, says that the earlier ones have returned: Codex runs
 	// no hook when a call yields. The reply then lists what AfterCall would.
 	MovedOn bool `json:"moved_on,omitempty"`
+
+	// Harness is set by a hook line that begins a session.
+	Harness *Harness `json:"harness,omitempty"`
+	// Command comes with Harness before a call that is not denied.
+	Command *Command `json:"command,omitempty"`
+	// Exit is the call's status, after a call, where the harness tells it.
+	Exit *int `json:"exit,omitempty"`
 }
 
 // Owner names the conversation as a job's Owner does.

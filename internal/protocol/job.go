@@ -18,7 +18,7 @@ const (
 // Outcome is how a job ended. It is empty until the job is completed.
 type Outcome string
 
-// The eight outcomes.
+// The outcomes.
 const (
 	Exited    Outcome = "exited"
 	Signaled  Outcome = "signaled"
@@ -28,6 +28,8 @@ const (
 	Cancelled Outcome = "cancelled"
 	GaveUp    Outcome = "gave-up"
 	Lost      Outcome = "lost"
+	// Ended is a session's job that ended by itself. Only its harness knows the exit status.
+	Ended Outcome = "ended"
 )
 
 // Exit statuses of the wrapper and of `job wait` that are not the command's own.
@@ -58,11 +60,13 @@ func StopStatus(outcome Outcome) int {
 // Kind is how a job came to be.
 type Kind string
 
-// The three kinds of job.
+// The kinds of job.
 const (
-	Admitted Kind = "admitted" // by `admission run`: it takes a slot
+	Admitted Kind = "admitted" // a check that took its turn: it has a slot
 	Owned    Kind = "owned"    // by `own`
 	Adopted  Kind = "adopted"  // a git tree that the tracer found
+	Call     Kind = "call"     // any other shell call of a session
+	Helper   Kind = "helper"   // any other child of a harness, such as an MCP server
 )
 
 // Job is what `jobs`, `job show` and `admission status` report.
@@ -88,12 +92,18 @@ type Job struct {
 	Log         string   `json:"log,omitempty"`
 	PID         int      `json:"pid,omitempty"`
 
+	Parent  string `json:"parent,omitempty"`  // the job that started it
+	Session string `json:"session,omitempty"` // the id of its Session
+	Orphan  bool   `json:"orphan,omitempty"`  // its harness is gone
+	Kept    bool   `json:"kept,omitempty"`    // only `clean --all` ends it as an orphan
+
 	// Explanation says why the job was stopped, or why its outcome is not known.
 	Explanation string   `json:"explanation,omitempty"`
 	Notes       []string `json:"notes,omitempty"`
 
-	Place      int    `json:"place,omitempty"` // in the queue, from 1
-	WaitReason string `json:"wait_reason,omitempty"`
+	Place         int     `json:"place,omitempty"` // in the queue, from 1
+	WaitReason    string  `json:"wait_reason,omitempty"`
+	WaitedSeconds float64 `json:"waited_seconds,omitempty"`
 
 	Created  time.Time `json:"created"`
 	Started  time.Time `json:"started,omitzero"`
@@ -142,6 +152,15 @@ type GitReport struct {
 type Status struct {
 	Resources []Resource `json:"resources"`
 	Pool      Pool       `json:"pool"`
+	Machine   Machine    `json:"machine,omitzero"`
+}
+
+// Machine is the memory of the machine, or of the daemon's container, in bytes.
+type Machine struct {
+	Total     int64 `json:"total"`
+	Available int64 `json:"available"`
+	Harnesses int64 `json:"harnesses"` // their own, without their jobs
+	Other     int64 `json:"other"`     // in use by neither a job nor a harness
 }
 
 // Resource is one queue.
@@ -157,6 +176,8 @@ type Pool struct {
 	Size     int64 `json:"size"`
 	Used     int64 `json:"used"`
 	Expected int64 `json:"expected"`
+	// LeftInTmpfs is the part of Used that finished jobs left in /dev/shm and its like.
+	LeftInTmpfs int64 `json:"left_in_tmpfs,omitempty"`
 }
 
 // Agent is what `daemon status` reports.

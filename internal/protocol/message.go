@@ -25,17 +25,23 @@ const (
 	OpEvidence Op = "evidence" // with Evidence; one or more Reply.Evidence, then the daemon closes
 	OpSubmit   Op = "submit"   // with Submit; replies carry an Event. The same child is entered only once
 	OpAttach   Op = "attach"   // with ID: a wrapper finds its job again
+	OpSessions Op = "sessions" // Reply.Sessions
+	OpKeep     Op = "keep"     // with ID; Reply.Job
+	OpClean    Op = "clean"    // with All and DryRun; Reply.Jobs are the orphans, once they have ended
 	OpExit     Op = "exit"     // with Exit
 )
 
 // Request is a client's message.
 type Request struct {
-	Version  int              `json:"version"`
-	Op       Op               `json:"op"`
-	ID       string           `json:"id,omitempty"`
-	Resource string           `json:"resource,omitempty"`
-	All      bool             `json:"all,omitempty"`
-	Limit    int              `json:"limit,omitempty"`
+	Version  int    `json:"version"`
+	Op       Op     `json:"op"`
+	ID       string `json:"id,omitempty"`
+	Resource string `json:"resource,omitempty"`
+	All      bool   `json:"all,omitempty"`
+	Limit    int    `json:"limit,omitempty"`
+	// Stream lets OpJobs answer in several replies, each but the last with More.
+	Stream   bool             `json:"stream,omitempty"`
+	DryRun   bool             `json:"dry_run,omitempty"`
 	Force    bool             `json:"force,omitempty"`
 	Hook     *HookEvent       `json:"hook,omitempty"`
 	Submit   *Submission      `json:"submit,omitempty"`
@@ -113,6 +119,9 @@ type Reply struct {
 	Notices  []string       `json:"notices,omitempty"` // one line each, for stderr
 	Job      *Job           `json:"job,omitempty"`
 	Jobs     []Job          `json:"jobs,omitempty"`
+	More     bool           `json:"more,omitempty"`
+	Sessions []Session      `json:"sessions,omitempty"`
+	Turn     *Turn          `json:"turn,omitempty"`
 	Status   *Status        `json:"status,omitempty"`
 	Agent    *Agent         `json:"agent,omitempty"`
 	Evidence *EvidenceReply `json:"evidence,omitempty"`
