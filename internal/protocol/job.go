@@ -97,13 +97,20 @@ type Job struct {
 	Orphan  bool   `json:"orphan,omitempty"`  // its harness is gone
 	Kept    bool   `json:"kept,omitempty"`    // only `clean --all` ends it as an orphan
 
+	Worktree string `json:"worktree,omitempty"`
+	Branch   string `json:"branch,omitempty"`
+	Cores    int    `json:"cores,omitempty"`  // how many it may use; 0 is all
+	Paused   bool   `json:"paused,omitempty"` // it is frozen; WaitReason says why
+
 	// Explanation says why the job was stopped, or why its outcome is not known.
 	Explanation string   `json:"explanation,omitempty"`
 	Notes       []string `json:"notes,omitempty"`
 
 	Place         int     `json:"place,omitempty"` // in the queue, from 1
 	WaitReason    string  `json:"wait_reason,omitempty"`
-	WaitedSeconds float64 `json:"waited_seconds,omitempty"`
+	WaitedSeconds float64 `json:"waited_seconds,omitempty"` // in the queue, and paused
+	// LikelyStart is an estimate for a waiter, from past runs.
+	LikelyStart time.Time `json:"likely_start,omitzero"`
 
 	Created  time.Time `json:"created"`
 	Started  time.Time `json:"started,omitzero"`
@@ -153,6 +160,14 @@ type Status struct {
 	Resources []Resource `json:"resources"`
 	Pool      Pool       `json:"pool"`
 	Machine   Machine    `json:"machine,omitzero"`
+	// Pause is set while `tollrun pause` holds new heavy work.
+	Pause *Pause `json:"pause,omitempty"`
+}
+
+// Pause is a person's hold on the queue.
+type Pause struct {
+	By    string    `json:"by"`
+	Until time.Time `json:"until,omitzero"` // zero: until `tollrun resume`
 }
 
 // Machine is the memory of the machine, or of the daemon's container, in bytes.

@@ -28,6 +28,10 @@ const (
 	OpSessions Op = "sessions" // Reply.Sessions
 	OpKeep     Op = "keep"     // with ID; Reply.Job
 	OpClean    Op = "clean"    // with All and DryRun; Reply.Jobs are the orphans, once they have ended
+	OpPause    Op = "pause"    // with For; Reply.Status
+	OpResume   Op = "resume"   // Reply.Status
+	OpFront    Op = "front"    // with ID: a waiter goes first; Reply.Job
+	OpReport   Op = "report"   // with Since; Reply.Report
 	OpExit     Op = "exit"     // with Exit
 )
 
@@ -40,7 +44,10 @@ type Request struct {
 	All      bool   `json:"all,omitempty"`
 	Limit    int    `json:"limit,omitempty"`
 	// Stream lets OpJobs answer in several replies, each but the last with More.
-	Stream   bool             `json:"stream,omitempty"`
+	Stream bool          `json:"stream,omitempty"`
+	For    time.Duration `json:"for,omitempty"`
+	// Since leaves out older jobs, for OpJobs and OpReport.
+	Since    time.Time        `json:"since,omitzero"`
 	DryRun   bool             `json:"dry_run,omitempty"`
 	Force    bool             `json:"force,omitempty"`
 	Hook     *HookEvent       `json:"hook,omitempty"`
@@ -65,8 +72,14 @@ type Submission struct {
 	Log         string   `json:"log,omitempty"` // set by a detached wrapper
 
 	// PipeIn and PipeOut are the inodes of stdin and stdout, where those are pipes.
-	PipeIn  uint64 `json:"pipe_in,omitempty"`
-	PipeOut uint64 `json:"pipe_out,omitempty"`
+	PipeIn   uint64   `json:"pipe_in,omitempty"`
+	PipeOut  uint64   `json:"pipe_out,omitempty"`
+	Checkout Checkout `json:"checkout,omitzero"`
+	// Form and Family are as a Command's Digest and Family.
+	Form   string `json:"form,omitempty"`
+	Family string `json:"family,omitempty"`
+	// First is a person's command: it goes ahead of every coding agent, and past a pause.
+	First bool `json:"first,omitempty"`
 	// IndexLocked says that the repository around Dir has an index.lock.
 	IndexLocked bool `json:"index_locked,omitempty"`
 
@@ -82,6 +95,14 @@ type Limits struct {
 	Memory    string        `json:"memory,omitempty"`
 	Deadline  time.Duration `json:"deadline,omitempty"`
 	MaxGrowth string        `json:"max_growth,omitempty"`
+	Cores     int           `json:"cores,omitempty"`
+}
+
+// Checkout is the git worktree around a command. It is zero outside one.
+type Checkout struct {
+	Repository string `json:"repository,omitempty"` // git's common directory, which worktrees share
+	Worktree   string `json:"worktree,omitempty"`
+	Branch     string `json:"branch,omitempty"`
 }
 
 // Exit is how a job's main process ended, as its parent saw it.
@@ -119,6 +140,7 @@ type Reply struct {
 	Notices  []string       `json:"notices,omitempty"` // one line each, for stderr
 	Job      *Job           `json:"job,omitempty"`
 	Jobs     []Job          `json:"jobs,omitempty"`
+	Messages []string       `json:"messages,omitempty"` // whole lines for the model
 	More     bool           `json:"more,omitempty"`
 	Sessions []Session      `json:"sessions,omitempty"`
 	Turn     *Turn          `json:"turn,omitempty"`

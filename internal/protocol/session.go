@@ -1,6 +1,11 @@
 package protocol
 
-import "time"
+import (
+	"fmt"
+	"hash/fnv"
+	"strings"
+	"time"
+)
 
 // Harness is what a hook knows of the program that ran it. The kernel says which process that is.
 type Harness struct {
@@ -22,6 +27,12 @@ type Command struct {
 	ProjectRoot string `json:"project_root,omitempty"`
 	// Repository is git's common directory, which worktrees share.
 	Repository string `json:"repository,omitempty"`
+	Worktree   string `json:"worktree,omitempty"`
+	Branch     string `json:"branch,omitempty"`
+	// Family is a coarser Digest, which a command shares with its variants.
+	Family string `json:"family,omitempty"`
+	// ArgvDigest is [DigestArgv] of the command concerned: stores of format 2 keep sizes by it.
+	ArgvDigest string `json:"argv_digest,omitempty"`
 	// Variable is a NAME=VALUE entry that only this call has in its environment, if there is one.
 	Variable   string `json:"variable,omitempty"`
 	Background bool   `json:"background,omitempty"`
@@ -40,6 +51,13 @@ type Command struct {
 	// GitDir is set for recognised git work in a protected clone, and GitLimits are the project's for it.
 	GitDir    string `json:"git_dir,omitempty"`
 	GitLimits Limits `json:"git_limits,omitzero"`
+}
+
+// DigestArgv is the Digest of a Submission.
+func DigestArgv(argv []string) string {
+	digest := fnv.New128a()
+	digest.Write([]byte(strings.Join(argv, "\x00")))
+	return fmt.Sprintf("%x", digest.Sum(nil))
 }
 
 // Turn says how a call's wait in the hook ended.
@@ -66,6 +84,8 @@ type Session struct {
 	Jobs   []string `json:"jobs"`
 
 	HarnessMemory int64     `json:"harness_memory"`
+	Worktree      string    `json:"worktree,omitempty"` // of its latest call
+	Branch        string    `json:"branch,omitempty"`
 	User          string    `json:"user"`
 	Container     string    `json:"container,omitempty"`
 	Conversations []string  `json:"conversations,omitempty"` // as a job's Owner names them
