@@ -1,11 +1,15 @@
 package cgroup
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/tollrun/tollrun/internal/proc"
+)
 
 var (
 	// ErrGone means that a process has ended, or that a saved tree is from
 	// before a reboot.
-	ErrGone = errors.New("it no longer exists")
+	ErrGone = proc.ErrGone
 	// ErrNotEmpty means that a tree cannot be removed yet.
 	ErrNotEmpty = errors.New("it still has processes")
 	// ErrNotMember means that a process is not in the tree.
