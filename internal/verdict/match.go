@@ -29,6 +29,11 @@ func split(argv []string) (options, command []string) {
 	return argv[1:at], argv[at:]
 }
 
+// IsGit reports whether a command's program is named git or git-NAME.
+func IsGit(argv []string) bool {
+	return len(argv) > 0 && (path.Base(argv[0]) == "git" || strings.HasPrefix(path.Base(argv[0]), "git-"))
+}
+
 // Subcommand returns "log" for `git -C dir log` and for `git-log`.
 func Subcommand(argv []string) string {
 	if _, command := split(argv); len(command) > 0 {
