@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
@@ -86,9 +87,16 @@ func TestGitGetsToRemoveItsLockAndAStrayOneIsOnlyReported(t *testing.T) {
 	t.Parallel()
 	s := newSession(t, gitfixture.MinCommits, "")
 	s.Write(gitfixture.NeedleFile, "changed\n")
-	s.Write(".git/hooks/pre-commit", "#!/bin/sh\nexec sleep 900\n")
-	if result := s.call("tollrun own --deadline 1s -- git commit -am x"); result.Code != protocol.ExitDeadline || s.exists(".git/index.lock") {
-		t.Fatalf("got %+v, or a lock", result)
+	s.Write(".git/hooks/pre-commit", "#!/bin/sh\n[ -e .git/index.lock ] && touch .git/was-locked\nexec sleep 900\n")
+	// A deadline that comes before git has its lock shows nothing, so a slow git gets a longer one.
+	for deadline := 300 * time.Millisecond; !s.exists(".git/was-locked"); deadline *= 3 {
+		if deadline > testutil.Patience/2 {
+			t.Fatal("git never held its lock")
+		}
+		result := s.call("tollrun own --deadline " + deadline.String() + " -- git commit -am x")
+		if result.Code != protocol.ExitDeadline || s.exists(".git/index.lock") {
+			t.Fatalf("got %+v, or a lock", result)
+		}
 	}
 	s.Write(".git/hooks/pre-commit", "#!/bin/sh\nkill -KILL $PPID\n")
 	s.call("tollrun own -- git commit -am x")
@@ -135,9 +143,16 @@ func TestTheHookTakesNoGitLock(t *testing.T) {
 	testutil.Must(t, commits.Start())
 	enough := func() { s.Write(".git/enough", "") }
 	defer enough()
-	for i := range 200 {
-		s.hook("PreToolUse", []string{"git status", "git log -p", "git blame src/f00.txt"}[i%3])
-	}
+	// Hooks and commits must overlap, however slowly either starts.
+	beside := 0
+	testutil.Eventually(t, "fifty commits beside the hook", func() bool {
+		before := s.git("rev-parse", "HEAD")
+		for i := range 30 {
+			s.hook("PreToolUse", []string{"git status", "git log -p", "git blame src/f00.txt"}[i%3])
+		}
+		beside += len(strings.Fields(s.git("rev-list", before+"..HEAD")))
+		return beside >= 50 || !testutil.Running(commits.Process.Pid)
+	})
 	enough()
 	if err := commits.Wait(); err != nil || s.git("log", "-1", "--format=%s") != "more" {
 		t.Errorf("the commits beside the hook: %v: %s", err, &stderr)

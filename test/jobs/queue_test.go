@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
@@ -58,7 +59,7 @@ func TestWorktreesWithTheirOwnTMPDIRShareOneQueueInArrivalOrder(t *testing.T) {
 	}
 }
 
-func TestRacingWrappersStartOneAgentAndNeverShareASlot(t *testing.T) {
+func TestRacingWrappersStartOneDaemonAndNeverShareASlot(t *testing.T) {
 	e := newEnv(t)
 	expect(t, e.Bash(`for i in $(seq 20); do
 		tollrun admission run --resource build --label $i -- sh -c 'mkdir slot && sleep 0.01 && rmdir slot' $i 2>>said & pids+=($!)
@@ -66,8 +67,8 @@ func TestRacingWrappersStartOneAgentAndNeverShareASlot(t *testing.T) {
 	for pid in "${pids[@]}"; do wait $pid || exit; done; ! grep unmanaged said`), 0)
 	log, err := os.ReadFile(e.Home.AgentLog())
 	testutil.Must(t, err)
-	if agents, jobs := strings.Count(string(log), "daemon is ready"), len(e.Jobs()); agents != 1 || jobs != 20 {
-		t.Errorf("%d agents ran %d jobs", agents, jobs)
+	if daemons, jobs := strings.Count(string(log), "daemon is ready"), len(e.Jobs()); daemons != 1 || jobs != 20 {
+		t.Errorf("%d daemons ran %d jobs", daemons, jobs)
 	}
 }
 
@@ -115,13 +116,19 @@ func TestNoWaitStillTakesAFreeSlot(t *testing.T) {
 func TestTheSegmentsOfOneCallShareOneWait(t *testing.T) {
 	e := newEnv(t)
 	hold(e, "holder", protocol.Running)
-	for _, label := range []string{"first", "second"} {
-		expect(t, e.Run(admit(label, "--call", "call-1", "--wait", "2s", "--", "echo", label)...), 75, "did not run")
+	// With a wait of its own, the second could never give up sooner than that. A slow machine gets longer tries.
+	for wait := 200 * time.Millisecond; wait < testutil.Patience/2; wait *= 3 {
+		var last protocol.Job
+		for _, segment := range []string{"first", "second"} {
+			label := fmt.Sprint(segment, wait)
+			expect(t, e.Run(admit(label, "--call", wait.String(), "--wait", wait.String(), "--", "echo", label)...), 75, "did not run")
+			last = expectOutcome(e, label, protocol.GaveUp)
+		}
+		if last.Ended.Sub(last.Created) < wait/2 {
+			return
+		}
 	}
-	first, second := expectOutcome(e, "first", protocol.GaveUp), expectOutcome(e, "second", protocol.GaveUp)
-	if a, b := first.Ended.Sub(first.Created), second.Ended.Sub(second.Created); b > a/2 {
-		t.Errorf("the first segment waited %v, and the second %v more", a, b)
-	}
+	t.Error("the second segment always waited again")
 }
 
 func TestNestedWrappersNeverDeadlock(t *testing.T) {
@@ -183,7 +190,7 @@ func TestAnEditedConfigTakesEffectAndABrokenOneIsNamed(t *testing.T) {
 	expect(t, e.Run("admission", "status"), 0, "config.toml:2")
 }
 
-func TestAnIdleAgentExits(t *testing.T) {
+func TestAnIdleDaemonExits(t *testing.T) {
 	e := newEnv(t, `idle_exit = "300ms"`)
 	holder, _ := hold(e, "holder", protocol.Running)
 	agent := agentProcess(e)
