@@ -19,7 +19,7 @@ spec:
           drop: [ALL]
         seccompProfile: {type: RuntimeDefault}
       volumeMounts:
-        # The directory, since a restarted agent makes a new socket. Read-only,
+        # The directory, since a restarted daemon makes a new socket. Read-only,
         # so that this pod cannot replace the socket that other pods use.
         - {name: tollrun, mountPath: /run/tollrun, readOnly: true}
   volumes:

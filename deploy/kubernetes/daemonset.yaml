@@ -1,4 +1,4 @@
-# One agent on each node. Build deploy/Containerfile, push it, and name it below.
+# One daemon on each node. Build deploy/Containerfile, push it, and name it below.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -6,6 +6,19 @@ metadata:
   labels:
     # For hostPID, hostPath and the added capabilities.
     pod-security.kubernetes.io/enforce: privileged
+---
+# GKE admits a pod of a system priority class only in a namespace with a quota for that class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: tollrund
+  namespace: tollrun
+spec:
+  hard:
+    pods: 100k # one for each node
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-node-critical]}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -18,8 +31,8 @@ data:
     pool = "75%"
 
     [admission.resources.build]
-    # Keep this below the memory limit of the agents' containers: when that one
-    # runs out, Kubernetes has the kernel kill the whole container.
+    # Keep this below the memory limit of the coding agents' containers: when that
+    # one runs out, Kubernetes has the kernel kill the whole container.
     memory = "3GiB"
 ---
 apiVersion: apps/v1
@@ -33,7 +46,7 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: tollrund
-  # The default update stops the old pod first, as it must: one agent holds the node's store.
+  # The default update stops the old pod first, as it must: one daemon holds the node's store.
   template:
     metadata:
       labels:
@@ -47,6 +60,9 @@ spec:
       priorityClassName: system-node-critical
       nodeSelector:
         kubernetes.io/os: linux
+      # Coding agents often get a tainted node pool of their own, and their pods cannot start without the socket's directory.
+      tolerations:
+        - operator: Exists
       containers:
         - name: tollrund
           image: registry.example/tollrun:latest

@@ -29,7 +29,7 @@ func checkManifest(text string) error {
 	scheme := runtime.NewScheme()
 	errs := []error{core.AddToScheme(scheme), apps.AddToScheme(scheme)}
 	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
-	var configMaps []string
+	var configMaps, quotas []string
 	for documents := yaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {
@@ -42,6 +42,12 @@ func checkManifest(text string) error {
 		switch object := object.(type) {
 		case *core.ConfigMap:
 			configMaps = append(configMaps, object.Name)
+		case *core.ResourceQuota:
+			for _, scope := range object.Spec.ScopeSelector.MatchExpressions {
+				for _, class := range scope.Values {
+					quotas = append(quotas, object.Namespace+"/"+class)
+				}
+			}
 		case *core.Pod:
 			errs = append(errs, checkPod(object.Spec, configMaps))
 		case *apps.DaemonSet:
@@ -49,9 +55,21 @@ func checkManifest(text string) error {
 			if err == nil && !selector.Matches(labels.Set(object.Spec.Template.Labels)) {
 				err = errors.New("the selector does not match the template")
 			}
-			errs = append(errs, err, checkPod(object.Spec.Template.Spec, configMaps))
+			errs = append(errs, err, checkPod(object.Spec.Template.Spec, configMaps), checkEveryNode(object, quotas))
 		}
 	}
+}
+
+// checkEveryNode finds what would keep the daemon off a node, on GKE too.
+func checkEveryNode(set *apps.DaemonSet, quotas []string) error {
+	pod := set.Spec.Template.Spec
+	if strings.HasPrefix(pod.PriorityClassName, "system-") && !slices.Contains(quotas, set.Namespace+"/"+pod.PriorityClassName) {
+		return fmt.Errorf("no quota for %s", pod.PriorityClassName)
+	}
+	if !slices.Contains(pod.Tolerations, core.Toleration{Operator: core.TolerationOpExists}) {
+		return errors.New("some taints are not tolerated")
+	}
+	return nil
 }
 
 func checkPod(pod core.PodSpec, configMaps []string) error {
@@ -111,6 +129,8 @@ func TestBrokenManifestsAreRefused(t *testing.T) {
 		{"- name: cgroups\n", "- name: cgroup\n", "no volume"},
 		{"configMap: {name: tollrund}", "configMap: {name: other}", "no ConfigMap"},
 		{"containerPort: 9477", "containerPort: 9478", "nothing listens"},
+		{"values: [system-node-critical]", "values: [system-cluster-critical]", "no quota"},
+		{"operator: Exists", "{operator: Exists, effect: NoSchedule}", "taints"},
 		{"matchLabels:\n", "matchLabels:\n      other: label\n", "selector"},
 	} {
 		if err := checkManifest(strings.Replace(text, fault.from, fault.to, 1)); err == nil || !strings.Contains(err.Error(), fault.want) {
