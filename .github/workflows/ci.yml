@@ -24,6 +24,22 @@ jobs:
           go-version: "1.26"
       - run: make test
 
+  macos:
+    runs-on: macos-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+      # The tests' scripts are written for a current bash and GNU's dd and timeout.
+      - run: |
+          brew install bash coreutils
+          echo "$(brew --prefix coreutils)/libexec/gnubin" >>"$GITHUB_PATH"
+      - run: make test demo
+        env:
+          TMPDIR: /tmp # a socket's path holds 104 bytes
+
   root:
     name: ${{ matrix.targets }}
     runs-on: ubuntu-latest
@@ -36,13 +52,13 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - targets: lint lint-workflow vet-cross check-generated check-deploy
+          - targets: lint lint-workflow vet-cross check-api check-generated check-deploy
             packages: shellcheck clang-14 llvm-14 libbpf-dev
-          - targets: test test-portable test-git-oracle demo
-            packages: zsh fish bash-completion tmux procps
+          - targets: test test-plain-user test-portable test-released test-git-oracle demo RACE=1 LONG=1
+            packages: gcc libc6-dev zsh fish bash-completion tmux procps
           - targets: test-harness
             packages: bubblewrap socat iproute2 procps
-          - targets: test-kernel
+          - targets: test-kernel LONG=1
             packages: containerd runc socat
             guest: true
           - targets: soak-short test-install
@@ -64,6 +80,8 @@ jobs:
           apt-get install -y --no-install-recommends
           qemu-system-x86 busybox-static cpio xz-utils zstd procps systemd dbus dbus-user-session libpam-systemd
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # make test-released builds an older commit
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26"
@@ -74,7 +92,7 @@ jobs:
 
   release:
     if: github.ref_type == 'tag'
-    needs: [plain-user, root]
+    needs: [plain-user, macos, root]
     runs-on: ubuntu-latest
     timeout-minutes: 30
     permissions:

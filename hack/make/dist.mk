@@ -9,7 +9,7 @@ ACTIONLINT := .cache/tools/$(ACTIONLINT_VERSION)/actionlint
 
 SHARE := .cache/share
 BUILT := .cache/built
-SOURCES := go.mod go.sum $(shell find daemon bpf cgroup classifier cmd internal hack/packaging/manuals ! -name '*_test.go' ! -path '*/testdata*')
+SOURCES := go.mod go.sum $(shell find agent bpf cgroup classifier cmd internal hack/packaging/manuals ! -name '*_test.go' ! -path '*/testdata*')
 # The commit's time dates the man pages and the packages, so that a build can be repeated.
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
 
@@ -47,11 +47,11 @@ test-install: ## Install the packages, the archive and a clone of HEAD in a gues
 		$(MAKE) -C "$$clone" install PREFIX=/usr/local DESTDIR='$(CURDIR)/.cache/test-install/root'
 	$(call in_guest,test/install,--kernel 6.12 --systemd) -test.v -test.run '^TestInstall' -built '$(CURDIR)/.cache/test-install'
 
-lint-workflow: $(ACTIONLINT) ## Check the GitHub workflows and the packaging scripts
+lint-workflow: $(ACTIONLINT) ## Check the GitHub workflows and the shell scripts
 	$(ACTIONLINT) .github/workflows/*.yml
-	shellcheck $$(grep -ls '^#!' hack/packaging/*)
-	@for target in $$(sed -nE 's/^ *(- )?(run: make|targets:) ([a-z -]+)$$/\3/p' .github/workflows/*.yml); do \
-		grep -qE "^$$target:" $(MAKEFILE_LIST) || { echo "a workflow calls make $$target, which does not exist" >&2; exit 1; }; \
+	shellcheck $$(grep -ls '^#!' .ci/run hack/* hack/packaging/*)
+	@for target in $$(sed -nE 's/^ *(- )?(run: make|targets:) ([a-z0-9. -]+)( [A-Z]+=1)*$$/\3/p' .github/workflows/*.yml); do \
+		make -npq clean 2>/dev/null | grep -q "^$$target:" || { echo "a workflow calls make $$target, which does not exist" >&2; exit 1; }; \
 	done
 
 $(NFPM):

@@ -46,11 +46,13 @@ func New(t testing.TB) *Env {
 		"HOME=" + e.UserHome,
 		home.Variable + "=" + layout.State,
 		"TOLLRUN_PORTABLE=" + os.Getenv("TOLLRUN_PORTABLE"),
+		"GORACE=atexit_sleep_ms=0 log_path=" + filepath.Join(root, raceReport),
 		"LANG=C.UTF-8",
 		"GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid",
 		"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
 	}
+	t.Cleanup(func() { failOnRace(t, root, layout.AgentLog()) })
 	t.Cleanup(e.cleanUp)
 	return e
 }

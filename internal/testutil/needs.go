@@ -18,6 +18,14 @@ func Skip(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
+// Long skips a slow test, except under make test-all or LONG=1.
+func Long(t testing.TB) {
+	t.Helper()
+	if os.Getenv("TOLLRUN_TEST_LONG") != "1" {
+		t.Skip("a long test: make runs it with LONG=1") // hack/test-kernel knows these words
+	}
+}
+
 // NeedRoot skips a test that needs root.
 func NeedRoot(t testing.TB) {
 	t.Helper()

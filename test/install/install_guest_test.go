@@ -43,7 +43,7 @@ func TestInstallDebianPackage(t *testing.T) {
 	id := user.sh("tollrun own --detach -- sleep 600")
 	root.sh(`dpkg -i "$1"`, deb)
 	if after := report[protocol.Agent](user, "daemon status"); after.PID == before.PID || after.Mode != "system" {
-		t.Errorf("the upgrade did not restart the system agent: %+v", after)
+		t.Errorf("the upgrade did not restart the system daemon: %+v", after)
 	}
 	if job := report[protocol.Job](user, "job show "+id); job.State == protocol.Completed {
 		t.Errorf("the upgrade ended a job: %+v", job)

@@ -1,0 +1,51 @@
+# LONG=1 adds the tests that call testutil.Long.
+export TOLLRUN_TEST_LONG := $(LONG)
+
+# SQLite and the eBPF loader are left uninstrumented: they would take most of the
+# build, and of each daemon's start. The tags keep net and os/user as they are shipped.
+RACE_FLAGS := -race -tags netgo,osusergo -gcflags='modernc.org/...=-race=false' -gcflags='github.com/cilium/...=-race=false'
+RACE_BIN := .cache/race
+# The packages whose own tests run goroutines against one another. The queue is pure, and slow when instrumented.
+RACE_PACKAGES = $(filter-out %/queue,$(shell go list ./agent/... ./bpf ./cgroup ./internal/client))
+
+GUESTS := 6.12 systemd v2 hybrid
+
+.PHONY: test test-all test-portable test-plain-user test-guest test-kernel build-race $(GUESTS:%=guest-%)
+
+ifeq ($(RACE),1)
+test: build-race
+	@status=0; export TOLLRUN_TEST_BIN=$(CURDIR)/$(RACE_BIN); \
+	go test $(TEST_FLAGS) $(filter-out $(RACE_PACKAGES),$(shell go list ./...)) || status=1; \
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test $(TEST_FLAGS) $(RACE_FLAGS) $(RACE_PACKAGES) || status=1; \
+	exit $$status
+else
+test: build ## All that is safe on your machine. RACE=1 adds the race detector, and needs a C compiler
+	$(GO_TEST) ./...
+endif
+
+# The client stays as it is shipped, since tests run it under tight limits. No guest gets
+# this daemon: the sidecar calls AllThreadsSyscall, which does not work with cgo.
+build-race: build
+	CGO_ENABLED=1 $(GO_BUILD) $(RACE_FLAGS) -o $(RACE_BIN)/ ./cmd/tollrund
+	install bin/tollrun $(RACE_BIN)/
+
+# Two lanes, the longest target first. An emulated guest keeps one core busy.
+test-all: ## Every check but the benchmarks, the fuzzers and the full soak
+	$(MAKE) --jobs 2 --keep-going --output-sync=target RACE=1 LONG=1 \
+		guest-6.12 test guest-systemd test-harness guest-v2 guest-hybrid soak-short test-install \
+		test-plain-user test-portable test-released demo lint vet-cross check-api check-generated check-deploy lint-workflow
+
+test-portable: build ## The end-to-end tests with the back ends of macOS and the BSDs, forced on Linux
+	TOLLRUN_TEST_LONG= TOLLRUN_PORTABLE=1 $(GO_TEST) ./test/...
+
+test-plain-user: build ## What root's privilege could hide, run as nobody; needs root
+	TOLLRUN_TEST_LONG= $(GO_TEST) -exec $(CURDIR)/hack/as-nobody ./agent/... ./bpf ./cgroup ./internal/... ./test/...
+
+test-guest: ## Memory kills, crashes and the tracer, in one QEMU guest
+	hack/test-kernel --only 6.12 --run '^Test(Kernel|Guest)'
+
+test-kernel: ## The same in four, with systemd and containers
+	hack/test-kernel
+
+$(GUESTS:%=guest-%):
+	hack/test-kernel --only $(@:guest-%=%)
