@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"github.com/vishvananda/netlink"
@@ -17,8 +18,9 @@ const maxArgv = 16384
 
 // connectorMark is what tracer.c keeps in the kernel.
 type connectorMark struct {
-	tree Tree
-	git  Process
+	tree     Tree
+	git      Process
+	branched time.Time
 	// exec is set for a process whose exit is to be reported.
 	exec *Event
 }
@@ -33,13 +35,17 @@ func (c *connector) apply(n notice) (event Event, reported bool) {
 	case n.What == netlink.PROC_EVENT_FORK && n.ChildThread == n.ChildPID:
 		// A child that was marked by name since it was forked keeps that mark.
 		if _, named := c.marks[int(n.ChildPID)]; marked && !named {
-			c.marks[int(n.ChildPID)] = connectorMark{tree: mark.tree, git: mark.git}
+			if mark.branched.IsZero() {
+				mark.branched = wallTime(unix.CLOCK_MONOTONIC, n.Timestamp)
+			}
+			c.marks[int(n.ChildPID)] = connectorMark{tree: mark.tree, git: mark.git, branched: mark.branched}
 		}
 	case n.What == netlink.PROC_EVENT_EXEC && (marked || c.hostWide):
 		if event, reported = inspect(pid); !reported {
 			break
 		}
 		event.Time, event.Tree, event.Under = wallTime(unix.CLOCK_MONOTONIC, n.Timestamp), mark.tree, mark.git
+		event.Branched = mark.branched
 		if event.Program == Git {
 			mark.git = event.Process
 		}
@@ -147,7 +153,7 @@ func (c *connector) Mark(pid int, tree Tree) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	mark := c.marks[pid]
-	mark.tree = tree
+	mark.tree, mark.branched = tree, time.Time{}
 	c.marks[pid] = mark
 	if tree == 0 {
 		delete(c.marks, pid)

@@ -38,6 +38,9 @@ func decode(sample []byte) (Event, error) {
 		Argv:    terminated(text[dirEnd:]),
 		ArgvCut: has(tracerFlagARGV_CUT),
 	}
+	if header.Branched != 0 {
+		event.Branched = wallTime(unix.CLOCK_MONOTONIC, header.Branched)
+	}
 	if has(tracerFlagSCRIPT) {
 		event.Argv = withoutInterpreter(event.Argv, event.Path)
 	}
@@ -67,7 +70,7 @@ func withoutInterpreter(argv []string, script string) []string {
 	return argv
 }
 
-// wallTime converts a reading of a kernel clock.
+// wallTime converts a reading of a kernel clock. The result has a monotonic reading too.
 func wallTime(clock int32, nanoseconds uint64) time.Time {
 	// Being preempted between the two clocks would shift the event.
 	for tries := 0; ; tries++ {
@@ -75,7 +78,7 @@ func wallTime(clock int32, nanoseconds uint64) time.Time {
 		before := time.Now()
 		_ = unix.ClockGettime(clock, &now) // fails only for an unknown clock
 		if time.Since(before) < 200*time.Microsecond || tries == 10 {
-			return before.Round(0).Add(time.Duration(int64(nanoseconds) - now.Nano()))
+			return before.Add(time.Duration(int64(nanoseconds) - now.Nano()))
 		}
 	}
 }

@@ -47,7 +47,7 @@ func open(spec *ebpf.CollectionSpec, options Options) (Tracer, error) {
 }
 
 func (t *kernelTracer) attach(spec *ebpf.CollectionSpec, options Options) error {
-	// Most agents are unprivileged. Tell them before parsing the kernel's BTF.
+	// Most daemons are unprivileged. Tell them before parsing the kernel's BTF.
 	probe, err := ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.RingBuf, MaxEntries: ringSize(1)})
 	if err != nil {
 		return err
@@ -128,7 +128,7 @@ func (t *kernelTracer) Mark(pid int, tree Tree) error {
 	if err := t.objects.Marks.Lookup(key, &mark); err != nil && !errors.Is(err, ebpf.ErrKeyNotExist) {
 		return err
 	}
-	mark.Tree = uint64(tree)
+	mark.Tree, mark.Branched = uint64(tree), 0
 	return t.objects.Marks.Put(key, mark)
 }
 

@@ -30,6 +30,7 @@ type Process struct {
 
 // An Event is the exec of a reported program, or the exit of its process.
 type Event struct {
+	// Time has a monotonic reading, so events keep their order when the clock is set.
 	Time    time.Time
 	Exit    bool
 	Program Program
@@ -43,6 +44,10 @@ type Event struct {
 	// Under is the nearest ancestor that ran git, or the process itself if it
 	// did so before this exec. It is zero if there is none.
 	Under Process
+	// Branched is when a process that [Tracer.Mark] was called on forked this one,
+	// or the ancestor of this one. For a harness that is when it started the shell
+	// of a call. It is zero for a process that was marked itself.
+	Branched time.Time
 
 	// Path is the file name given to exec. It and the fields below are empty
 	// for an exit.

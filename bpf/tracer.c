@@ -28,6 +28,9 @@ volatile const __u8 host_wide;
 
 struct mark {
 	__u64 tree;
+	/* When this process, or the ancestor that it has the mark from, was forked
+	 * by one that the loader marked. Zero in those that the loader marked. */
+	__u64 branched;
 	/* The nearest git process above, or this one once it runs git. */
 	__u64 git_start;
 	__u32 git_pid;
@@ -39,6 +42,7 @@ struct mark {
 struct header {
 	__u64 time;
 	__u64 tree;
+	__u64 branched;
 	__u64 cgroup;
 	__u64 start;
 	__u64 parent_start;
@@ -54,9 +58,17 @@ struct header {
 	__u8 flags;
 };
 
+/* The state of a walk up from a directory. */
+struct walk {
+	__u64 dentry, mount, root_dentry, root_mount;
+};
+
 struct record {
 	struct header header;
 	char text[2 * MAX_PATH + MAX_NAME + MAX_ARGV];
+	/* Not sent. It is here because a global function can take no pointer
+	 * before Linux 5.12. */
+	struct walk walk;
 };
 
 /* bpf2go emits Go constants only for types that something refers to. */
@@ -160,18 +172,15 @@ __noinline int read_path(__u64 address)
 	return 0;
 }
 
-struct walk {
-	__u64 dentry, mount, root_dentry, root_mount;
-};
-
 enum step { CLIMBED, AT_ROOT, STUCK };
 
 /* One step from a directory towards the process's own root. */
-__noinline int climb(struct walk *walk)
+__noinline int climb(void)
 {
 	struct record *record = scratch_record();
-	if (!record || !walk)
+	if (!record)
 		return STUCK;
+	struct walk *walk = &record->walk;
 	if (walk->dentry == walk->root_dentry && walk->mount == walk->root_mount)
 		return AT_ROOT;
 
@@ -200,10 +209,10 @@ __noinline int climb(struct walk *walk)
 }
 
 /* Stores the working directory as NUL-terminated elements, innermost first. */
-static __always_inline int read_dir(struct task_struct *task)
+static __always_inline int read_dir(struct record *record, struct task_struct *task)
 {
 	struct fs_struct *fs = BPF_CORE_READ(task, fs);
-	struct walk walk = {
+	record->walk = (struct walk){
 		.dentry = (__u64)BPF_CORE_READ(fs, pwd.dentry),
 		.mount = (__u64)BPF_CORE_READ(fs, pwd.mnt),
 		.root_dentry = (__u64)BPF_CORE_READ(fs, root.dentry),
@@ -212,7 +221,7 @@ static __always_inline int read_dir(struct task_struct *task)
 
 #pragma nounroll
 	for (int depth = 0; depth < MAX_DIR_DEPTH; depth++) {
-		int step = climb(&walk);
+		int step = climb();
 		if (step != CLIMBED)
 			return step == AT_ROOT ? 0 : DIR_CUT;
 	}
@@ -237,6 +246,7 @@ static __always_inline void describe(struct header *header, struct task_struct *
 
 	header->time = bpf_ktime_get_boot_ns();
 	header->tree = mark->tree;
+	header->branched = mark->branched;
 	header->cgroup = bpf_get_current_cgroup_id();
 	header->uid = bpf_get_current_uid_gid();
 	header->pid = pid;
@@ -281,7 +291,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 	describe(header, task, pid, &mark);
 	header->program = program;
 	header->dir_size = 0;
-	header->flags = read_dir(task);
+	header->flags = read_dir(record, task);
 	if (BPF_CORE_READ(exec, interp) != path)
 		header->flags |= SCRIPT;
 
@@ -337,6 +347,8 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 
 	struct mark mark = *inherited;
 	mark.program = OTHER;
+	if (!mark.branched)
+		mark.branched = bpf_ktime_get_ns();
 	if (bpf_map_update_elem(&marks, &pid, &mark, BPF_ANY))
 		count_loss(LOST_MARKS);
 	return 0;

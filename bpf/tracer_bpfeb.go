@@ -26,6 +26,7 @@ type tracerHeader struct {
 	_           structs.HostLayout
 	Time        uint64
 	Tree        uint64
+	Branched    uint64
 	Cgroup      uint64
 	Start       uint64
 	ParentStart uint64
@@ -51,6 +52,7 @@ const (
 type tracerMark struct {
 	_        structs.HostLayout
 	Tree     uint64
+	Branched uint64
 	GitStart uint64
 	GitPid   uint32
 	Program  uint32
@@ -60,6 +62,13 @@ type tracerRecord struct {
 	_      structs.HostLayout
 	Header tracerHeader
 	Text   [24832]int8
+	Walk   struct {
+		_          structs.HostLayout
+		Dentry     uint64
+		Mount      uint64
+		RootDentry uint64
+		RootMount  uint64
+	}
 }
 
 // Names of all BPF objects in the ELF.
