@@ -39,6 +39,14 @@ type Record struct {
 	GitDir     string     `json:"git_dir,omitempty"`
 	Reason     string     `json:"reason,omitempty"` // a fault's cause, or an override's variable
 
+	// Text is the whole text of a rewrite or override, of which Command is the part concerned. It is never stored.
+	Text string `json:"text,omitempty"`
+	// DirGuessed says that the denied command may start elsewhere than in Dir, as after a cd.
+	DirGuessed bool `json:"dir_guessed,omitempty"`
+	// Others are the further git commands in a denied text that a rule denies. OthersCut says that there may be more.
+	Others    []verdict.Command `json:"others,omitempty"`
+	OthersCut bool              `json:"others_cut,omitempty"`
+
 	// Policy is the one behind a denial, so that the daemon sorts execs by the same.
 	Policy *classifier.Policy `json:"policy,omitempty"`
 }

@@ -9,93 +9,59 @@ import (
 
 const mask = "***"
 
-// secretNames are parts of the names of variables that hold credentials.
-var secretNames = []string{"TOKEN", "SECRET", "PASSW", "CREDENTIAL", "_KEY", "GIT_CONFIG_VALUE_", "GIT_CONFIG_PARAMETERS"}
-
-// configOptions take a git setting, as the next word or attached.
-var configOptions = []string{"--config=", "--config", "-c"}
-
-// Argv masks the user, password and query of URLs and the values of -c options.
+// Argv masks the secrets in a command's words.
 func Argv(argv []string) []string {
-	clean := make([]string, len(argv))
+	clean := slices.Clone(argv)
+	var c context
 	for i, word := range argv {
-		setting, isOption := word, i > 0 && slices.Contains(configOptions, argv[i-1])
-		if !isOption {
-			setting, isOption = cutConfigOption(word)
+		// After -c a word can be shell text, in which a secret ends before the word does.
+		isScript := strings.HasPrefix(c.previous, "-") && strings.HasSuffix(c.previous, "c") && settingKey(word) == "" && !c.expectsSecret()
+		if start := c.secretStart(word); start >= 0 && !isScript {
+			word = word[:start] + mask
 		}
-		if key := settingKey(setting); isOption && key != "" {
-			word = word[:len(word)-len(setting)] + key + mask
-		}
-		// A word can be shell text itself, as after bash -c.
 		clean[i] = Text(word)
+		c.advance(argv[i])
 	}
 	return clean
 }
 
-// Text does the same for shell text or a message, and also masks assignments
-// to variables such as GITHUB_TOKEN.
+// Text masks the secrets in shell text or a message: here-documents, the user, password
+// and query of URLs, git's -c values, the values of options, variables and headers
+// that are named like a secret, and words that look like a token.
 func Text(text string) string {
-	if !strings.ContainsAny(text, "=@?") {
-		return text
-	}
-	var clean strings.Builder
-	afterOption := false
-	for text != "" {
-		gap := len(text) - len(strings.TrimLeft(text, wordBreaks))
-		clean.WriteString(text[:gap])
-		quote := openQuote(text[:gap])
-		text = text[gap:]
-		word := text[:indexAnyOrEnd(text, wordBreaks)]
+	return tokens(urls(namedValues(fields(privateKeys(hereDocuments(text))))))
+}
 
-		if kept := harmlessPrefix(text, word, afterOption); kept != "" {
-			clean.WriteString(kept + mask)
-			text, afterOption = text[len(kept):], false
-			text = text[valueLength(text, quote):]
+func namedValues(text string) string {
+	var clean strings.Builder
+	var c context
+	for text != "" {
+		gap := text[:len(text)-len(strings.TrimLeft(text, wordBreaks))]
+		clean.WriteString(gap)
+		text = text[len(gap):]
+		if strings.ContainsAny(strings.ReplaceAll(gap, "\\\n", ""), "\n;&|") {
+			c = context{} // another command begins
+		}
+		word := text[:indexAnyOrEnd(text, wordBreaks)]
+		start := c.secretStart(word)
+		if c.previous == "<<<" || strings.HasPrefix(word, "<<<") && word != "<<<" {
+			start = len(word) - len(strings.TrimPrefix(word, "<<<"))
+		}
+		c.advance(word)
+		if start < 0 {
+			clean.WriteString(word)
+			text = text[len(word):]
 			continue
 		}
-		clean.WriteString(word)
-		text, afterOption = text[len(word):], slices.Contains(configOptions, word)
+		clean.WriteString(word[:start] + mask)
+		text = text[start:]
+		text = text[valueLength(text, openQuote(gap)):]
 	}
-	return urls(clean.String())
+	return clean.String()
 }
 
 // wordBreaks part words, quotes included: text in quotes may be shell text too.
 const wordBreaks = " \t\r\n;&|()`'\"\\"
-
-// harmlessPrefix returns "name=" if text starts with a secret's assignment.
-func harmlessPrefix(text, word string, afterOption bool) string {
-	if afterOption {
-		return settingKey(text)
-	}
-	if setting, ok := cutConfigOption(word); ok && settingKey(setting) != "" {
-		return word[:len(word)-len(setting)] + settingKey(setting)
-	}
-	name, _, assigns := strings.Cut(word, "=")
-	secret := func(part string) bool { return strings.Contains(name, part) }
-	if assigns && name == strings.ToUpper(name) && slices.ContainsFunc(secretNames, secret) {
-		return name + "="
-	}
-	return ""
-}
-
-func cutConfigOption(word string) (setting string, ok bool) {
-	for _, option := range configOptions {
-		if setting, ok := strings.CutPrefix(word, option); ok {
-			return setting, true
-		}
-	}
-	return "", false
-}
-
-// settingKey returns the "section.key=" at the start of text. The dot tells a
-// setting from the text of `sh -c 'A=1 make'`.
-func settingKey(text string) string {
-	end := indexAnyOrEnd(text, "= \t\n")
-	if end == len(text) || text[end] != '=' || !strings.Contains(text[:end], ".") {
-		return ""
-	}
-	return text[:end+1]
-}
 
 // openQuote returns the quote that ends gap, which opens the next word.
 func openQuote(gap string) byte {
@@ -114,7 +80,7 @@ func valueLength(text string, quote byte) int {
 		case c == '\\' && i+1 < len(text) && text[i+1] != '\'' && text[i+1] != '"':
 			i++
 		case c == quote:
-			if quote = 0; c == opened && (i+1 == len(text) || text[i+1] == ' ') {
+			if quote = 0; c == opened && (i+1 == len(text) || strings.IndexByte(" \t\r\n;&|)", text[i+1]) >= 0) {
 				return i
 			}
 		case quote != 0:

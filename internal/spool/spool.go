@@ -33,6 +33,7 @@ func Append(layout home.Layout, record protocol.Record) error {
 		return nil
 	}
 	dir, record := layout.Spool(), Prepare(record)
+	record.Text = ""
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

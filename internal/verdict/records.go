@@ -77,6 +77,14 @@ type Denial struct {
 	Permits []Permit `json:"permits,omitempty"`
 }
 
+// Command is a git command that a rule denies.
+type Command struct {
+	Rule   string   `json:"rule"`
+	Argv   []string `json:"argv"`
+	Exact  bool     `json:"exact"`
+	GitDir string   `json:"git_dir,omitempty"`
+}
+
 // Sighting is an exec that a tracer reported.
 type Sighting struct {
 	Time     time.Time `json:"time"`

@@ -53,7 +53,7 @@ func (r *Recorder) record(user tracing.User, harness *tracing.Tree, record proto
 	case protocol.RecordRewrite:
 		note.Kind, note.ID = verdict.Unqueued, callNote(cmp.Or(record.Call, record.ID))
 		note.Reason = "never reached the queue: its prompt was refused or is still open, the shell did not get that far, or the harness dropped the rewrite"
-		if strings.Contains(record.Command, "git") {
+		if strings.Contains(record.Text, "git") {
 			r.allow(harness, record)
 		}
 		r.Note(note)

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"time"
@@ -26,7 +27,7 @@ func (r *Recorder) allow(harness *tracing.Tree, record protocol.Record) {
 	if harness == nil || r.observer == "" {
 		return
 	}
-	allowed := allowedText{time: record.Time, text: record.Command}
+	allowed := allowedText{time: record.Time, text: cmp.Or(record.Text, record.Command)}
 	if record.Kind == protocol.RecordOverride {
 		allowed.override, allowed.argv = record.Reason, record.Argv
 	}

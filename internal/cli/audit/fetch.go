@@ -21,7 +21,7 @@ func Fetch(c client.Client, since time.Time) (verdict.Records, error) {
 		return err == nil, err
 	})
 	if err != nil {
-		return verdict.Records{}, fmt.Errorf("hand the spooled records to the agent: %w", err)
+		return verdict.Records{}, fmt.Errorf("hand the spooled records to the daemon: %w", err)
 	}
 	for attempt := 1; ; attempt++ {
 		conn, err := c.Connect(client.Patience)
@@ -62,5 +62,7 @@ func receive(conn *protocol.Conn, request protocol.EvidenceRequest) (verdict.Rec
 		}
 		lines = append(lines, reply.Evidence.Lines...)
 	}
-	return verdict.FromLines(lines)
+	records, err := verdict.FromLines(lines)
+	redactRecords(records)
+	return records, err
 }
