@@ -50,7 +50,9 @@ func (w *walker) uncalled(from int) {
 		if f := w.declared[i]; !f.called {
 			before := w.save()
 			w.shell.dir = f.dir
-			w.callFunction(f.context, f, nil)
+			c := f.context
+			c.uncalled = true
+			w.callFunction(c, f, nil)
 			w.restore(before)
 		}
 	}
@@ -92,7 +94,7 @@ func (w *walker) call(c context, node *syntax.CallExpr) stream {
 		return w.builtin(c, command[0].value, command[1:])
 	}
 	defer w.restore(w.save())
-	if c.site != nil {
+	if c.command = command; c.site != nil {
 		return w.launch(c, command)
 	}
 	c.site = &site{node: node, words: command, source: c.source, backquoted: c.backquoted, stages: []*stage{c.stage}}
@@ -113,7 +115,11 @@ func (w *walker) call(c context, node *syntax.CallExpr) stream {
 // wrapper in place of the command.
 func afterModifiers(words []word) (command []word, movable bool) {
 	movable = true
-	for len(words) > 0 && names("command exec builtin noglob nocorrect").has(words[0].value) {
+	for len(words) > 0 && names("command exec builtin noglob nocorrect repeat").has(words[0].value) {
+		if words[0].value == "repeat" { // zsh's `repeat 3 tsc`
+			words = words[min(2, len(words)):]
+			continue
+		}
 		s := scanner{rest: words[1:], valued: "-a", clusters: true}
 		arg, ok := s.next()
 		for ; ok && arg.name != ""; arg, ok = s.next() {
@@ -151,6 +157,10 @@ func (w *walker) builtin(c context, name string, args []word) stream {
 				w.vars.set(a.value, variable{word: in.word()})
 			}
 		}
+	case "disown":
+		w.work.detaches = true
+	case "wait":
+		w.work.waits = true
 	case "unset":
 		for _, a := range args {
 			w.vars.set(a.value, variable{})

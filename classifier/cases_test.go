@@ -168,10 +168,13 @@ func loadShapes(t testing.TB) (rows []shapeRow) {
 
 func TestGitShapes(t *testing.T) {
 	actions := map[string]Action{"pass": Pass, "own": Rewrite, "deny": Deny}
-	// What real git does with these depends on its version.
+	// What real git does with these depends on its version, or on the number of refs.
 	recent := []shapeRow{
 		{"own", "deny", "git backfill"}, {"pass", "deny", "git repo structure"}, {"pass", "deny", "git whatchanged"},
 		{"pass", "pass", "git rev-list --all | xargs git show -s"}, {"pass", "pass", "git log -p --no-patch"},
+		{"pass", "deny", "git last-modified -r"}, {"pass", "own", "git last-modified -r -- src"}, {"pass", "own", "git last-modified"},
+		{"pass", "deny", "git history reword HEAD~99"}, {"pass", "own", "git history reword v1"}, {"pass", "pass", "git history reword HEAD~2"},
+		{"deny", "deny", "git show --all"}, {"pass", "pass", "git show --all -s"},
 	}
 	for _, row := range append(loadShapes(t), recent...) {
 		for dir, want := range map[string]string{"/full": "pass", "/exempt": "pass", "/blobless": row.blobless, "/treeless": row.treeless} {

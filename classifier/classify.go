@@ -13,6 +13,9 @@ func Classify(policy Policy, repos Repositories, req Request) Decision {
 	d := Decision{Action: Pass, Command: req.Command}
 	if len(req.Command) > MaxCommandBytes {
 		d.Diagnostic = fmt.Sprintf("the command is longer than %d MiB", MaxCommandBytes>>20)
+		if req.Wait {
+			d.Work.Reason = reasonUnread
+		}
 		return d
 	}
 	w := newWalker(policy, repos, req)
@@ -23,17 +26,23 @@ func Classify(policy Policy, repos Repositories, req Request) Decision {
 		text.language = syntax.LangZsh
 		file, err = text.parse()
 	}
-	if err != nil {
-		d.Diagnostic = "the command does not parse as shell text: " + err.Error()
-		return d
+	if err == nil {
+		w.list(context{source: text}, file.Stmts)
+	} else {
+		w.note("the command does not parse as shell text: " + err.Error())
+		w.list(context{source: text, noPrefix: true}, w.salvage(text, err))
 	}
-	w.list(context{source: text}, file.Stmts)
 	w.uncalled(0)
 	if w.denial != nil {
 		d.Action, d.Rule, d.Message, d.Denied = Deny, w.denial.rule, w.denial.message(req), w.denial.denied()
 		return d
 	}
-	if len(w.sites) > 0 && req.Rewrite && !w.gaveUp && !w.holdsSlot() {
+	switch {
+	case req.Wait:
+		if d.Work = w.summarize(); !d.Work.Heavy && (err != nil || w.gaveUp) {
+			d.Work.Reason = reasonUnread
+		}
+	case len(w.sites) > 0 && req.Rewrite && !w.gaveUp && !w.holdsSlot():
 		w.rewrite(&d)
 	}
 	d.Diagnostic, d.Overrides = w.diagnostic, w.overrides

@@ -1,5 +1,6 @@
 // Package classifier decides what happens to a shell command before it runs:
-// it passes, is rewritten to run under tollrun, or is denied.
+// it passes, is rewritten to run under tollrun, or is denied. For a caller that
+// makes the command wait and changes nothing, it describes the command's [Work].
 //
 // The package is pure. It runs nothing and opens nothing: what it needs to know
 // about the disk comes through [Repositories]. A rewrite only inserts text, and
@@ -53,6 +54,13 @@ type Request struct {
 	// Keep, if set, is asked about each segment that would get a prefix, and
 	// leaves it as written by returning true.
 	Keep func(Segment) bool
+
+	// Wait asks for Decision.Work in place of a rewrite, with a wider idea of
+	// what is heavy. The Action is then Pass or Deny.
+	Wait bool
+	// Worktree is the top of the checkout, to which the paths in a Form are
+	// relative. It defaults to ProjectRoot.
+	Worktree string
 }
 
 // Segment is one simple command in the text.
@@ -90,6 +98,8 @@ type Decision struct {
 	Denied *Denied
 	// Overrides lists the rules that a variable or flag switched off.
 	Overrides []Override
+	// Work is filled in for Request.Wait, unless Action is Deny.
+	Work Work
 }
 
 // Denied identifies a denied git process, so that it can be looked for later.

@@ -97,16 +97,17 @@ func (w *walker) git(c context, words []word) stream {
 	if w.onGit != nil {
 		w.onGit(g)
 	}
+	if c.step != nil {
+		c.step.known, c.step.verb, c.step.opaque = true, g.verb, true
+	}
 	class, rule := w.judgeGit(g)
 	switch {
 	case class == GitDenied && w.denial == nil:
 		w.denial = &denial{rule, g, w.repository(g.at)}
-	case inIsolatedWorktree(w.req.Dir) || inIsolatedWorktree(g.at.Dir):
+	case !w.req.Wait && (inIsolatedWorktree(w.req.Dir) || inIsolatedWorktree(g.at.Dir)):
 		c.site.spared = true
 	case class == GitOwned:
-		if c.site.owned == "" && !w.skips(rule, words) {
-			c.site.owned = rule
-		}
+		w.own(c, g, rule)
 	case !gitReaders.has(g.verb):
 		c.site.writes = true
 	}
@@ -123,6 +124,17 @@ func (w *walker) git(c context, words []word) stream {
 	return w.gitOutput(g)
 }
 
+// own asks for limits on a git command.
+func (w *walker) own(c context, g *gitCall, rule string) {
+	if c.site.owned != "" || c.noPrefix && !w.req.Wait || w.skips(rule, g.words) {
+		return
+	}
+	c.site.owned = rule
+	if w.work.gitSite == nil && !c.uncalled {
+		w.work.gitSite, w.work.gitRule, w.work.gitDir = c.site, rule, w.repository(g.at).GitDir
+	}
+}
+
 // gitLaunchers are the subcommands that run a command from their arguments.
 var gitLaunchers = []launcher{
 	{programs: "submodule", verbs: "foreach", joins: true},
@@ -131,11 +143,12 @@ var gitLaunchers = []launcher{
 }
 
 // throughGit looks for denials in the command that git is told to run. Such a
-// git moves the worktree about, so that command earns it no prefix.
+// git moves the worktree about, so it gets no prefix even if that command is heavy.
 func (w *walker) throughGit(c context, g *gitCall) {
 	for i := range gitLaunchers {
 		if l := &gitLaunchers[i]; l.programs.has(g.verb) {
 			c.site = &site{}
+			defer w.restore(w.save())
 			if w.shell.dir = g.at.Dir; g.verb == "submodule" {
 				w.shell.dir = ""
 			}

@@ -29,7 +29,7 @@ type shape struct {
 type reach uint8
 
 const (
-	// owned is always owned, and everything always denied.
+	// owned shapes get limits whatever their arguments. everything shapes are always denied.
 	owned reach = iota
 	everything
 	// diffs reads the changes of each commit that it walks.
@@ -42,6 +42,10 @@ const (
 	piped
 	// paths compares a path in each commit that it walks.
 	paths
+	// since reads the commits of a range, where a lone REV means REV..HEAD.
+	since
+	// lastChanges walks back until it has seen each of its paths change.
+	lastChanges
 )
 
 const (
@@ -61,6 +65,10 @@ var shapes = []shape{
 	{verbs: "cat-file", without: "--batch-all-objects", reach: piped, rule: RuleObjectEnumeration},
 	{verbs: "fast-export", without: "--no-data", reach: objects, rule: RuleObjectEnumeration},
 	{verbs: "format-patch", with: "--root", reach: objects, rule: RuleObjectEnumeration},
+	{verbs: "format-patch", without: "--root", reach: since, rule: RuleObjectEnumeration},
+	{verbs: "history", from: Treeless, reach: since, rule: RuleObjectEnumeration},
+	{verbs: "last-modified", with: "-r -rt -tr --recursive", from: Treeless, reach: lastChanges, rule: RuleObjectEnumeration},
+	{verbs: "last-modified", from: Treeless, rule: ruleFileHistory},
 	{verbs: "fast-export backfill", from: Treeless, reach: objects, rule: RuleObjectEnumeration},
 	{verbs: "bundle", with: "create", from: Treeless, reach: objects, rule: RuleObjectEnumeration},
 	{verbs: "pack-objects", with: "--all", without: localOnly, from: Treeless, reach: everything, rule: RuleObjectEnumeration},
@@ -128,6 +136,19 @@ func (w *walker) extentOf(g *gitCall, how reach, filter Filter) extent {
 			return some
 		}
 		return few
+	case since:
+		switch {
+		case len(r.excluded) > 0 || r.manyRefs || r.walks:
+			return min(r.span(), r.limit)
+		case len(r.included) == 1:
+			return distance(r.included[0], "HEAD")
+		}
+		return few
+	case lastChanges:
+		if len(r.paths) > 0 {
+			return min(r.span(), some)
+		}
+		return r.span()
 	case objects:
 		if r.excludesRemotes {
 			return few
@@ -138,7 +159,12 @@ func (w *walker) extentOf(g *gitCall, how reach, filter Filter) extent {
 		return few
 	}
 	reads := r.span()
-	if how == named && (g.verb != "show" || len(r.excluded) == 0) {
+	switch {
+	case how != named, g.verb == "show" && (len(r.excluded) > 0 || r.walks):
+	case g.verb == "show" && g.has("--all"): // a fetch for each branch and tag
+	case g.verb == "show" && r.manyRefs:
+		reads = some
+	default:
 		reads = few
 	}
 	if !r.searches && !r.filtersDiffs {

@@ -19,18 +19,27 @@ func (w *walker) run(c context, words []word) stream {
 	w.ran = true
 	name, args := words[0].program(), words[1:]
 	c.light = c.light || matchesAny(w.policy.Light, words)
+	if w.req.Wait {
+		c.step = w.beginStep(c, words)
+		defer w.endStep(c, len(w.work.steps))
+	}
 	if matchesAny(w.policy.Heavy, words) {
-		w.weigh(c, ruleProject, projectCheck.judge(w, args), words)
+		verdict, _ := projectCheck.judge(w, args)
+		w.weigh(c, ruleProject, verdict, words)
+	}
+	if w.req.Wait {
+		w.weighChecks(c, checks, name, words)
+		w.weighChecks(c, waitChecks, name, words)
 	}
 	switch {
-	case name == "git" || strings.HasPrefix(name, "git-"):
+	case (name == "git" || strings.HasPrefix(name, "git-")) && !c.foreign:
 		return w.git(c, words)
 	case shells.has(name):
 		return w.runShell(c, name, args)
 	case name == "find":
 		return w.find(c, args)
 	case len(args) > 0 && (ownNames.has(name) || words[0].unknown || words[0].value == w.req.Bin):
-		if out, ok := w.wrapper(c, args); ok {
+		if out, ok := w.wrapper(c, args, ownNames.has(name)); ok {
 			return out
 		}
 	}
@@ -40,7 +49,7 @@ func (w *walker) run(c context, words []word) stream {
 		}
 	}
 	for i := range launchers {
-		if l := &launchers[i]; l.programs.has(name) {
+		if l := &launchers[i]; l.programs.has(name) && (w.req.Wait || !l.foreign) {
 			if out, ok := w.through(c, l, words); ok {
 				return out
 			}
@@ -53,18 +62,19 @@ func (w *walker) run(c context, words []word) stream {
 // ownNames are the programs whose `admission run` and `own` are wrappers.
 const ownNames names = "tollrun harnery harn"
 
-// wrapper follows a command that already runs under tollrun.
-func (w *walker) wrapper(c context, args []word) (stream, bool) {
+// wrapper follows a command that already runs under tollrun. Unless the program
+// has one of our own names, a bare `run` is too common a word to count.
+func (w *walker) wrapper(c context, args []word, own bool) (stream, bool) {
 	queued := len(args) > 1 && args[0].value == "admission" && args[1].value == "run"
 	if queued {
 		args = args[1:]
 		for at := c.stage; at != nil; at = at.outer {
 			at.pipe.queued = at
 		}
-	} else if args[0].value != "own" {
+	} else if args[0].value != "own" && (args[0].value != "run" || !own) {
 		return stream{}, false
 	}
-	c.site.spared = true
+	c.site.spared, c.site.wrapped = true, true
 	return w.through(c, &ownLauncher, args)
 }
 
@@ -72,10 +82,12 @@ func (w *walker) wrapper(c context, args []word) (stream, bool) {
 func (w *walker) through(c context, l *launcher, words []word) (stream, bool) {
 	s := scanner{rest: words[1:], valued: l.valued, attached: l.attached, clusters: !l.longOnly}
 	verb, skip, clears := l.verbs != "", l.operands, l.clears
+	c.noPrefix, c.foreign = c.noPrefix || l.noPrefix, c.foreign || l.foreign
 	var assigns []word
 	var replace string
 	for arg, ok := s.next(); ok; arg, ok = s.next() {
 		switch name := arg.name; {
+		case name == "" && verb && l.groups.has(arg.value.value):
 		case name == "" && verb:
 			if verb = false; !l.verbs.has(arg.value.value) {
 				return stream{}, false
@@ -84,6 +96,8 @@ func (w *walker) through(c context, l *launcher, words []word) (stream, bool) {
 			clears = true
 		case name == "" && l.assigns && strings.Contains(arg.value.value, "="), l.setting.has(name):
 			assigns = append(assigns, arg.value)
+		case name == "" && l.interprets && arg.value.value == "-": // the script is on standard input
+			return stream{}, true
 		case name == "" && (skip > 0 || l.afterDashes && !s.ended):
 			skip--
 		case name == "":
@@ -160,6 +174,9 @@ func (w *walker) start(c context, l *launcher, command []word, replace string) s
 			}
 		}
 		return stream{}
+	}
+	if l.tasks {
+		w.weighNamedTask(c, ruleTask, command[0], command[1:], command)
 	}
 	return w.launch(c, command)
 }

@@ -4,7 +4,8 @@ package classifier
 type launcher struct {
 	programs names
 	// verbs, if set, are the subcommands that launch, such as the run of `uv run`.
-	verbs names
+	// groups may stand before one, such as the compose of `docker compose exec`.
+	verbs, groups names
 	// valued and attached are the options with values. See scanner.
 	valued, attached names
 	// longOnly is true where -ab is one option.
@@ -25,6 +26,13 @@ type launcher struct {
 	joins, each bool
 	// endless is true for a launcher that runs its command again and again.
 	endless bool
+	// interprets is true when the command is a script that runs in this very process.
+	interprets bool
+	// tasks is true when the command may be the name of a project's task.
+	tasks bool
+	// What stands behind a noPrefix launcher is denied or waits, but is not
+	// rewritten. A foreign one runs it in a container, so it only waits.
+	noPrefix, foreign bool
 
 	// assigns is true when VAR=value may precede the command, and clears when
 	// the command gets a fresh environment.
@@ -38,7 +46,7 @@ type launcher struct {
 	replacing names
 }
 
-var ownLauncher = launcher{valued: "--resource --project-root --label --owner --memory --deadline --wait --call --group --mailbox"}
+var ownLauncher = launcher{valued: "--resource --project-root --label --owner --memory --deadline --wait --call --group --mailbox --cores"}
 
 var launchers = []launcher{
 	{
@@ -90,11 +98,22 @@ var launchers = []launcher{
 	{programs: "volta", verbs: "run", valued: "--node --npm --yarn --pnpm"},
 	{programs: "nix", verbs: "develop shell", valued: "-c --command", afterDashes: true, module: "-c --command"},
 	{programs: "nix-shell", valued: "--run --command", afterDashes: true, text: "--run --command"},
+	{programs: "rtk", verbs: "proxy err test summary", noPrefix: true},
+	{programs: "rtk", tasks: true, noPrefix: true},
+	{programs: "op doppler infisical dotenvx", verbs: "run", afterDashes: true, noPrefix: true},
+	{programs: "aws-vault flox", verbs: "exec activate", afterDashes: true, noPrefix: true},
+	{programs: "devbox devenv", verbs: "run shell", valued: "-c --config", tasks: true, noPrefix: true},
+	{programs: "fakeroot proxychains proxychains4 torsocks xcrun arch bear", valued: "-f -sdk --sdk", longOnly: true, inert: "--find", noPrefix: true},
+	{programs: "gosu su-exec", operands: 1, noPrefix: true},
+	{
+		programs: "docker podman docker-compose podman-compose", verbs: "run exec", groups: "compose container", operands: 1, foreign: true,
+		valued: dockerValued + " -e -v -w -u -m --env --volume --workdir --user --name --network --platform --mount --entrypoint --memory --cpus",
+	},
 
 	// JavaScript. The package managers have a table of their own.
-	{programs: "npx pnpx bunx", valued: "-p -c -w --package --call --workspace --prefix --registry --cache", longOnly: true, inert: "-v -h", text: "-c --call"},
+	{programs: "npx npx-cli.js pnpx bunx", valued: "-p -c -w --package --call --workspace --prefix --registry --cache", longOnly: true, inert: "-v -h", text: "-c --call"},
 	{
-		programs: "node nodejs tsx", longOnly: true, inert: "-e -p -c -v -h --eval --print --check --test", script: "--run",
+		programs: "node nodejs tsx", longOnly: true, inert: "-e -p -c -v -h --eval --print --check --test", script: "--run", interprets: true,
 		valued: "-r -C --require --import --loader --experimental-loader --conditions --env-file --run --max-old-space-size --stack-size",
 	},
 	{programs: "cross-env", assigns: true},
@@ -103,17 +122,22 @@ var launchers = []launcher{
 	{programs: "concurrently", valued: "-n -c -p -s -m --names --prefix-colors --prefix --success --max-processes", each: true},
 
 	// Python.
-	{programs: "python python2* python3* pypy* py", valued: "-m -c -W -X", inert: "-c -V -h", module: "-m"},
-	{programs: "coverage", verbs: "run", valued: "-m --source --rcfile --include --omit --data-file", module: "-m"},
+	{programs: "python python2* python3* pypy* py", valued: "-m -c -W -X", inert: "-c -V -h", module: "-m", interprets: true},
+	{programs: "coverage", verbs: "run", valued: "-m --source --rcfile --include --omit --data-file", module: "-m", interprets: true},
 	{
 		programs: "uv", verbs: "run", chdir: "--directory",
 		valued: "-p -w --python --with --with-requirements --with-editable --extra --group --only-group --package --project --directory --env-file --index",
 	},
 	{programs: "uvx", valued: "-p -w --python --from --with"},
-	{programs: "poetry pipenv pdm hatch rye pipx pixi", verbs: "run", valued: "-C -P -e --directory --project --environment --spec"},
+	{programs: "poetry pipenv pdm hatch rye pipx pixi", verbs: "run", valued: "-C -P -e --directory --project --environment --spec", tasks: true},
 	{programs: "conda mamba micromamba", verbs: "run", valued: "-n -p --name --prefix --cwd", chdir: "--cwd"},
 
+	// Other interpreters. A main class counts as Java's script.
+	{programs: "ruby ruby2* ruby3* ruby4*", valued: "-I -r -C -e", inert: "-e -c -v", interprets: true, noPrefix: true},
+	{programs: "php php7* php8*", valued: "-d -c -r -S", inert: "-r -l -v -i -m -S", interprets: true, noPrefix: true},
+	{programs: "java", valued: "-cp -classpath -jar --add-opens --add-exports", longOnly: true, module: "-jar", interprets: true, noPrefix: true},
+
 	// Go and Rust.
-	{programs: "go", verbs: "tool", longOnly: true},
+	{programs: "go", verbs: "tool", longOnly: true, interprets: true},
 	{programs: "rustup", verbs: "run", operands: 1},
 }

@@ -12,6 +12,9 @@ type packageManager struct {
 	// Verbs that: run the script named next; run a program; stand for the test
 	// script; only say where the next verb acts.
 	run, exec, test, spread names
+	// install are the verbs that fetch packages. With installsBare, so does no verb.
+	install      names
+	installsBare bool
 	// own are verbs of its own that look like a script's name.
 	own names
 	// ownsOptions is true when options after the script's name are still the
@@ -24,21 +27,23 @@ var packageManagers = []packageManager{
 		programs: "npm npm-cli.js", ownsOptions: true,
 		valued: "-w -C -c -p --workspace --prefix --package --call --loglevel --registry --cache --userconfig --script-shell --node-options",
 		run:    "run run-script rum urn", exec: "exec x", test: "t tst it cit install-test install-ci-test",
+		install: "install i ci clean-install add update up upgrade rebuild",
 	},
 	{
 		programs: "pnpm pnpm.cjs",
 		valued: "-F -C --filter --filter-prod --dir --package --reporter --loglevel --workspace-concurrency --resume-from " +
 			"--test-pattern --changed-files-ignore-pattern",
 		run: "run run-script", exec: "exec dlx", test: "t tst it install-test", spread: "recursive multi m",
+		install: "install i add update up upgrade rebuild fetch",
 	},
 	{
 		programs: "yarn yarnpkg yarn.js yarn-*js",
 		valued:   "--cwd --package --from --include --exclude --jobs -j --mutex --cache-folder --modules-folder --registry",
-		run:      "run", exec: "exec dlx", spread: "workspaces foreach",
+		run:      "run", exec: "exec dlx", spread: "workspaces foreach", install: "install add up upgrade", installsBare: true,
 	},
 	{
 		programs: "bun", valued: "-F -r -p -e --filter --cwd --config --preload --env-file --package --elide-lines --shell --eval --print",
-		run: "run", exec: "x", own: "build",
+		run: "run", exec: "x", own: "build", install: "install i ci add a update",
 	},
 }
 
@@ -48,6 +53,9 @@ var packageScripts = []check{
 	{rule: "node/build", programs: "build", watch: "-w"},
 	{rule: "node/typecheck", programs: "typecheck type-check check-types", watch: "-w"},
 }
+
+// installCheck judges a package manager's words after the verb.
+var installCheck = check{rule: ruleNodeInstall, light: "--dry-run --package-lock-only --lockfile-only"}
 
 // endlessScripts start a watcher or a server, as a name or as a variant.
 const (
@@ -60,6 +68,8 @@ const (
 func (w *walker) packageManager(c context, m *packageManager, words []word) stream {
 	s := scanner{rest: words[1:], valued: m.valued}
 	var runs, execs, filtered, workspace bool
+	// chosen are the options before the verb that pick packages, for the step.
+	var chosen []word
 	for arg, ok := s.next(); ok; arg, ok = s.next() {
 		verb := arg.value.value
 		switch {
@@ -75,14 +85,20 @@ func (w *walker) packageManager(c context, m *packageManager, words []word) stre
 			w.shell.dir = resolve(w.shell.dir, arg.value)
 		case arg.name != "":
 			filtered = filtered || arg.name == "--filter" || arg.name == "-F"
+			if names("-r -F -w --recursive --filter --workspace --workspaces").has(arg.name) {
+				chosen = append(chosen, word{value: arg.name + arg.value.value})
+			}
 		case workspace:
-			workspace = false
+			workspace, chosen = false, append(chosen, arg.value)
 		case execs && strings.Contains(verb, " "):
 			return w.shellText(c, join(s.from(words), " "))
 		case execs:
 			return w.launch(c, s.from(words))
 		case runs:
-			return w.scriptOrProgram(c, m, s.from(words), words)
+			return w.scriptOrProgram(c, m, s.from(words), words, chosen)
+		case w.req.Wait && m.install.has(verb):
+			w.weighCheck(c, &installCheck, s.rest, words)
+			return stream{}
 		case m.run.has(verb), m.exec.has(verb):
 			runs, execs = m.run.has(verb), m.exec.has(verb)
 		case m.spread.has(verb):
@@ -91,17 +107,23 @@ func (w *walker) packageManager(c context, m *packageManager, words []word) stre
 		case m.own.has(verb) && !filtered:
 			return stream{}
 		case m.test.has(verb):
-			return w.scriptOrProgram(c, m, append([]word{{value: "test"}}, s.rest...), words)
+			return w.scriptOrProgram(c, m, append([]word{{value: "test"}}, s.rest...), words, chosen)
 		default:
-			return w.scriptOrProgram(c, m, s.from(words), words)
+			return w.scriptOrProgram(c, m, s.from(words), words, chosen)
 		}
+	}
+	if w.req.Wait && m.installsBare && !runs && !execs {
+		w.weighCheck(c, &installCheck, nil, words)
 	}
 	return stream{}
 }
 
 // scriptOrProgram follows a name that a package manager was told to run.
-func (w *walker) scriptOrProgram(c context, m *packageManager, command, whole []word) stream {
+func (w *walker) scriptOrProgram(c context, m *packageManager, command, whole, chosen []word) stream {
 	name, args := command[0], command[1:]
+	if c.step != nil {
+		defer c.step.describeScript(whole[0], command, chosen)
+	}
 	if m.ownsOptions {
 		var passed []word
 		s := scanner{rest: args, valued: m.valued}
@@ -157,5 +179,13 @@ func (w *walker) packageScript(c context, name word, args, whole []word) stream 
 			w.weighCheck(c, script, args, whole)
 		}
 	}
+	w.weighNamedTask(c, ruleNodeScript, name, args, whole)
 	return stream{}
+}
+
+// describeScript spells `pnpm --filter ui run -s test a` as `pnpm test a --filterui`,
+// so that all the ways to run a script have one Form.
+func (s *step) describeScript(manager word, command, chosen []word) {
+	s.words = slices.DeleteFunc(slices.Concat([]word{manager}, command, chosen), func(a word) bool { return a.value == "-s" })
+	s.known, s.verb, s.opaque = true, command[0].value, true
 }

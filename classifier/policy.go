@@ -12,7 +12,7 @@ const version = 1
 
 // Policy is the part of the configuration that decisions depend on.
 type Policy struct {
-	// Resource is the queue for heavy checks. Empty switches that rewrite off.
+	// Resource is the queue for heavy checks. With none, nothing is queued.
 	Resource string
 	// Toolchains names the tables of heavy checks. Nil means node alone.
 	Toolchains []string
@@ -57,9 +57,12 @@ func (p Policy) Identity() string {
 
 // rulesDigest stands for the tables. Hashing them would slow every hook down, so
 // a test keeps it current.
-const rulesDigest = "84ff2ce2"
+const rulesDigest = "b6fc3a7f"
 
 func (p Policy) enables(toolchain string) bool {
+	if commonRules.has(toolchain) {
+		return p.Toolchains == nil || len(p.Toolchains) > 0
+	}
 	if p.Toolchains == nil {
 		return toolchain == "node"
 	}
@@ -68,5 +71,5 @@ func (p Policy) enables(toolchain string) bool {
 
 // Toolchains lists the names that Policy.Toolchains accepts.
 func Toolchains() []string {
-	return []string{"node", "go", "rust", "python", "jvm", "make", "js-tools"}
+	return []string{"node", "go", "rust", "python", "jvm", "make", "js-tools", "dotnet", "ruby", "php", "elixir", "swift", "zig"}
 }

@@ -25,6 +25,11 @@ func TestMain(m *testing.M) {
 func checkInvariants(c testCase) error {
 	text := c.req.Command
 	d := Classify(c.policy, disk{}, c.req)
+	waiting := c.req
+	waiting.Wait = true
+	if w := Classify(c.policy, disk{}, waiting); w.Command != text || (w.Action == Deny) != (d.Action == Deny) || w.Action == Pass && w.Work.Heavy == (w.Work.Reason != "") {
+		return fmt.Errorf("got %s, but for the wait %+v", d.Action, w)
+	}
 	denyOnly := c.req
 	denyOnly.Rewrite = false
 	switch other := Classify(c.policy, disk{}, denyOnly); {
@@ -105,5 +110,7 @@ func FuzzClassify(f *testing.F) {
 			t.Fatal(err)
 		}
 		ClassifyGit(c.policy, disk{}, strings.Split(text, " "), "/treeless")
+		HeavyProgram(c.policy, strings.Split(text, " "))
+		IsLauncher(strings.Split(text, " "))
 	})
 }

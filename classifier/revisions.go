@@ -27,6 +27,8 @@ type revisionWalk struct {
 	searches, filtersDiffs, follows, lines        bool
 	patch, quiet, namesOnly, summary, fullDiff    bool
 	showsObjects, counts, printsMissing           bool
+	// walks is true after a count or --do-walk, which make git show follow parents.
+	walks bool
 	// needle is what a search looks for.
 	needle word
 }
@@ -36,6 +38,8 @@ const (
 		"--until --before --since-as-filter --max-age --min-age --find-object --diff-filter --diff-merges --diff-algorithm " +
 		"--date --glob --exclude --encoding --output --output-directory --decorate-refs --decorate-refs-exclude --stat-width " +
 		"--anchored --src-prefix --dst-prefix --line-prefix --word-diff-regex --ignore-matching-lines --min-batch-size"
+	formatPatchValued names = "-o -v --output-directory --output --reroll-count --subject-prefix --to --cc --base --range-diff " +
+		"--interdiff --start-number --suffix --in-reply-to --signature --add-header --max-count"
 	grepValued names = "-e -f -A -B -C -m --max-count --max-depth --threads --context --after-context --before-context"
 
 	patchOptions names = "-p -u -U -c --patch --patch-with-* --unified --binary --cc --dd --remerge-diff --diff-merges --stat " +
@@ -58,6 +62,10 @@ func (w *walker) revisions(g *gitCall) *revisionWalk {
 		s.valued, s.attached, skip = grepValued, "-O", 1
 	case "bundle":
 		skip = 2
+	case "history":
+		skip = 1
+	case "format-patch":
+		s.valued = formatPatchValued
 	}
 	for arg, ok := s.next(); ok; arg, ok = s.next() {
 		switch {
@@ -73,6 +81,7 @@ func (w *walker) revisions(g *gitCall) *revisionWalk {
 			}
 			// A "--" in front of the pattern only ends the options.
 			s.ended = s.ended && skip == 0
+		case arg.name == "-n" && g.verb == "format-patch": // it numbers the patches
 		case arg.name == "--not":
 			negated = !negated
 		case arg.name == "--stdin":
@@ -90,7 +99,7 @@ func (w *walker) revisions(g *gitCall) *revisionWalk {
 func (r *revisionWalk) option(arg argument) {
 	switch arg.name {
 	case "-n", "--max-count":
-		r.limit = extentOfCount(arg.value)
+		r.limit, r.walks = extentOfCount(arg.value), true
 	case "-S", "-G":
 		r.searches, r.needle = true, arg.value
 	case "--find-object":
@@ -106,7 +115,7 @@ func (r *revisionWalk) option(arg argument) {
 	case "--since", "--after", "--since-as-filter", "--max-age", "--merge", "--bisect":
 		r.cut = true
 	case "--no-walk", "--do-walk":
-		r.noWalk = arg.name == "--no-walk"
+		r.noWalk, r.walks = arg.name == "--no-walk", arg.name == "--do-walk"
 	case "-s", "--no-patch":
 		r.patch, r.summary, r.namesOnly, r.quiet = false, false, false, true
 	case "--quiet", "-q":
@@ -127,14 +136,14 @@ func (r *revisionWalk) option(arg argument) {
 		r.printsMissing = strings.HasPrefix(arg.value.value, "print")
 	default:
 		if isNumber(arg.name[1:]) {
-			r.limit = extentOfCount(word{value: arg.name[1:]})
+			r.limit, r.walks = extentOfCount(word{value: arg.name[1:]}), true
 		}
 		r.manyRefs = r.manyRefs || refOptions.has(arg.name)
 		r.diffsMerges = r.diffsMerges || mergeDiffOptions.has(arg.name)
 		r.patch = r.patch || patchOptions.has(arg.name) && arg.value.value != "off" && arg.value.value != "none"
 		// The count may be a variable, as in -$N.
 		if arg.name == "-$" {
-			r.limit = some
+			r.limit, r.walks = some, true
 		}
 	}
 }

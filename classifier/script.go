@@ -52,7 +52,7 @@ func (s *source) pieceAt(offset int) (piece, bool) {
 
 // script follows text that a command hands to a shell.
 func (w *walker) script(c context, text *source, language syntax.LangVariant) stream {
-	if !w.spend(len(text.text)) {
+	if w.skipsText || !w.spend(len(text.text)) {
 		return stream{}
 	}
 	text.language = language
@@ -61,7 +61,7 @@ func (w *walker) script(c context, text *source, language syntax.LangVariant) st
 		if !text.guessed {
 			w.note("text that the command hands to a shell does not parse: " + err.Error())
 		}
-		return stream{}
+		file, c.noPrefix = &syntax.File{Stmts: w.salvage(text, err)}, true
 	}
 	c.source, c.backquoted = text, false
 	defer w.uncalled(len(w.declared))

@@ -25,7 +25,7 @@ type pushedDir struct {
 	below *pushedDir
 }
 
-// settle takes back a cd that failed, once the commands that depend on it are past.
+// settle undoes a cd to a missing directory. In `cd nope && a; b`, it is called before b.
 func (s *shell) settle() (failed bool) {
 	if s.stayed == "" {
 		return false

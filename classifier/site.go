@@ -25,6 +25,8 @@ type site struct {
 	heavy, owned string
 	// An endless site starts a watcher or a server. A spared one must stay as it is.
 	endless, spared bool
+	// wrapped is true when the text itself runs it under tollrun.
+	wrapped bool
 	// writes is true when it runs git that must not be stopped half-way.
 	writes bool
 
@@ -41,11 +43,12 @@ func (s *site) rule() string {
 	return cmp.Or(s.heavy, s.owned)
 }
 
-// record keeps a site that asks for a prefix, or that may speak against the
-// prefix that another round of a loop or another call of a function asks for.
+// record keeps a site that needs a prefix. In a loop or a function it keeps the
+// others too: `for t in build dev; do npm run $t; done` has one site, and its
+// second round rules out the prefix that its first needs.
 func (w *walker) record(c context) {
 	s := c.site
-	if s.rule() == "" && !c.repeated || !s.locate(w.req.Command) {
+	if w.req.Wait || s.rule() == "" && !c.repeated || !s.locate(w.req.Command) {
 		return
 	}
 	if s.rule() == "" && !s.words[0].literal() {

@@ -35,10 +35,10 @@ var checks = []check{
 	},
 	{
 		rule: "js-tools/vitest", programs: "vitest vitest.mjs", valued: jsTestValued, scoped: true,
-		verbs: "run bench typecheck", bare: true, light: "-v", watch: "-w --ui watch dev",
+		verbs: "run bench typecheck", bare: true, light: "-v", watch: "-w --ui watch dev", otherVerbs: "list init related",
 	},
 	{rule: "js-tools/mocha", programs: "mocha mocha.js ava", valued: jsTestValued + " -R -f", light: "-V", watch: "-w", scoped: true},
-	{rule: "js-tools/playwright", programs: "playwright", verbs: "test", valued: jsTestValued, light: "--list", watch: "--ui --debug", scoped: true},
+	{rule: "js-tools/playwright", programs: "playwright", verbs: "test", valued: jsTestValued, light: "--list", watch: "--ui --debug", scoped: true, browser: true},
 	{rule: "js-tools/cypress", programs: "cypress", verbs: "run"},
 	{rule: "js-tools/eslint", programs: "eslint eslint.js", valued: "-c -f -o --config --format --ext --max-warnings", light: "-v --init --print-config", scoped: true},
 	{
@@ -59,7 +59,7 @@ var checks = []check{
 		valued: "-c -o --config --mode --env --entry --format", light: "-v", watch: "-w -cw -wc serve watch",
 	},
 
-	{rule: "go/test", programs: "go", verbs: "test", valued: goValued, light: "-n", scoped: true, whole: "*... *./...* all std"},
+	{rule: "go/test", programs: "go", verbs: "test", valued: goValued, light: "-n", scoped: true, whole: "*... *./...* all std", listing: "-list --list"},
 	{rule: "go/build", programs: "go", verbs: "build install", valued: goValued, light: "-n"},
 	{rule: "go/vet", programs: "go", verbs: "vet", valued: goValued, light: "-n"},
 	{rule: "go/test", programs: "gotestsum", valued: "-f --format --junitfile --jsonfile", light: "tool", scoped: true, whole: "*..."},
@@ -73,6 +73,7 @@ var checks = []check{
 
 	{
 		rule: "python/pytest", programs: "pytest py.test pytest-3", light: "-V --fixtures --markers", watch: "-f --looponfail", scoped: true,
+		listing: "--collect-only --collectonly --co",
 		valued: "-k -m -n -p -c -o -W -r --maxfail --tb --cov --cov-report --cov-config --ignore --ignore-glob --deselect --rootdir " +
 			"--junitxml --junit-xml --durations --timeout --dist --numprocesses --basetemp --log-level --log-file --config-file",
 	},
@@ -104,7 +105,7 @@ var checks = []check{
 	{rule: "make/bazel", programs: "bazel bazelisk buck2", verbs: "build test coverage"},
 }
 
-// servers keep the shell that starts them out of the queue, whatever toolchains are on.
+// servers never end, so a shell that starts one is not queued, whatever toolchains are on.
 var servers = []server{
 	{programs: "nodemon tsc-watch ts-node-dev webpack-dev-server http-server live-server serve browser-sync chokidar onchange"},
 	{programs: "uvicorn gunicorn hypercorn http.server ptw air reflex bacon cargo-watch"},
@@ -112,6 +113,7 @@ var servers = []server{
 	{programs: "next", verbs: "dev start", bare: true},
 	{programs: "nuxt nuxi astro remix react-router gatsby storybook rsbuild parcel nest ng react-scripts expo wrangler vercel netlify", verbs: "dev develop serve start preview watch"},
 	{programs: "cargo trunk hugo jekyll mkdocs rails", verbs: "watch serve server"},
+	{programs: "artisan mix dotnet", verbs: "serve phx.server watch"},
 	{programs: "flask fastapi streamlit", verbs: "run dev"},
 	{programs: "manage.py django-admin", verbs: "runserver"},
 }

@@ -13,7 +13,7 @@ type variable struct {
 	// list holds the elements of an array.
 	list     []word
 	exported bool
-	// born orders the assignments, so that a new process can hide older ones.
+	// born is the tick of the clock at which it was set. See context.cleared.
 	born int
 }
 
@@ -71,6 +71,7 @@ func (w *walker) lookup(c context, name string) variable {
 		return variable{word: word{value: w.shell.dir}}
 	case v.born == 0 && c.cleared == 0:
 		if value := w.getenv(name); value != "" {
+			w.noteInherited(name, value)
 			return variable{word: word{value: value}, exported: true}
 		}
 	}
@@ -84,7 +85,7 @@ func (w *walker) environment(c context, name string) (word, bool) {
 }
 
 // switchOn returns the spelling under which one of tollrun's own variables is 1.
-// It speaks to the hook, so it holds even where sudo would drop it.
+// The hook reads it from the text, so it holds even where sudo would drop it.
 func (w *walker) switchOn(suffix string) string {
 	for _, name := range spellings(suffix) {
 		if value, ok := w.environment(context{}, name); ok && value.value == "1" {

@@ -19,7 +19,7 @@ type walker struct {
 	functions map[string]*function
 	// declared lists the functions in order, so that those never called get judged.
 	declared []*function
-	// joint ties a statement to its process substitutions.
+	// joint is the pipe that the current statement shares with its <(...) and >(...).
 	joint *pipe
 	// ran is true once a program may have changed the disk.
 	ran bool
@@ -39,6 +39,12 @@ type walker struct {
 	diagnostic string
 	// gaveUp is true past a limit.
 	gaveUp bool
+	// reparsed counts the bytes that salvage has read again.
+	reparsed int
+
+	work findings
+	// skipsText is true when text that is handed to a shell is not followed.
+	skipsText bool
 }
 
 // context is what a command inherits from the constructs around it.
@@ -50,7 +56,7 @@ type context struct {
 	site  *site
 	stage *stage
 	stdin stream
-	// captured is true when the text uses the output, and toHead when head reads it.
+	// captured is true when a pipe or $(...) takes the output, and toHead when it goes to head.
 	captured, toHead bool
 	backquoted       bool
 	// repeated is true in a function or loop that is followed more than once.
@@ -61,7 +67,18 @@ type context struct {
 	rounds int
 	// light is true beneath a command that matches a light pattern.
 	light bool
-	// Variables born before cleared are hidden, and unexported ones born before started.
+	// noPrefix is true where commands are denied but not rewritten.
+	noPrefix bool
+	// foreign is true inside a container, whose repositories and processes are not ours.
+	foreign bool
+	// background is true beneath &, and uncalled in a function that nothing calls.
+	background, uncalled bool
+	// command is the nearest simple command. step is set for Request.Wait only.
+	command []word
+	step    *step
+	// cleared is the tick of the variables' clock at which the environment was
+	// emptied, as by env -i, and started the one at which this shell began. A
+	// variable set before cleared is gone, as is an unexported one set before started.
 	cleared, started int
 }
 
@@ -150,6 +167,7 @@ func (w *walker) statement(c context, stmt *syntax.Stmt) stream {
 		return stream{}
 	}
 	if stmt.Background || stmt.Disown {
+		c.background, w.work.detaches = true, w.work.detaches || stmt.Disown
 		defer w.restore(w.save())
 	}
 	outer := w.joint

@@ -14,7 +14,7 @@ type word struct {
 	value string
 	// written is the source of a word that has an expansion.
 	written string
-	// unknown is true when value is not all of the truth.
+	// unknown is true when value has an expansion that the text does not tell.
 	unknown bool
 	// glob is true when the shell may put file names or a brace list here.
 	glob bool
@@ -35,9 +35,9 @@ func (a word) literal() bool { return a.written == "" && !a.unknown && !a.glob }
 func (a word) certain() bool { return !a.unknown && !a.glob }
 
 // program is the name that the tables know the word by: "tsc" for
-// ./node_modules/.bin/tsc, and "next" for next@15.
+// ./node_modules/.bin/tsc and for zsh's =tsc, and "next" for next@15.
 func (a word) program() string {
-	name := a.value[strings.LastIndexByte(a.value, '/')+1:]
+	name := strings.TrimPrefix(a.value[strings.LastIndexByte(a.value, '/')+1:], "=")
 	if at := strings.IndexByte(name, '@'); at > 0 {
 		name = name[:at]
 	}
@@ -137,7 +137,7 @@ type speller struct {
 	context  context
 	result   word
 	expanded bool
-	// first spares the builder for the many words that have one part.
+	// first holds the first part, so that a word of one part allocates nothing.
 	first string
 	more  strings.Builder
 	// pieces, if set, collects where the value is a copy of the source.

@@ -42,6 +42,7 @@ type Guard struct {
 // Resource configures one queue. A zero field is not set.
 type Resource struct {
 	Capacity Count
+	Cores    Count
 	Memory   Size
 	Deadline Duration
 }

@@ -30,6 +30,7 @@ func settings(c *Config, resource *Resource) []setting {
 		{"admission.guard.light", false, list(&guard.Light, checkPattern)},
 		{"admission.pool", true, memory(&c.Admission.Pool)},
 		{"admission.resources.*.capacity", true, resource.Capacity.read},
+		{"admission.resources.*.cores", false, resource.Cores.read},
 		{"admission.resources.*.memory", false, memory(&resource.Memory)},
 		{"admission.resources.*.deadline", false, resource.Deadline.read},
 		{"git.protect", false, flag(&c.Git.Protect)},
