@@ -9,6 +9,8 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
+
+	"github.com/tollrun/tollrun/internal/proc"
 )
 
 // cgroupHooks are the places where a BPF program can confine a cgroup.
@@ -32,7 +34,7 @@ func (h *cgroupHost) confinement(main Process, origin dir) error {
 	if origin.holds(base) {
 		return nil // the pool is beneath the caller anyway
 	}
-	if container, err := containerOf(main.PID); err != nil {
+	if container, err := proc.ContainerOf(main.PID); err != nil {
 		return err
 	} else if container != "" {
 		return fmt.Errorf("the caller is in container %s, so its job stays there; `tollrund --sidecar` can limit it", container)

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tollrun/tollrun/internal/proc/kernfile"
 )
 
 // mountRoot is where every distribution and container runtime mounts cgroups.
@@ -42,34 +44,27 @@ func (d dir) upwards() iter.Seq[dir] {
 func removed(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENODEV) }
 
 func (d dir) read(name string) (string, error) {
-	data, err := readKernelFile(d.file(name))
-	return strings.TrimSpace(string(data)), err
+	data, err := kernfile.Read(d.file(name))
+	return strings.TrimSpace(data), err
 }
 
 // text is for files that only some kernels and controllers have.
 func (d dir) text(name string) string {
+	if d == "" {
+		return ""
+	}
 	text, _ := d.read(name)
 	return text
 }
 
+// number is 0 for a file that is missing or says "max".
+func (d dir) number(name string) int64 { return kernfile.Number(d.text(name)) }
+
 func (d dir) has(name string) bool { return d != "" && unix.Access(d.file(name), unix.F_OK) == nil }
 
-func (d dir) write(name, value string) error {
-	fd, err := unix.Open(d.file(name), unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return &fs.PathError{Op: "open", Path: d.file(name), Err: err}
-	}
-	defer unix.Close(fd)
-	for {
-		if _, err = unix.Write(fd, []byte(value)); err == nil {
-			return nil
-		} else if !errors.Is(err, unix.EINTR) {
-			return &fs.PathError{Op: "write " + strconv.Quote(value) + " to", Path: d.file(name), Err: err}
-		}
-	}
-}
+func (d dir) write(name, value string) error { return kernfile.Write(d.file(name), value) }
 
-func (d dir) admit(pid int) error { return d.write("cgroup.procs", strconv.Itoa(pid)) }
+func (d dir) addProcess(pid int) error { return d.write("cgroup.procs", strconv.Itoa(pid)) }
 
 // ensure makes the cgroup if it is not there.
 func (d dir) ensure() error {
@@ -123,7 +118,7 @@ func (d dir) pids() ([]int, error) {
 	}
 	var pids []int
 	for pid := range strings.FieldsSeq(text) {
-		pids = append(pids, int(number(pid)))
+		pids = append(pids, int(kernfile.Number(pid)))
 	}
 	return pids, nil
 }

@@ -2,17 +2,18 @@ package cgroup
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/tollrun/tollrun/internal/proc"
 )
 
-// trackEvery is how often a waiting group looks for new descendants. One that
-// leaves both its group and its parent between two looks can escape.
+// trackEvery is how often Wait looks for new descendants. One that leaves both
+// its group and its parent between two looks can escape.
 const trackEvery = time.Second
 
 // groupState is what is saved of a groupTree.
@@ -21,31 +22,44 @@ type groupState struct {
 	Caller Process `json:"caller,omitzero"`
 	// Leads is set while a group with Main's pid can only be this tree's. An
 	// adopted process may lead a shell's whole pipeline, so it is not set then.
-	Leads    bool      `json:"leads,omitempty"`
-	Session  int       `json:"session,omitempty"`
-	Known    []Process `json:"known,omitempty"`
-	Released []Process `json:"released,omitempty"`
+	Leads bool `json:"leads,omitempty"`
+	// LeadsSession is the same for a session. A harness gives each call its own.
+	LeadsSession bool      `json:"leads_session,omitempty"`
+	Session      int       `json:"session,omitempty"`
+	Known        []Process `json:"known,omitempty"`
+	Released     []Process `json:"released,omitempty"`
 }
 
-// groupTree is a tree without a cgroup: Main's process group, the orphans that
-// its caller reaps, every process once seen in it, and their descendants.
+// groupTree is a tree without a cgroup: Main's process group or session, the
+// orphans that its caller reaps, every process once seen in it, and their descendants.
 type groupTree struct {
-	missing    error
-	departures departures
+	jobBase
+	missing error
 
-	mu    sync.Mutex
-	state groupState
-	empty bool
-	usage Usage
+	mu       sync.Mutex
+	state    groupState // without Known and Released, which are kept below
+	known    map[Process]bool
+	released map[Process]bool
+	earliest uint64    // no member started before this
+	tracked  proc.Mark // the rows up to here have been judged
+	empty    bool
+	meter    proc.Meter
+	living   []proc.Status // at the last sample
+	sample   Sample
 }
 
-func newGroupTree(spec Spec, missing error) *groupTree {
-	return &groupTree{missing: missing, state: groupState{
-		Main:    spec.Main,
-		Caller:  spec.Caller,
-		Leads:   !spec.Running && !spec.InPlace,
-		Session: sessionOf(spec.Main.PID),
-	}}
+func newGroupTree(m *machine, state groupState, missing error) *groupTree {
+	t := &groupTree{missing: missing, known: make(map[Process]bool), released: make(map[Process]bool), earliest: state.Main.Start}
+	t.machine = m
+	for _, p := range state.Released {
+		t.released[p] = true
+	}
+	for _, p := range append(state.Known, state.Main) {
+		t.claim(p)
+	}
+	state.Known, state.Released = nil, nil
+	t.state = state
+	return t
 }
 
 func (*groupTree) Kind() Kind           { return ProcessGroup }
@@ -56,123 +70,156 @@ func (t *groupTree) Missing() error     { return t.missing }
 func (t *groupTree) Save() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return savedTree{Group: &t.state}.encode(t.missing)
+	state := t.state
+	state.Known, state.Released = oldestFirst(t.known), oldestFirst(t.released)
+	return savedTree{Group: &state, Settings: t.settings}.encode(t.missing)
 }
 
-// claims climbs from s through its ancestors, as far as they are younger than Main.
-func (g *groupState) claims(s status, lookup func(pid int) status) bool {
-	claimed := false
-	for seen := 0; s.PID > 1 && s.Start >= g.Main.Start && seen < 1<<12; seen++ {
-		switch {
-		case slices.Contains(g.Released, s.Process):
-			return false
-		case s.Process == g.Main:
-			return true
-		case s.PID == os.Getpid():
-			return claimed // a job's wrapper may have started this very daemon
-		}
-		parent := lookup(s.parent)
-		_, known := slices.BinarySearchFunc(g.Known, s.Process, byAge)
-		orphan := g.Caller.PID != 0 && parent.Process == g.Caller && byAge(s.Process, g.Main) > 0
-		claimed = claimed || known || orphan || g.inGroup(s, lookup)
-		s = parent
-	}
-	return claimed
-}
-
-func (g *groupState) inGroup(s status, lookup func(pid int) status) bool {
-	if !g.Leads || s.group != g.Main.PID {
-		return false
-	}
-	if leader := lookup(s.group); leader.PID != 0 {
-		return leader.Process == g.Main
-	}
-	// Main may have started a session of its own.
-	session := sessionOf(s.PID)
-	return session == g.Session || session == g.Main.PID
-}
+func oldestFirst(set map[Process]bool) []Process { return slices.SortedFunc(maps.Keys(set), byAge) }
 
 func (t *groupTree) Members() ([]Process, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// The table is no snapshot: a process can fork and exit while it is read.
-	// So only a second empty reading counts.
+	// A process can fork and exit while the table is read. So only a second
+	// empty reading counts.
 	for range 2 {
 		if t.empty {
 			break
 		}
-		if err := t.track(); err != nil || len(t.state.Known) > 0 {
-			return slices.Clone(t.state.Known), err
+		if err := t.trackAll(); err != nil || len(t.known) > 0 {
+			return oldestFirst(t.known), err
 		}
 	}
-	t.empty, t.state.Leads, t.state.Caller = true, false, Process{}
+	t.empty, t.state.Leads, t.state.LeadsSession, t.state.Caller = true, false, false, Process{}
 	return nil, nil
 }
 
-func (t *groupTree) track() error {
-	table, err := readTable()
-	if err != nil {
-		return fmt.Errorf("list processes: %w", err)
-	}
-	var members []Process
-	grouped := false
-	for _, s := range table {
-		grouped = grouped || s.group == t.state.Main.PID
-		if !s.ended && t.state.claims(s, func(pid int) status { return table[pid] }) {
-			members = append(members, s.Process)
-		}
-	}
-	if len(members) > 0 && !grouped && table[t.state.Main.PID].Process != t.state.Main {
-		t.state.Leads = false // the number is free to be used again
-	}
-	slices.SortFunc(members, byAge)
-	t.state.Known = members
-	return nil
-}
-
 func (t *groupTree) Contains(p Process) bool {
-	s, err := p.status()
+	s, err := proc.Process(p).Status()
+	if err != nil || s.Ended {
+		return false
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return err == nil && !s.ended && t.state.claims(s, func(pid int) status {
-		s, _ := readStatus(pid)
-		return s
-	})
+	return t.judge(s, readRow) == member && !t.spares(p)
 }
-
-func (t *groupTree) Signal(sig syscall.Signal) error {
-	members, err := t.Members()
-	return errors.Join(err, signalAll(members, sig))
-}
-
-func (t *groupTree) Kill() error { return killAll(t.Members) }
 
 func (t *groupTree) Usage() (Usage, error) {
-	members, err := t.Members()
-	anon, cpu := measure(members)
+	_, err := t.machine.table.Refresh()
+	sample, _ := t.Sample()
+	return sample.Usage, err
+}
+
+func (t *groupTree) Sample() (Sample, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.usage = Usage{Anon: anon, Peak: max(t.usage.Peak, anon), CPU: max(t.usage.CPU, cpu)}
-	return t.usage, err
+	t.trackNew()
+	var members []proc.Process
+	for _, p := range oldestFirst(t.known) {
+		members = append(members, proc.Process(p))
+	}
+	r := t.meter.Read(members)
+	t.living = r.Living
+	if len(r.Living) < len(members) {
+		t.dropEnded()
+	}
+	t.sample = Sample{
+		Usage: Usage{Anon: r.Anon, Peak: max(t.sample.Peak, r.Anon), CPU: r.CPU},
+		Shmem: r.Shmem, Tasks: r.Tasks, HitProcessLimit: t.sample.HitProcessLimit || t.settings.reached(r.Tasks),
+	}
+	return t.sample, nil
+}
+
+func (t *groupTree) Signal(sig syscall.Signal) error { return signalJob(t, sig) }
+func (t *groupTree) Freeze() error                   { return t.stopper.stop(t.Members) }
+func (t *groupTree) Thaw() error                     { return t.stopper.resume(t.Members) }
+
+func (t *groupTree) Kill() error {
+	for _, group := range t.crowdedGroups() {
+		stopGroup(group)
+	}
+	return stopAndKill(t.state.Main, t.Members)
+}
+
+// crowdedGroups returns the process groups of a fork bomb, which leaves us too
+// little CPU to go through its processes while it runs. They hold only members.
+func (t *groupTree) crowdedGroups() []int {
+	const crowd = 64
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.living) < crowd {
+		return nil
+	}
+	decided := make(map[int]bool)
+	for p := range t.released {
+		s, _ := proc.Process(p).Status()
+		decided[s.Group] = true
+	}
+	var groups []int
+	for _, s := range t.living {
+		if decided[s.Group] {
+			continue
+		}
+		// A living member keeps the group's number from being used again.
+		if now, err := s.Process.Status(); err == nil && now.Group == s.Group {
+			decided[s.Group] = true
+			if t.ownsGroup(now, readRow) {
+				groups = append(groups, s.Group)
+			}
+		}
+	}
+	return groups
+}
+
+func (t *groupTree) look() (members []Process, empty bool, err error) {
+	members, err = t.Members()
+	return members, len(members) == 0, err
 }
 
 func (t *groupTree) Wait(ctx context.Context) error {
-	return t.departures.waitEmpty(ctx, trackEvery, func() ([]Process, bool, error) {
-		members, err := t.Members()
-		return members, len(members) == 0, err
-	})
+	return t.departures.waitEmpty(ctx, trackEvery, t.look)
+}
+
+func (t *groupTree) WaitEmpty(ctx context.Context) error {
+	return t.departures.waitEmpty(ctx, never, t.look)
+}
+
+func (t *groupTree) Add(p Process) error {
+	if !p.Alive() {
+		return gone(p.PID)
+	}
+	joining, err := t.machine.family(t.spare, p)
+	t.mu.Lock()
+	for _, each := range joining {
+		delete(t.released, each)
+		t.claim(each)
+	}
+	t.empty = false
+	t.mu.Unlock()
+	t.configure(func() ([]Process, error) { return t.machine.family(t.spare, p) })
+	return err
 }
 
 func (t *groupTree) HandBack(p Process) error {
-	if !t.Contains(p) {
+	// One that Spare names may still carry the job's settings.
+	s, err := proc.Process(p).Status()
+	t.mu.Lock()
+	stranger := err != nil || s.Ended || t.judge(s, readRow) == outsider
+	t.mu.Unlock()
+	if stranger {
 		return fmt.Errorf("hand back process %d: %w", p.PID, ErrNotMember)
 	}
-	leaving, err := family(p)
+	t.forget(p)
+	t.unconfigure(p)
+	return nil
+}
+
+func (t *groupTree) forget(p Process) {
+	// With an old table, the descendants that it lacks are still told by their ancestry.
+	_, _ = t.machine.table.Refresh()
 	t.mu.Lock()
-	t.state.Released = append(t.state.Released, leaving...)
-	t.mu.Unlock()
-	t.departures.announce()
-	return err
+	defer t.mu.Unlock()
+	t.release(p)
 }
 
 func (t *groupTree) Remove() error {
@@ -180,5 +227,6 @@ func (t *groupTree) Remove() error {
 	if len(members) > 0 {
 		return fmt.Errorf("remove the group of process %d: %w", t.state.Main.PID, ErrNotEmpty)
 	}
+	t.cores.release(t.machine)
 	return err
 }

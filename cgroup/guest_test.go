@@ -50,7 +50,7 @@ func callerCgroup(t *testing.T, parent dir, memory int64) dir {
 func holdIn(t *testing.T, d dir, script string) *shell {
 	t.Helper()
 	s := hold(t, script)
-	check(t, d.admit(s.PID))
+	check(t, d.addProcess(s.PID))
 	return s
 }
 
@@ -140,7 +140,7 @@ func TestKernelAdoptionOutrunsForks(t *testing.T) {
 	tight := callerCgroup(t, "", 64<<20)
 	s := hold(t, "sleep 900 & echo $!; i=0; while [ $i -lt 12 ]; do sleep 900 & i=$((i+1)); done; echo done; wait").release()
 	confined := s.process()
-	check(t, tight.admit(confined.PID))
+	check(t, tight.addProcess(confined.PID))
 	tree := contain(t, openKernel(t, Options{}), Spec{Main: s.Process, Running: true, Memory: 256 << 20})
 	s.line()
 	children, err := s.Children()
@@ -160,7 +160,7 @@ func TestKernelMainThatMovedOutIsStillKilled(t *testing.T) {
 	before := where(t, s.Process)
 	tree := contain(t, openKernel(t, Options{}), Spec{Main: s.Process})
 	for _, d := range before.all() {
-		check(t, d.admit(s.PID))
+		check(t, d.addProcess(s.PID))
 	}
 	if finish(t, tree); s.Alive() {
 		t.Error("Main outlived its tree")
@@ -173,12 +173,12 @@ func TestKernelAgentLeavesTheJobThatStartedIt(t *testing.T) {
 	self := must[Process](t)(FindProcess(os.Getpid()))
 	before := where(t, self)
 	for _, d := range dirsOf(tree).all() {
-		check(t, d.admit(self.PID))
+		check(t, d.addProcess(self.PID))
 	}
 	openKernel(t, Options{Name: name})
 	if after := where(t, self); after != before {
 		for _, d := range before.all() {
-			check(t, d.admit(self.PID))
+			check(t, d.addProcess(self.PID))
 		}
 		t.Errorf("the daemon is in %v, want %v", after, before)
 	}
@@ -186,10 +186,10 @@ func TestKernelAgentLeavesTheJobThatStartedIt(t *testing.T) {
 
 func TestKernelMemoryWithinOwnLimit(t *testing.T) {
 	limited := callerCgroup(t, "", 256<<20)
-	check(t, limited.admit(os.Getpid()))
+	check(t, limited.addProcess(os.Getpid()))
 	own, err := ReadMemory()
 	machine, machineErr := ReadMachineMemory()
-	check(t, errors.Join(limited.parent().admit(os.Getpid()), err, machineErr))
+	check(t, errors.Join(limited.parent().addProcess(os.Getpid()), err, machineErr))
 	if own.Total != 256<<20 || own.Available < 128<<20 || own.Available > own.Total || machine.Total <= own.Total {
 		t.Errorf("ours %+v, the machine's %+v", own, machine)
 	}
@@ -203,7 +203,7 @@ func TestKernelSidecar(t *testing.T) {
 	var trees []Tree
 	var hogs []*shell
 	for _, limit := range []int64{24 << 20, 1 << 30} {
-		hog := holdIn(t, container.residence(), "$HOG 128; sleep 900")
+		hog := holdIn(t, container.procsDir(), "$HOG 128; sleep 900")
 		tree := contain(t, h, Spec{Main: hog.Process, Memory: limit})
 		if !tree.Limited() || tree.(*cgroupTree).inPool() || tree.(*cgroupTree).memoryDir().parent() != container {
 			t.Fatalf("tree = %s", tree.Save())
@@ -348,9 +348,11 @@ func TestGuestServerOutlivesItsCallersCgroup(t *testing.T) {
 
 func TestGuestAgentInACgroupOfItsOwn(t *testing.T) {
 	own := callerCgroup(t, "", 512<<20)
-	s, neighbour := hold(t, ""), hold(t, "")
-	check(t, own.admit(os.Getpid()))
-	defer func() { check(t, own.parent().admit(os.Getpid())) }()
+	s, watchdog, orphaner := hold(t, ""), hold(t, ""), hold(t, "sleep 900 & echo $!").release()
+	neighbour := orphaner.process()
+	check(t, orphaner.cmd.Wait())
+	check(t, errors.Join(own.addProcess(os.Getpid()), own.addProcess(watchdog.PID)))
+	defer func() { check(t, own.parent().addProcess(os.Getpid())) }()
 
 	tree := contain(t, openKernel(t, Options{Pool: 128 << 20}), Spec{Main: s.Process, Memory: 64 << 20})
 	if !tree.(*cgroupTree).inPool() || !own.holds(dirsOf(tree).Unified) {
@@ -358,9 +360,9 @@ func TestGuestAgentInACgroupOfItsOwn(t *testing.T) {
 	}
 	finish(t, tree)
 
-	check(t, own.admit(neighbour.PID))
+	check(t, own.addProcess(neighbour.PID))
 	h := openHost(t, Options{Pool: 128 << 20})
-	if h.Kind() != V2 || h.EnforcesPool() || !errors.Is(h.Missing(), errShared) || where(t, neighbour.Process).Unified != own {
+	if h.Kind() != V2 || h.EnforcesPool() || !errors.Is(h.Missing(), errShared) || where(t, neighbour).Unified != own {
 		t.Errorf("shared: %s, missing %v", h.Kind(), h.Missing())
 	}
 }

@@ -8,12 +8,15 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/tollrun/tollrun/internal/proc"
 )
 
 // cgroupHost makes trees that have a cgroup.
 type cgroupHost struct {
 	name    string
 	sidecar bool
+	machine *machine
 	mounts  mounts
 	scope   *scope // what systemd delegated, if anything
 	noPool  error  // why there is no pool
@@ -24,14 +27,14 @@ type cgroupHost struct {
 	background sync.WaitGroup
 
 	// mu also guards the making and pruning of cgroups that jobs share.
-	mu       sync.Mutex
-	base     dir // the pool's parent
-	poolSize int64
-	live     map[string]int // trees in use, by the name of their cgroups
-	lingers  map[dir]bool   // cgroups to remove once they are empty
+	mu              sync.Mutex
+	base            dir // the pool's parent
+	poolSize        int64
+	live            map[string]int // trees in use, by the name of their cgroups
+	awaitingRemoval map[dir]bool   // cgroups to remove once they are empty
 }
 
-func openBackend(options Options) (backend, error) {
+func openBackend(options Options, m *machine) (backend, error) {
 	if options.Sidecar {
 		if err := joinHostNamespace(); err != nil {
 			return nil, err
@@ -42,8 +45,8 @@ func openBackend(options Options) (backend, error) {
 		return nil, err
 	}
 	h := &cgroupHost{
-		name: options.Name, sidecar: options.Sidecar, mounts: mounts, poolSize: options.Pool,
-		live: make(map[string]int), lingers: make(map[dir]bool),
+		name: options.Name, sidecar: options.Sidecar, machine: m, mounts: mounts, poolSize: options.Pool,
+		live: make(map[string]int), awaitingRemoval: make(map[dir]bool),
 	}
 	h.closing, h.cancel = context.WithCancel(context.Background())
 	own, err := h.leaveOwnJob()
@@ -113,7 +116,7 @@ func (h *cgroupHost) withFix(err error) error {
 // leaveOwnJob returns our cgroups, after leaving any that bear our name. A
 // command in a job may have started this daemon, which must outlive that job.
 func (h *cgroupHost) leaveOwnJob() (dirs, error) {
-	in, err := readMembership(os.Getpid())
+	in, err := proc.CgroupsOf(os.Getpid())
 	if err != nil {
 		return dirs{}, fmt.Errorf("read our own cgroup: %w", err)
 	}
@@ -126,11 +129,11 @@ func (h *cgroupHost) leaveOwnJob() (dirs, error) {
 			}
 		}
 		// Under systemd this fails, and taking the scope moves us instead.
-		if outside != *d && outside.residence().admit(os.Getpid()) == nil {
+		if outside != *d && outside.procsDir().addProcess(os.Getpid()) == nil {
 			*d = outside
 		}
 	}
-	own.Unified = own.Unified.whole()
+	own.Unified = own.Unified.unsplit()
 	return own, nil
 }
 
@@ -158,7 +161,7 @@ func (h *cgroupHost) close() error {
 	h.background.Wait()
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for d := range h.lingers {
+	for d := range h.awaitingRemoval {
 		h.discard(d)
 	}
 	if h.scope != nil {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tollrun/tollrun/internal/proc/kernfile"
 )
 
 var opened sync.Map // the names of hosts
@@ -78,7 +80,7 @@ func TestKernelLimitsAreSet(t *testing.T) {
 		}
 	}
 	for file, value := range want {
-		if got, err := readKernelFile(file); strings.TrimSpace(string(got)) != value {
+		if got, err := kernfile.Read(file); strings.TrimSpace(got) != value {
 			t.Errorf("%s = %q, %v, want %s", file, got, err, value)
 		}
 	}
@@ -181,21 +183,6 @@ func TestMountLocate(t *testing.T) {
 	} {
 		if got := (mount{point: mountRoot, root: c.root}).locate(c.path); string(got) != c.want {
 			t.Errorf("%q in a mount of %q = %q, want %q", c.path, c.root, got, c.want)
-		}
-	}
-}
-
-func TestRuntimeID(t *testing.T) {
-	id := strings.Repeat("0123456789abcdef", 4)
-	for path, want := range map[string]string{
-		"/docker/" + id:                         id[:12],
-		"/system.slice/docker-" + id + ".scope": id[:12],
-		"/kubepods.slice/kubepods-pod1.slice/cri-containerd-" + id + ".scope/" + strings.Repeat("f", 64): id[:12],
-		"/user.slice/user-1000.slice/user@1000.service/docker-" + id + ".scope":                          "",
-		"/user.slice/user-1000.slice/session-3.scope":                                                    "",
-	} {
-		if got := runtimeID(path); got != want {
-			t.Errorf("%s = %q, want %q", path, got, want)
 		}
 	}
 }

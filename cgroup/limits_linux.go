@@ -2,16 +2,18 @@ package cgroup
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/containerd/cgroups/v3/cgroup1"
 	"github.com/containerd/cgroups/v3/cgroup2"
 	"github.com/opencontainers/runtime-spec/specs-go"
 )
 
-// Jobs get half the default CPU weight, so that a shell stays quick.
+// Jobs get half the default CPU and I/O weights, so that a shell stays quick.
 const (
 	cpuWeight uint64 = 50
 	cpuShares uint64 = 512
+	ioWeight  uint64 = 50
 )
 
 func (d dir) v2() (*cgroup2.Manager, error) {
@@ -38,9 +40,13 @@ func (d dir) v1Memory() (cgroup1.Cgroup, error) {
 // limitV2 sets whichever of our limits d has the controllers for. With whole
 // set, a kill for memory takes all of its processes.
 //
-// memory.high is not used: it stalls a job where it should end it. Swap is
-// closed for the same reason.
-func limitV2(d dir, limit int64, whole bool) error {
+// memory.high is not used: it stalls a job where it should end it. A limit
+// of our own comes with noSwap for the same reason.
+func limitV2(d dir, limit int64, noSwap, whole bool) error {
+	// Which of these exists, and works, depends on the I/O scheduler.
+	for _, file := range []string{"io.weight", "io.bfq.weight"} {
+		_ = d.write(file, strconv.FormatUint(ioWeight, 10))
+	}
 	var resources cgroup2.Resources
 	if d.has("cpu.weight") {
 		resources.CPU = &cgroup2.CPU{Weight: new(cpuWeight)}
@@ -49,7 +55,7 @@ func limitV2(d dir, limit int64, whole bool) error {
 		resources.Memory = &cgroup2.Memory{OOMGroup: &whole}
 		if limit > 0 {
 			resources.Memory.Max = &limit
-			if d.has("memory.swap.max") {
+			if noSwap && d.has("memory.swap.max") {
 				resources.Memory.Swap = new(int64(0))
 			}
 		}
@@ -64,11 +70,13 @@ func limitV2(d dir, limit int64, whole bool) error {
 	return nil
 }
 
-func limitV1(d dir, limit int64) error {
+func limitV1(d dir, limit int64, noSwap bool) error {
 	// A parent that has the OOM killer off passes that on, and the job would hang.
 	memory := specs.LinuxMemory{DisableOOMKiller: new(false)}
 	if limit > 0 {
 		memory.Limit = &limit
+	}
+	if noSwap {
 		if d.has("memory.memsw.limit_in_bytes") {
 			memory.Swap = &limit // memory and swap together
 		} else {

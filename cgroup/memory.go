@@ -23,3 +23,7 @@ func ReadMemory() (Memory, error) {
 // ReadMachineMemory ignores the limits on this process. It suits a daemon
 // whose jobs do not run under them: a system service or a sidecar.
 func ReadMachineMemory() (Memory, error) { return readMachineMemory() }
+
+// ReadShmem returns the bytes that the machine holds in tmpfs and other shared
+// memory, which outlast the processes that wrote them. It is 0 except on Linux.
+func ReadShmem() int64 { return readShmem() }

@@ -5,29 +5,36 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/proc/kernfile"
 )
 
 var ownMounts = sync.OnceValues(readMounts)
 
 func readMachineMemory() (Memory, error) {
-	info, err := readKernelFile("/proc/meminfo")
+	info, err := kernfile.Read("/proc/meminfo")
 	if err != nil {
 		return Memory{}, err
 	}
-	size := func(key string) int64 { return number(strings.TrimSuffix(field(string(info), key), "kB")) << 10 }
-	pressure, _ := readKernelFile("/proc/pressure/memory")
-	return Memory{Total: size("MemTotal:"), Available: size("MemAvailable:"), Pressure: stalled(string(pressure))}, nil
+	pressure, _ := kernfile.Read("/proc/pressure/memory")
+	return Memory{Total: kernfile.Size(info, "MemTotal:"), Available: kernfile.Size(info, "MemAvailable:"), Pressure: stalled(pressure)}, nil
+}
+
+func readShmem() int64 {
+	info, _ := kernfile.Read("/proc/meminfo")
+	return kernfile.Size(info, "Shmem:")
 }
 
 func stalled(pressure string) float64 {
-	recent, _, _ := strings.Cut(field(pressure, "some"), " ")
+	recent, _, _ := strings.Cut(kernfile.Field(pressure, "some"), " ")
 	percent, _ := strconv.ParseFloat(strings.TrimPrefix(recent, "avg10="), 64)
 	return percent
 }
 
 func withinOwnLimits(m Memory) Memory {
 	mounts, mountsErr := ownMounts()
-	in, err := readMembership(os.Getpid())
+	in, err := proc.CgroupsOf(os.Getpid())
 	if mountsErr != nil || err != nil {
 		return m
 	}
@@ -37,14 +44,14 @@ func withinOwnLimits(m Memory) Memory {
 	}
 	machine := m.Total
 	for d := range own.upwards() {
-		limit := number(d.text(names.limit))
+		limit := kernfile.Number(d.text(names.limit))
 		if limit <= 0 || limit >= machine {
 			continue
 		}
 		stat := d.text("memory.stat")
-		used := number(d.text(names.current))
+		used := kernfile.Number(d.text(names.current))
 		for _, key := range names.cache {
-			used -= number(field(stat, key))
+			used -= kernfile.Number(kernfile.Field(stat, key))
 		}
 		m.Total = min(m.Total, limit)
 		m.Available = max(0, min(m.Available, limit-used, limit))
@@ -57,17 +64,17 @@ func withinOwnLimits(m Memory) Memory {
 type memoryNames struct {
 	limit, current, peak string
 	events               string // has oom_kill
-	anon, cache          []string
+	anon, shmem          string
+	cache                []string
 }
 
-// Shared memory counts as anonymous: without swap it cannot be reclaimed either.
 var (
 	v2Memory = memoryNames{
 		limit: "memory.max", current: "memory.current", peak: "memory.peak", events: "memory.events.local",
-		anon: []string{"anon", "shmem"}, cache: []string{"active_file", "inactive_file", "slab_reclaimable"},
+		anon: "anon", shmem: "shmem", cache: []string{"active_file", "inactive_file", "slab_reclaimable"},
 	}
 	v1Memory = memoryNames{
 		limit: "memory.limit_in_bytes", current: "memory.usage_in_bytes", peak: "memory.max_usage_in_bytes", events: "memory.oom_control",
-		anon: []string{"total_rss", "total_shmem"}, cache: []string{"total_active_file", "total_inactive_file"},
+		anon: "total_rss", shmem: "total_shmem", cache: []string{"total_active_file", "total_inactive_file"},
 	}
 )

@@ -1,29 +1,15 @@
 package cgroup
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/containerd/cgroups/v3"
 	"github.com/prometheus/procfs"
+
+	"github.com/tollrun/tollrun/internal/proc"
 )
-
-// membership is the cgroups of a process, as paths in our cgroup namespace.
-type membership struct{ unified, memory, cpu string }
-
-func readMembership(pid int) (membership, error) {
-	text, err := readProc(pid, "cgroup")
-	if err != nil {
-		return membership{}, err
-	}
-	v1, unified, err := cgroups.ParseCgroupFromReaderUnified(strings.NewReader(text))
-	return membership{unified: unified, memory: v1["memory"], cpu: v1["cpu"]}, err
-}
-
-func (m membership) path() string { return cmp.Or(m.unified, m.memory) }
 
 // mount is one hierarchy. In a container it may show only a part: root.
 type mount struct {
@@ -41,33 +27,37 @@ func (m mount) locate(path string) dir {
 }
 
 // mounts are the hierarchies that we use. The v1 ones are absent on a v2 host.
-type mounts struct{ unified, memory, cpu mount }
+type mounts struct{ unified, memory, cpu, pids mount }
 
 // dirs holds a cgroup in each of those hierarchies.
 type dirs struct {
 	Unified dir `json:"unified,omitempty"`
 	Memory  dir `json:"memory,omitempty"`
 	CPU     dir `json:"cpu,omitempty"`
+	Pids    dir `json:"pids,omitempty"`
 }
 
 func (d dirs) all() []dir {
-	return slices.DeleteFunc([]dir{d.Unified, d.Memory, d.CPU}, func(d dir) bool { return d == "" })
+	return slices.DeleteFunc([]dir{d.Unified, d.Memory, d.CPU, d.Pids}, func(d dir) bool { return d == "" })
 }
 
-func (d *dirs) each() [3]*dir { return [3]*dir{&d.Unified, &d.Memory, &d.CPU} }
+func (d *dirs) each() [4]*dir { return [4]*dir{&d.Unified, &d.Memory, &d.CPU, &d.Pids} }
 
 // holds reports whether other lies in d in any hierarchy.
 func (d dirs) holds(other dirs) bool {
-	return d.Unified.holds(other.Unified) || d.Memory.holds(other.Memory) || d.CPU.holds(other.CPU)
+	return d.Unified.holds(other.Unified) || d.Memory.holds(other.Memory) || d.CPU.holds(other.CPU) || d.Pids.holds(other.Pids)
 }
 
-func (m mounts) locate(in membership) dirs {
-	return dirs{Unified: m.unified.locate(in.unified), Memory: m.memory.locate(in.memory), CPU: m.cpu.locate(in.cpu)}
+func (m mounts) locate(in proc.Cgroups) dirs {
+	return dirs{
+		Unified: m.unified.locate(in.Unified), Memory: m.memory.locate(in.Memory),
+		CPU: m.cpu.locate(in.CPU), Pids: m.pids.locate(in.Pids),
+	}
 }
 
 // find returns the cgroups that a process is in.
 func (m mounts) find(p Process) (dirs, error) {
-	in, err := readMembership(p.PID)
+	in, err := proc.CgroupsOf(p.PID)
 	if err != nil {
 		return dirs{}, err
 	}
@@ -87,6 +77,7 @@ func readMounts() (mounts, error) {
 		here := mount{point: dir(info.MountPoint), root: info.Root}
 		_, memory := info.SuperOptions["memory"]
 		_, cpu := info.SuperOptions["cpu"]
+		_, pids := info.SuperOptions["pids"]
 		if here.point == mountRoot {
 			m = mounts{} // it hides what was mounted before
 		}
@@ -98,6 +89,8 @@ func readMounts() (mounts, error) {
 			m.memory = here
 		case info.FSType == "cgroup" && cpu:
 			m.cpu = here
+		case info.FSType == "cgroup" && pids:
+			m.pids = here
 		}
 	}
 	if m.unified.point == "" && m.memory.point == "" {

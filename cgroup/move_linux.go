@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+
+	"github.com/tollrun/tollrun/internal/proc"
 )
 
 // move puts one process in a cgroup.
@@ -12,7 +14,7 @@ func (h *cgroupHost) move(to dir, p Process) error {
 	if !p.Alive() {
 		return gone(p.PID)
 	}
-	err := to.admit(p.PID)
+	err := to.addProcess(p.PID)
 	if errors.Is(err, fs.ErrPermission) && h.scope != nil {
 		if path, ok := h.scope.holds(to); ok {
 			err = h.scope.attach(path, p.PID)
@@ -27,12 +29,12 @@ func (h *cgroupHost) move(to dir, p Process) error {
 // sweep moves running processes and their descendants, in each hierarchy where
 // route gives them a destination. A move races with forks and stopping them
 // would show in their shell, so it goes on until a pass finds nothing to move.
-func (h *cgroupHost) sweep(root Process, route func(hierarchy int, at dir) dir) error {
-	members := []Process{root}
+func (h *cgroupHost) sweep(members []Process, spare func(Process) bool, route func(hierarchy int, at dir) dir) error {
+	root := members[0]
 	for range maxRounds {
 		// Starting from all that were seen keeps those whose parent has ended.
 		var err error
-		if members, err = family(members...); err != nil {
+		if members, err = h.machine.family(spare, members...); err != nil {
 			return err
 		}
 		moved := false
@@ -59,49 +61,90 @@ func (h *cgroupHost) sweep(root Process, route func(hierarchy int, at dir) dir) 
 	return fmt.Errorf("the descendants of process %d fork faster than they can be moved", root.PID)
 }
 
-// sweepIn brings in the descendants that Main had before it was moved. One in
-// a cgroup of its own stays there: that may have tighter limits.
-func (t *cgroupTree) sweepIn() error {
-	origin, job := t.state.Origin.each(), t.state.Dirs.each()
-	return t.host.sweep(t.state.Main, func(hierarchy int, at dir) dir {
-		if at.whole() != *origin[hierarchy] {
+// sweepIn brings in those of some processes and their descendants that are in
+// the cgroups from. One in a cgroup of its own stays: that may have tighter limits.
+func (t *cgroupTree) sweepIn(from dirs, roots ...Process) error {
+	t.late.Store(true)
+	source, job := from.each(), t.state.Dirs.each()
+	return t.host.sweep(roots, t.spare, func(hierarchy int, at dir) dir {
+		if at.unsplit() != source[hierarchy].unsplit() || at == *job[hierarchy] {
 			return ""
 		}
 		return *job[hierarchy]
 	})
 }
 
+// sessionOf returns a process and, if it leads a session, the others in that.
+func (h *cgroupHost) sessionOf(leader Process) []Process {
+	found := []Process{leader}
+	_, _ = h.machine.table.Refresh() // the sweep reports a table that cannot be read
+	if s, err := proc.Process(leader).Status(); err != nil || s.Session != leader.PID {
+		return found
+	}
+	rows, _ := h.machine.table.Since(0)
+	for _, s := range rows {
+		if s.Session == leader.PID && s.Start >= leader.Start {
+			found = append(found, Process(s.Process))
+		}
+	}
+	return found
+}
+
+func (t *cgroupTree) Add(p Process) error {
+	from, err := t.host.mounts.find(p)
+	if err != nil {
+		return err
+	}
+	origin, job := t.state.Origin.each(), t.state.Dirs.each()
+	for hierarchy, at := range from.each() {
+		own := *job[hierarchy]
+		sameLimits := at.unsplit() == *origin[hierarchy] || t.host.owns(*at) && at.parent() == own.parent()
+		if own != "" && !own.holds(*at) && !sameLimits {
+			return fmt.Errorf("add process %d: it would leave the limits of its cgroup, %s", p.PID, *at)
+		}
+	}
+	defer t.expireSample()
+	if err := t.sweepIn(from, p); err != nil {
+		return fmt.Errorf("add process %d: %w", p.PID, err)
+	}
+	t.configure(func() ([]Process, error) { return t.machine.family(t.spare, p) })
+	return nil
+}
+
 func (t *cgroupTree) HandBack(p Process) error {
 	if !t.Contains(p) {
 		return fmt.Errorf("hand back process %d: %w", p.PID, ErrNotMember)
 	}
-	leaving, err := family(p)
-	if err != nil {
-		return err
-	}
-	defer t.departures.announce()
+	var err error
 	home := t.state.Origin
 	if home.Unified.id() != t.state.OriginID {
 		err = fmt.Errorf("the caller's cgroup: %w", ErrGone)
 	} else {
-		home.Unified = home.Unified.residence()
+		home.Unified = home.Unified.procsDir()
 		err = t.sweepOut(p, home)
 	}
 	if err != nil && t.inPool() {
-		err = t.setAside(p)
+		err = t.moveToShared(p)
 	}
 	if err != nil {
 		return fmt.Errorf("hand back process %d: %w", p.PID, err)
 	}
-	if slices.Contains(leaving, t.state.Main) {
-		t.mainLeft.Store(true)
-	}
+	t.forget(p)
+	t.unconfigure(p)
 	return nil
 }
 
-// setAside is for a server whose caller's cgroup is gone, or closed to us as a
+func (t *cgroupTree) forget(p Process) {
+	if main := t.state.Main; p == main || slices.Contains(proc.Process(main).Ancestors(), proc.Process(p)) {
+		t.mainLeft.Store(true)
+	}
+	t.expireSample()
+	t.departures.announce()
+}
+
+// moveToShared is for a server whose caller's cgroup is gone, or closed to us as a
 // login session is. Beside the job, the copies of the caller's limits still hold.
-func (t *cgroupTree) setAside(server Process) error {
+func (t *cgroupTree) moveToShared(server Process) error {
 	shared := t.state.Dirs.Unified.parent().child(sharedPrefix + t.host.name)
 	defer t.host.removeWhenEmpty(shared)
 	defer t.host.pin(shared.name())()
@@ -113,7 +156,7 @@ func (t *cgroupTree) setAside(server Process) error {
 
 func (t *cgroupTree) sweepOut(root Process, home dirs) error {
 	job, to := t.state.Dirs.each(), home.each()
-	return t.host.sweep(root, func(hierarchy int, at dir) dir {
+	return t.host.sweep([]Process{root}, nil, func(hierarchy int, at dir) dir {
 		if !job[hierarchy].holds(at) {
 			return ""
 		}

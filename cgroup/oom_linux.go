@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tollrun/tollrun/internal/proc/kernfile"
 )
 
 // oomCauses follows the memory limits above a job. The kernel counts a kill in
@@ -22,14 +24,14 @@ type oomCauses interface {
 	close()
 }
 
-// blameFor is how long a limit that ran out can be the cause of a kill.
-const blameFor = time.Minute
+// causeLasts is how long a limit that ran out can be the cause of a kill.
+const causeLasts = time.Minute
 
 // countOOMs reads how often each limit from the job's own upwards has run out.
 func countOOMs(job dir) map[dir]int64 {
 	counts := make(map[dir]int64)
 	for d := range job.upwards() {
-		if n := number(field(d.text(v2Memory.events), "oom")); n > 0 {
+		if n := kernfile.Number(kernfile.Field(d.text(v2Memory.events), "oom")); n > 0 {
 			counts[d] = n
 		}
 	}
@@ -65,7 +67,7 @@ func (c *v2Causes) latest() OOM {
 		break
 	}
 	c.counts = counts
-	if time.Since(c.seen) > blameFor {
+	if time.Since(c.seen) > causeLasts {
 		return MachineLimit
 	}
 	return c.cause
@@ -75,7 +77,7 @@ func (c *v2Causes) await(ctx context.Context, killed func() bool) {
 	// The library's event channel cannot be cancelled, and spends one of the
 	// user's few inotify instances on each job.
 	if fd, err := unix.Open(c.job.file(v2Memory.events), unix.O_RDONLY|unix.O_CLOEXEC, 0); err == nil {
-		_ = awaitReadable(ctx, fd, killed)
+		_ = kernfile.AwaitReadable(ctx, fd, killed)
 	}
 }
 
@@ -145,7 +147,7 @@ func (c *v1Causes) latest() OOM {
 		return CallerLimit
 	case c.missedLimit == 0:
 		return MachineLimit
-	case number(c.job.text(v1Memory.peak)) >= c.missedLimit-slack:
+	case kernfile.Number(c.job.text(v1Memory.peak)) >= c.missedLimit-slack:
 		return OwnLimit
 	}
 	return CallerLimit
@@ -156,7 +158,7 @@ func (c *v1Causes) await(ctx context.Context, killed func() bool) {
 	const patience, pause = 5 * time.Second, 10 * time.Millisecond
 	for seen := uint64(0); !killed(); {
 		fd, err := unix.FcntlInt(uintptr(c.own.fd), unix.F_DUPFD_CLOEXEC, 0)
-		if err != nil || awaitReadable(ctx, fd, func() bool { return c.own.count() > seen }) != nil {
+		if err != nil || kernfile.AwaitReadable(ctx, fd, func() bool { return c.own.count() > seen }) != nil {
 			return
 		}
 		seen = c.own.count()

@@ -57,22 +57,22 @@ func (h *cgroupHost) abandon(t *cgroupTree) {
 func (h *cgroupHost) removeWhenEmpty(d dir) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.live[d.name()] > 0 || h.lingers[d] || h.discard(d) || h.closing.Err() != nil {
+	if h.live[d.name()] > 0 || h.awaitingRemoval[d] || h.discard(d) || h.closing.Err() != nil {
 		return
 	}
-	h.lingers[d] = true
+	h.awaitingRemoval[d] = true
 	h.background.Go(func() {
 		_ = new(departures).waitEmpty(h.closing, recheckEvery, func() ([]Process, bool, error) {
 			h.mu.Lock()
 			done := h.live[d.name()] == 0 && h.discard(d)
 			if done {
-				delete(h.lingers, d)
+				delete(h.awaitingRemoval, d)
 			}
 			h.mu.Unlock()
 			if done {
 				return nil, true, nil
 			}
-			members, err := occupants([]dir{d})
+			members, err := listProcesses([]dir{d})
 			return members, false, err
 		})
 	})
@@ -86,7 +86,7 @@ func (h *cgroupHost) removeOrphans(keep []Tree) error {
 		}
 	}
 	var errs []error
-	for _, top := range (dirs{h.mounts.unified.point, h.mounts.memory.point, h.mounts.cpu.point}).all() {
+	for _, top := range (dirs{h.mounts.unified.point, h.mounts.memory.point, h.mounts.cpu.point, h.mounts.pids.point}).all() {
 		for _, d := range top.subtree() {
 			switch {
 			case h.closing.Err() != nil:

@@ -5,18 +5,36 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/tollrun/tollrun/internal/proc"
 )
 
-func (h *cgroupHost) contain(spec Spec) (Tree, error) {
-	origin, err := h.originOf(spec)
+func (h *cgroupHost) contain(spec Spec, o JobOptions, wholeSession bool) (tree, error) {
+	from, err := h.originOf(spec)
 	if err != nil {
 		return nil, err
 	}
-	t := h.newTree(cgroupState{Name: h.jobName(spec.ID), Main: spec.Main, Limit: spec.Memory, Origin: origin})
-	t.state.OriginID = origin.Unified.id()
-	if h.kind() == Hybrid {
-		err = t.placeHybrid()
-	} else {
+	t := h.newTree(cgroupState{Name: h.jobName(spec.ID), Main: spec.Main, Limit: spec.Memory, Origin: from, OriginID: from.Unified.id()})
+	t.spare, t.settings = o.Spare, newSettings(spec, o)
+	parents := from
+	beside, _ := o.Beside.(*cgroupTree)
+	if beside != nil && beside.isAt(from) {
+		t.state.Origin, t.state.OriginID = beside.state.Origin, beside.state.OriginID
+		for hierarchy, d := range beside.state.Dirs.each() {
+			if *d != "" {
+				*parents.each()[hierarchy] = d.parent()
+			}
+		}
+	}
+	switch {
+	case h.kind() == Hybrid:
+		err = t.placeHybrid(parents)
+	case parents != from:
+		err = t.placeUnified(parents.Unified, makeBeneath)
+		if t.memoryDir() == "" {
+			t.missing = beside.missing
+		}
+	default:
 		err = t.placeV2()
 	}
 	if err != nil {
@@ -24,14 +42,32 @@ func (h *cgroupHost) contain(spec Spec) (Tree, error) {
 		return nil, err
 	}
 	// A pid is all that the kernel takes, so see that it was still Main's.
-	if _, err := spec.Main.status(); err != nil && !spec.Running {
+	if _, err := proc.Process(spec.Main).Status(); err != nil && !spec.Running {
 		h.abandon(t)
 		return nil, err
 	}
+	if t.pidsDir() == "" {
+		t.settings.limitForks(spec.Main)
+	}
 	if spec.Running {
-		t.missing = errors.Join(t.missing, t.sweepIn())
+		roots := []Process{spec.Main}
+		if wholeSession {
+			roots = h.sessionOf(spec.Main)
+		}
+		t.missing = errors.Join(t.missing, t.sweepIn(from, roots...))
 	}
 	return t, nil
+}
+
+// isAt reports whether at is the job's own cgroup in each hierarchy that it has.
+// A process further down may be under tighter limits.
+func (t *cgroupTree) isAt(at dirs) bool {
+	for hierarchy, d := range t.state.Dirs.each() {
+		if *d != "" && *d != *at.each()[hierarchy] {
+			return false
+		}
+	}
+	return true
 }
 
 // originOf returns the cgroups whose limits a job must stay under.
@@ -49,7 +85,7 @@ func (h *cgroupHost) originOf(spec Spec) (dirs, error) {
 	if origin.Unified == "" && origin.Memory == "" {
 		return dirs{}, fmt.Errorf("the cgroup of process %d is outside those that the daemon can see", spec.Main.PID)
 	}
-	origin.Unified = origin.Unified.whole()
+	origin.Unified = origin.Unified.unsplit()
 	return origin, nil
 }
 
@@ -62,16 +98,16 @@ func (t *cgroupTree) placeV2() error {
 	case insideJob(origin):
 		better = errors.New("the caller is inside another job, whose limits apply")
 	case h.sidecar:
-		better = t.placeUnified(h.makeBeside)
+		better = t.placeUnified(origin, h.makeBySplit)
 	case h.noPool != nil:
 		better = h.noPool
 	default:
 		if better = h.confinement(t.state.Main, origin); better == nil {
-			better = t.placeUnified(h.makeInPool)
+			better = t.placeUnified(origin, h.makeInPool)
 		}
 	}
 	if better != nil {
-		if err := t.placeUnified(makeBeneath); err != nil {
+		if err := t.placeUnified(origin, makeBeneath); err != nil {
 			return fmt.Errorf("%w (and beneath the caller: %w)", better, err)
 		}
 	}
@@ -88,14 +124,15 @@ func makeBeneath(origin dir, name string) (dir, error) {
 }
 
 // placeUnified has create make the job's v2 cgroup, limits it and moves Main in.
-func (t *cgroupTree) placeUnified(create func(origin dir, name string) (dir, error)) error {
+func (t *cgroupTree) placeUnified(origin dir, create func(origin dir, name string) (dir, error)) error {
 	h := t.host
 	h.mu.Lock()
-	job, err := create(t.state.Origin.Unified, t.state.Name)
+	job, err := create(origin, t.state.Name)
 	h.mu.Unlock()
 	controlled := job.has(v2Memory.limit)
 	if err == nil {
-		err = limitV2(job, t.state.Limit, true)
+		err = errors.Join(limitV2(job, t.memoryLimit(job, v2Memory), t.state.Limit > 0, true),
+			job.inheritLimit("pids.max", int64(t.settings.MaxProcesses)), job.inheritCPU())
 	}
 	if err == nil && controlled {
 		t.state.Baseline = countOOMs(job)
@@ -109,23 +146,34 @@ func (t *cgroupTree) placeUnified(create func(origin dir, name string) (dir, err
 		h.discard(job)
 		return err
 	}
-	t.state.Dirs.Unified, t.state.Controlled = job, controlled
+	t.state.Dirs.Unified, t.state.Controlled, t.state.Counted = job, controlled, job.has("pids.max")
 	if controlled {
 		t.causes = newV2Causes(job, t.state.Baseline)
 	}
 	return nil
 }
 
+// memoryLimit returns the tighter of the job's own limit and those above its
+// cgroup, and notes which it was.
+func (t *cgroupTree) memoryLimit(job dir, names memoryNames) int64 {
+	if !job.has(names.limit) {
+		return 0
+	}
+	limit := tighter(t.state.Limit, job.tightest(names.limit))
+	t.state.Inherited = limit != t.state.Limit
+	return limit
+}
+
 // placeHybrid puts the job beneath its caller in each hierarchy: v2 to kill and
 // count it, v1 to limit it. Either is enough to contain it.
-func (t *cgroupTree) placeHybrid() error {
-	h, origin := t.host, t.state.Origin
+func (t *cgroupTree) placeHybrid(origin dirs) error {
+	h := t.host
 	unifiedErr := errors.New("no cgroup v2 is mounted")
 	if origin.Unified != "" {
-		unifiedErr = t.placeUnified(makeBeneath)
+		unifiedErr = t.placeUnified(origin.Unified, makeBeneath)
 	}
 	memoryErr := t.placeV1(origin.Memory, &t.state.Dirs.Memory, func(job dir) (err error) {
-		if err := limitV1(job, t.state.Limit); err != nil {
+		if err := limitV1(job, t.memoryLimit(job, v1Memory), t.state.Limit > 0); err != nil {
 			return err
 		}
 		causes, err := newV1Causes(job, 0)
@@ -140,8 +188,11 @@ func (t *cgroupTree) placeHybrid() error {
 			return t.missing
 		}
 	}
-	// A job runs well enough without the lower weight.
-	_ = t.placeV1(origin.CPU, &t.state.Dirs.CPU, weighV1)
+	// A job runs well enough without the lower weight, and its processes can be counted.
+	_ = t.placeV1(origin.CPU, &t.state.Dirs.CPU, func(job dir) error { return errors.Join(weighV1(job), job.inheritCPU()) })
+	_ = t.placeV1(origin.Pids, &t.state.Dirs.Pids, func(job dir) error {
+		return job.inheritLimit("pids.max", int64(t.settings.MaxProcesses))
+	})
 	return nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tollrun/tollrun/internal/proc"
 )
 
 // The pool's cgroups exist only while they hold a job, so an idle daemon that is
@@ -71,7 +73,7 @@ func (h *cgroupHost) makeInPool(origin dir, name string) (dir, error) {
 	if err != nil {
 		return "", err
 	}
-	controllers := []string{"memory", "pids", "cpu"}
+	controllers := []string{"memory", "pids", "cpu", "io"}
 	job := h.pool()
 	for _, l := range levels {
 		job = job.child(l.name)
@@ -89,7 +91,7 @@ func (h *cgroupHost) makeInPool(origin dir, name string) (dir, error) {
 		return job, err
 	}
 	at := h.pool()
-	if err := limitV2(at, h.poolSize, false); err != nil {
+	if err := limitV2(at, h.poolSize, true, false); err != nil {
 		return job, err
 	}
 	for _, l := range levels {
@@ -114,11 +116,21 @@ func (h *cgroupHost) delegate(controllers []string) error {
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(pids, func(pid int) bool { return pid != os.Getpid() }) {
+		if slices.ContainsFunc(pids, isStranger) {
 			return errShared
 		}
 	}
 	return h.split(h.base, controllers...)
+}
+
+// isStranger reports whether a process is neither the daemon nor started by it.
+func isStranger(pid int) bool {
+	p, err := proc.Find(pid)
+	if pid == 0 || err != nil {
+		return pid == 0 || !errors.Is(err, ErrGone)
+	}
+	ours := func(p proc.Process) bool { return p.PID == os.Getpid() }
+	return !ours(p) && !slices.ContainsFunc(p.Ancestors(), ours)
 }
 
 // levelsOf copies, outermost first, each limited cgroup that a job would leave.
@@ -159,12 +171,17 @@ func (h *cgroupHost) levelsOf(origin dir) ([]level, error) {
 func (h *cgroupHost) setPool(size int64) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if size != h.poolSize && h.pooled && h.pool().has(v2Memory.limit) {
+		var err error
+		if size == 0 {
+			err = h.pool().write(v2Memory.limit, "max")
+		} else {
+			err = limitV2(h.pool(), size, true, false)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	h.poolSize = size
-	if !h.pooled || !h.pool().has(v2Memory.limit) {
-		return nil
-	}
-	if size == 0 {
-		return h.pool().write(v2Memory.limit, "max")
-	}
-	return limitV2(h.pool(), size, false)
+	return nil
 }

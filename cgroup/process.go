@@ -1,13 +1,11 @@
 package cgroup
 
 import (
-	"cmp"
-	"errors"
+	"context"
 	"fmt"
-	"os"
-	"slices"
-	"sync"
 	"syscall"
+
+	"github.com/tollrun/tollrun/internal/proc"
 )
 
 // Process names one process of this boot, even after its pid is used again.
@@ -29,133 +27,48 @@ type Description struct {
 	Container string // empty on the host, in our own container and in a mere sandbox
 }
 
-// status is one row of the process table.
-type status struct {
-	Process
-	parent, group int
-	ended         bool // a zombie
-}
-
 func gone(pid int) error { return fmt.Errorf("process %d: %w", pid, ErrGone) }
+
+func byAge(a, b Process) int { return proc.ByAge(proc.Process(a), proc.Process(b)) }
 
 // FindProcess returns the process that has the pid now, which may be a zombie.
 func FindProcess(pid int) (Process, error) {
-	s, err := readStatus(pid)
-	return s.Process, err
-}
-
-func (p Process) status() (status, error) {
-	s, err := readStatus(p.PID)
-	if err == nil && s.Process != p {
-		return status{}, gone(p.PID)
-	}
-	return s, err
+	p, err := proc.Find(pid)
+	return Process(p), err
 }
 
 // Alive reports whether the process still runs. A zombie does not.
-func (p Process) Alive() bool {
-	s, err := p.status()
-	return err == nil && !s.ended
-}
+func (p Process) Alive() bool { return proc.Process(p).Alive() }
 
 // Signal signals the process, and never a later one with its pid. The error is
 // [ErrGone] if it has ended.
-func (p Process) Signal(sig syscall.Signal) error {
-	if p.PID <= 0 {
-		return gone(p.PID)
-	}
-	// On Linux the handle is a pidfd, so a check made after taking it holds.
-	handle, err := os.FindProcess(p.PID)
-	if err != nil {
-		return fmt.Errorf("find process %d: %w", p.PID, err)
-	}
-	defer handle.Release() //nolint:errcheck // only closes the pidfd
-	if !p.Alive() {
-		return gone(p.PID)
-	}
-	switch err := handle.Signal(sig); {
-	case errors.Is(err, os.ErrProcessDone):
-		return gone(p.PID)
-	case err != nil:
-		return fmt.Errorf("signal process %d: %w", p.PID, err)
-	}
-	return nil
-}
+func (p Process) Signal(sig syscall.Signal) error { return proc.Process(p).Signal(sig) }
+
+// Wait returns nil once the process has ended. It needs no thread of its own.
+func (p Process) Wait(ctx context.Context) error { return proc.Process(p).Wait(ctx) }
 
 // Parent returns the process's parent. The error is [ErrGone] if either has
 // ended, or if the parent is not visible from here.
 func (p Process) Parent() (Process, error) {
-	for {
-		s, err := p.status()
-		if err != nil {
-			return Process{}, err
-		}
-		parent, err := FindProcess(s.parent)
-		// If the parent ended meanwhile, p has a new one.
-		if again, _ := p.status(); again.parent == s.parent {
-			return parent, err
-		}
-	}
+	parent, err := proc.Process(p).Parent()
+	return Process(parent), err
 }
 
 // Children lists the living children, oldest first.
 func (p Process) Children() ([]Process, error) {
-	table, err := readTable()
-	if err != nil {
-		return nil, err
-	}
-	if table[p.PID].Process != p {
-		return nil, gone(p.PID)
-	}
+	found, err := proc.Process(p).Children()
 	var children []Process
-	for _, s := range table {
-		if s.parent == p.PID && !s.ended {
-			children = append(children, s.Process)
-		}
+	for _, child := range found {
+		children = append(children, Process(child))
 	}
-	slices.SortFunc(children, byAge)
-	return children, nil
+	return children, err
 }
 
 // Describe reads what the kernel knows of the process.
 func (p Process) Describe() (Description, error) {
-	d, err := describe(p.PID)
-	s, changed := p.status()
-	if err := cmp.Or(changed, err); err != nil {
-		return Description{}, err
-	}
-	d.Group = s.group
-	return d, nil
+	d, err := proc.Process(p).Describe()
+	return Description(d), err
 }
 
 // BootID differs after every reboot. It is empty if the system does not tell.
-func BootID() string { return bootID() }
-
-var bootID = sync.OnceValue(readBootID)
-
-func byAge(a, b Process) int {
-	return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.PID, b.PID))
-}
-
-// family lists the living among roots and their descendants, parents first.
-func family(roots ...Process) ([]Process, error) {
-	table, err := readTable()
-	if err != nil {
-		return nil, err
-	}
-	children := make(map[int][]Process)
-	for _, s := range table {
-		children[s.parent] = append(children[s.parent], s.Process)
-	}
-	var found []Process
-	seen := make(map[Process]bool)
-	for next := slices.Clone(roots); len(next) > 0; next = next[1:] {
-		p := next[0]
-		if s := table[p.PID]; s.Process == p && !s.ended && !seen[p] {
-			seen[p] = true
-			found = append(found, p)
-			next = append(next, children[p.PID]...)
-		}
-	}
-	return found, nil
-}
+func BootID() string { return proc.BootID() }

@@ -16,8 +16,8 @@ import (
 	"github.com/godbus/dbus/v5"
 )
 
-// systemdPatience bounds one conversation with systemd.
-const systemdPatience = 20 * time.Second
+// systemdTimeout bounds one exchange with systemd.
+const systemdTimeout = 20 * time.Second
 
 // scope is a transient unit whose cgroup systemd delegates to us, from the
 // system manager for root and from the user's own for anyone else.
@@ -31,8 +31,8 @@ type scope struct {
 
 	// A service's main process must stay in its own unit, so a child keeps the
 	// scope open for it. The child ends when this pipe closes.
-	keeper *exec.Cmd
-	pipe   io.Closer
+	placeholder *exec.Cmd
+	pipe        io.Closer
 }
 
 func systemdRuns() bool {
@@ -44,14 +44,14 @@ func newScope(name string, unified mount) *scope {
 	return &scope{unit: "tollrun-" + name + ".scope", unified: unified}
 }
 
-// talk connects straight to the manager, which needs no bus daemon. It keeps no
+// withSystemd connects straight to the manager, which needs no bus daemon. It keeps no
 // connection, because the manager sends one every change of every unit.
-func talk(converse func(context.Context, *systemd.Conn) error) error {
+func withSystemd(use func(context.Context, *systemd.Conn) error) error {
 	socket := "/run/systemd/private"
 	if uid := os.Geteuid(); uid != 0 {
 		socket = "/run/user/" + strconv.Itoa(uid) + "/systemd/private"
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), systemdPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), systemdTimeout)
 	defer cancel()
 	conn, err := systemd.NewConnection(func() (*dbus.Conn, error) {
 		conn, err := dbus.Dial("unix:path="+socket, dbus.WithContext(ctx))
@@ -64,16 +64,16 @@ func talk(converse func(context.Context, *systemd.Conn) error) error {
 		return fmt.Errorf("reach systemd: %w", err)
 	}
 	defer conn.Close()
-	return converse(ctx, conn)
+	return use(ctx, conn)
 }
 
 // acquire starts the scope, or joins it if jobs of an earlier daemon kept it alive.
 func (s *scope) acquire() (base dir, err error) {
-	pid, err := s.resident()
+	pid, err := s.firstProcess()
 	if err != nil {
 		return "", err
 	}
-	err = talk(func(ctx context.Context, conn *systemd.Conn) error {
+	err = withSystemd(func(ctx context.Context, conn *systemd.Conn) error {
 		for {
 			existed, err := s.start(ctx, conn, pid)
 			if err != nil {
@@ -92,24 +92,24 @@ func (s *scope) acquire() (base dir, err error) {
 	return base, nil
 }
 
-// resident returns the process that keeps the scope open.
-func (s *scope) resident() (pid int, err error) {
+// firstProcess returns the process that keeps the scope open.
+func (s *scope) firstProcess() (pid int, err error) {
 	// systemd before 248 sets only the first of these.
 	service := os.Getenv("NOTIFY_SOCKET") != "" && os.Getppid() == 1 || os.Getenv("SYSTEMD_EXEC_PID") == strconv.Itoa(os.Getpid())
 	if !service {
 		return os.Getpid(), nil
 	}
-	_ = s.release() // an earlier keeper was stopped with its scope
-	keeper := exec.Command("cat")
-	keeper.Env = []string{}
-	if s.pipe, err = keeper.StdinPipe(); err == nil {
-		err = keeper.Start()
+	_ = s.release() // an earlier placeholder was stopped with its scope
+	placeholder := exec.Command("cat")
+	placeholder.Env = []string{}
+	if s.pipe, err = placeholder.StdinPipe(); err == nil {
+		err = placeholder.Start()
 	}
 	if err != nil {
-		return 0, fmt.Errorf("start the keeper of %s: %w", s.unit, err)
+		return 0, fmt.Errorf("start the placeholder of %s: %w", s.unit, err)
 	}
-	s.keeper = keeper
-	return keeper.Process.Pid, nil
+	s.placeholder = placeholder
+	return placeholder.Process.Pid, nil
 }
 
 func (s *scope) start(ctx context.Context, conn *systemd.Conn, pid int) (existed bool, err error) {
@@ -120,6 +120,7 @@ func (s *scope) start(ctx context.Context, conn *systemd.Conn, pid int) (existed
 		// At the top, the weight counts against sessions and applications.
 		systemd.PropSlice("-.slice"),
 		{Name: "CPUWeight", Value: dbus.MakeVariant(cpuWeight)},
+		{Name: "IOWeight", Value: dbus.MakeVariant(ioWeight)},
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
 		{Name: "TasksMax", Value: dbus.MakeVariant(uint64(math.MaxUint64))},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
@@ -140,7 +141,7 @@ func (s *scope) start(ctx context.Context, conn *systemd.Conn, pid int) (existed
 	}
 }
 
-// join moves the resident to a leaf, so that the scope can have limited children.
+// join moves that process to a leaf, so that the scope can have limited children.
 func (s *scope) join(ctx context.Context, conn *systemd.Conn, pid int) (dir, error) {
 	property, err := conn.GetUnitTypePropertyContext(ctx, s.unit, "Scope", "ControlGroup")
 	if err != nil {
@@ -154,7 +155,7 @@ func (s *scope) join(ctx context.Context, conn *systemd.Conn, pid int) (dir, err
 	if err := base.child("agent").ensure(); err != nil {
 		return "", err
 	}
-	if base.child("agent").admit(pid) == nil {
+	if base.child("agent").addProcess(pid) == nil {
 		return base, nil
 	}
 	return base, conn.AttachProcessesToUnit(ctx, s.unit, "/agent", []uint32{uint32(pid)})
@@ -169,7 +170,7 @@ func (s *scope) holds(d dir) (path string, ok bool) {
 // attach has systemd move a process that we may not: a user cannot move one out
 // of a login session.
 func (s *scope) attach(path string, pid int) error {
-	return talk(func(ctx context.Context, conn *systemd.Conn) error {
+	return withSystemd(func(ctx context.Context, conn *systemd.Conn) error {
 		if err := conn.AttachProcessesToUnit(ctx, s.unit, path, []uint32{uint32(pid)}); err != nil {
 			return fmt.Errorf("have systemd move process %d: %w", pid, err)
 		}
@@ -178,11 +179,11 @@ func (s *scope) attach(path string, pid int) error {
 }
 
 func (s *scope) release() error {
-	if s.keeper == nil {
+	if s.placeholder == nil {
 		return nil
 	}
 	err := s.pipe.Close()
-	_ = s.keeper.Wait() // it only had to end
-	s.keeper = nil
+	_ = s.placeholder.Wait() // it only had to end
+	s.placeholder = nil
 	return err
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tollrun/tollrun/internal/proc"
 )
 
 // A v2 cgroup has either processes or children with limits. To have both, it is
@@ -17,24 +19,24 @@ import (
 // exitPause lets a process finish exiting: it cannot be moved then, but still counts.
 const exitPause = 2 * time.Millisecond
 
-// whole returns the cgroup that d stands in for, if d holds the residents of a split.
-func (d dir) whole() dir {
-	if d.name() == residentsName {
+// unsplit returns the cgroup that d stands in for, if d holds the processes of a split cgroup.
+func (d dir) unsplit() dir {
+	if d.name() == initName {
 		return d.parent()
 	}
 	return d
 }
 
-// residence returns where the processes of d are now.
-func (d dir) residence() dir {
-	if d.has(residentsName) {
-		return d.child(residentsName)
+// procsDir returns where the processes of d are now.
+func (d dir) procsDir() dir {
+	if d.has(initName) {
+		return d.child(initName)
 	}
 	return d
 }
 
-// makeBeside makes a job's cgroup beside the residents of origin.
-func (h *cgroupHost) makeBeside(origin dir, name string) (dir, error) {
+// makeBySplit makes a job's cgroup beneath origin, which it splits.
+func (h *cgroupHost) makeBySplit(origin dir, name string) (dir, error) {
 	// The job comes first: its presence keeps another daemon from rejoining.
 	job, err := makeBeneath(origin, name)
 	if err != nil {
@@ -43,7 +45,13 @@ func (h *cgroupHost) makeBeside(origin dir, name string) (dir, error) {
 	if !origin.offers("memory") {
 		return job, errNoController
 	}
-	return job, h.split(origin, "memory", "cpu")
+	if err := h.split(origin, "memory", "cpu", "pids"); err != nil {
+		return job, err
+	}
+	if origin.has(initName) {
+		origin.child(initName).inheritAll()
+	}
+	return job, nil
 }
 
 // split enables controllers beneath d, moving its processes aside if need be.
@@ -66,10 +74,10 @@ func (h *cgroupHost) split(d dir, controllers ...string) error {
 		} else if !errors.Is(err, unix.EBUSY) {
 			return err
 		}
-		if err := d.child(residentsName).ensure(); err != nil {
+		if err := d.child(initName).ensure(); err != nil {
 			return err
 		}
-		if err := h.evacuate(d, d.child(residentsName)); err != nil {
+		if err := h.moveAll(d, d.child(initName)); err != nil {
 			return err
 		}
 		if round > 0 {
@@ -81,9 +89,9 @@ func (h *cgroupHost) split(d dir, controllers ...string) error {
 
 // rejoin undoes a split that no job needs any more.
 func (h *cgroupHost) rejoin(d dir) {
-	residents := d.child(residentsName)
-	inUse := func(child dir) bool { return child != residents && strings.HasPrefix(child.name(), "tollrun-") }
-	if !d.has(residentsName) || slices.ContainsFunc(d.children(), inUse) {
+	moved := d.child(initName)
+	inUse := func(child dir) bool { return child != moved && strings.HasPrefix(child.name(), "tollrun-") }
+	if !d.has(initName) || slices.ContainsFunc(d.children(), inUse) {
 		return
 	}
 	// It had processes, so it had no controllers enabled.
@@ -93,15 +101,15 @@ func (h *cgroupHost) rejoin(d dir) {
 		}
 	}
 	for range maxRounds {
-		if h.evacuate(residents, d) != nil || !errors.Is(unix.Rmdir(string(residents)), unix.EBUSY) {
+		if h.moveAll(moved, d) != nil || !errors.Is(unix.Rmdir(string(moved)), unix.EBUSY) {
 			return
 		}
 		time.Sleep(exitPause)
 	}
 }
 
-// evacuate moves the processes that are in one cgroup now to another.
-func (h *cgroupHost) evacuate(from, to dir) error {
+// moveAll moves the processes that are in one cgroup now to another.
+func (h *cgroupHost) moveAll(from, to dir) error {
 	pids, err := from.pids()
 	if err != nil {
 		return err
@@ -111,10 +119,10 @@ func (h *cgroupHost) evacuate(from, to dir) error {
 			return fmt.Errorf("%s has processes that the daemon cannot see; give it the host's PID namespace", from)
 		}
 		// The list is as old as the moves before this one, and the pid may be another's.
-		if in, err := readMembership(pid); err != nil || h.mounts.unified.locate(in.unified) != from {
+		if in, err := proc.CgroupsOf(pid); err != nil || h.mounts.unified.locate(in.Unified) != from {
 			continue
 		}
-		if err := to.admit(pid); err != nil && !errors.Is(err, unix.ESRCH) {
+		if err := to.addProcess(pid); err != nil && !errors.Is(err, unix.ESRCH) {
 			return err
 		}
 	}

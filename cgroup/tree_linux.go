@@ -13,12 +13,16 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/proc/kernfile"
 )
 
 // recheckEvery is how soon a waiting tree notices that a member moved itself out.
 const recheckEvery = 5 * time.Second
 
-// cgroupState is what is saved of a cgroupTree. It is fixed once the tree is placed.
+// cgroupState is what is saved of a cgroupTree. It is fixed once the tree is
+// placed: the two flags that change are kept in the tree.
 type cgroupState struct {
 	Name       string        `json:"name"`
 	Main       Process       `json:"main"`
@@ -28,17 +32,21 @@ type cgroupState struct {
 	Origin     dirs          `json:"origin"`
 	OriginID   uint64        `json:"origin_id,omitempty"`
 	Baseline   map[dir]int64 `json:"baseline,omitempty"`
+	Inherited  bool          `json:"inherited,omitempty"` // the cgroup's memory limit is a copy of one above it
+	Counted    bool          `json:"counted,omitempty"`   // Dirs.Unified has the pids controller
+	Late       bool          `json:"late,omitempty"`
 	MainLeft   bool          `json:"main_left,omitempty"`
 }
 
 // cgroupTree is a tree with a cgroup in one or more hierarchies. Main counts as
 // a member even if it has moved itself elsewhere.
 type cgroupTree struct {
-	host       *cgroupHost
-	state      cgroupState
-	missing    error
-	mainLeft   atomic.Bool // it was handed back
-	departures departures
+	jobBase
+	host     *cgroupHost
+	state    cgroupState
+	missing  error
+	mainLeft atomic.Bool // it was handed back
+	late     atomic.Bool // a member was already running when it was moved in
 
 	causes   oomCauses // nil without a memory controller
 	killed   chan struct{}
@@ -48,13 +56,15 @@ type cgroupTree struct {
 	cancel   context.CancelFunc
 	release  func()
 
-	mu    sync.Mutex
-	usage Usage
+	mu sync.Mutex
+	sampler
 }
 
 func (h *cgroupHost) newTree(state cgroupState) *cgroupTree {
 	t := &cgroupTree{host: h, state: state, killed: make(chan struct{})}
+	t.machine = h.machine
 	t.mainLeft.Store(state.MainLeft)
+	t.late.Store(state.Late)
 	t.released, t.cancel = context.WithCancel(h.closing)
 	unpin := h.pin(state.Name)
 	t.release = sync.OnceFunc(func() {
@@ -67,12 +77,13 @@ func (h *cgroupHost) newTree(state cgroupState) *cgroupTree {
 			t.causes = nil
 		}
 		t.mu.Unlock()
+		t.cores.release(t.machine)
 		unpin()
 	})
 	return t
 }
 
-func (h *cgroupHost) recover(saved json.RawMessage, missing error) (Tree, error) {
+func (h *cgroupHost) recover(saved json.RawMessage, missing error) (tree, error) {
 	var state cgroupState
 	if err := json.Unmarshal(saved, &state); err != nil {
 		return nil, fmt.Errorf("read a saved tree: %w", err)
@@ -115,45 +126,57 @@ func (t *cgroupTree) memoryDir() dir {
 	return t.state.Dirs.Memory
 }
 
-func (t *cgroupTree) Save() string {
-	state := t.state
-	state.MainLeft = t.mainLeft.Load()
-	text, _ := json.Marshal(state) // plain data cannot fail
-	return savedTree{Cgroup: text}.encode(t.missing)
+// pidsDir is the same for the pids controller.
+func (t *cgroupTree) pidsDir() dir {
+	if t.state.Counted {
+		return t.state.Dirs.Unified
+	}
+	return t.state.Dirs.Pids
 }
 
-// occupants lists the living processes in the given cgroups and beneath them.
-func occupants(all []dir) ([]Process, error) {
-	list := func() (map[int]bool, error) {
-		listed := make(map[int]bool)
-		for _, top := range all {
-			for _, d := range top.subtree() {
-				pids, err := d.pids()
-				if err != nil {
-					return nil, err
-				}
-				for _, pid := range pids {
-					listed[pid] = true
-				}
+func (t *cgroupTree) Save() string {
+	state := t.state
+	state.MainLeft, state.Late = t.mainLeft.Load(), t.late.Load()
+	text, _ := json.Marshal(state) // plain data cannot fail
+	return savedTree{Cgroup: text, Settings: t.settings}.encode(t.missing)
+}
+
+// listPids lists, in order, the pids in the given cgroups and beneath them.
+func listPids(all []dir) ([]int, error) {
+	var listed []int
+	for _, top := range all {
+		for _, d := range top.subtree() {
+			pids, err := d.pids()
+			if err != nil {
+				return nil, err
 			}
+			listed = append(listed, pids...)
 		}
-		return listed, nil
 	}
-	before, err := list()
+	slices.Sort(listed)
+	return slices.Compact(listed), nil
+}
+
+// listProcesses lists the living processes in the given cgroups and beneath them.
+func listProcesses(all []dir) ([]Process, error) {
+	before, err := listPids(all)
 	if len(before) == 0 {
 		return nil, err
 	}
 	var found []Process
-	for pid := range before {
-		if s, err := readStatus(pid); err == nil && !s.ended {
-			found = append(found, s.Process)
+	for _, pid := range before {
+		if s, err := proc.FindStatus(pid); err == nil && !s.Ended {
+			found = append(found, Process(s.Process))
 		} else if err != nil && !errors.Is(err, ErrGone) {
 			return nil, err
 		}
 	}
 	// A pid that is still listed was a member's when its start time was read.
-	after, err := list()
-	found = slices.DeleteFunc(found, func(p Process) bool { return !after[p.PID] })
+	after, err := listPids(all)
+	found = slices.DeleteFunc(found, func(p Process) bool {
+		_, listed := slices.BinarySearch(after, p.PID)
+		return !listed
+	})
 	slices.SortFunc(found, byAge)
 	return found, err
 }
@@ -163,7 +186,7 @@ func populated(all []dir) (bool, error) {
 	for _, top := range all {
 		events, err := top.read("cgroup.events")
 		if err == nil {
-			if field(events, "populated") == "1" {
+			if kernfile.Field(events, "populated") == "1" {
 				return true, nil
 			}
 			continue
@@ -182,7 +205,7 @@ func populated(all []dir) (bool, error) {
 func (t *cgroupTree) hasMain() bool { return !t.mainLeft.Load() && t.state.Main.Alive() }
 
 func (t *cgroupTree) Members() ([]Process, error) {
-	members, err := occupants(t.state.Dirs.all())
+	members, err := listProcesses(t.state.Dirs.all())
 	if !slices.Contains(members, t.state.Main) && t.hasMain() {
 		members = slices.Insert(members, 0, t.state.Main)
 	}
@@ -194,15 +217,33 @@ func (t *cgroupTree) Contains(p Process) bool {
 	return err == nil && (t.state.Dirs.holds(at) || p == t.state.Main && !t.mainLeft.Load())
 }
 
-func (t *cgroupTree) Signal(sig syscall.Signal) error {
-	members, err := t.Members()
-	return errors.Join(err, signalAll(members, sig))
+func (t *cgroupTree) Signal(sig syscall.Signal) error { return signalJob(t, sig) }
+
+func (t *cgroupTree) Freeze() error {
+	if t.state.Dirs.Unified.has("cgroup.freeze") {
+		return t.setFrozen("1")
+	}
+	return t.stopper.stop(t.Members)
+}
+
+func (t *cgroupTree) Thaw() error {
+	if t.state.Dirs.Unified.has("cgroup.freeze") {
+		return t.setFrozen("0")
+	}
+	return t.stopper.resume(t.Members)
+}
+
+func (t *cgroupTree) setFrozen(value string) error {
+	if err := t.state.Dirs.Unified.write("cgroup.freeze", value); !removed(err) {
+		return err
+	}
+	return nil
 }
 
 func (t *cgroupTree) Kill() error {
 	unified := t.state.Dirs.Unified
 	if !unified.has("cgroup.procs") {
-		return killAll(t.Members)
+		return stopAndKill(t.state.Main, t.Members)
 	}
 	manager, err := unified.v2()
 	if err == nil {
@@ -231,6 +272,10 @@ func (t *cgroupTree) look() (members []Process, empty bool, err error) {
 
 func (t *cgroupTree) Wait(ctx context.Context) error {
 	return t.departures.waitEmpty(ctx, recheckEvery, t.look)
+}
+
+func (t *cgroupTree) WaitEmpty(ctx context.Context) error {
+	return t.departures.waitEmpty(ctx, never, t.look)
 }
 
 func (t *cgroupTree) Remove() error {

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/tollrun/tollrun/internal/proc"
 )
 
 // promises hold for every kind of tree. Each gets a way to open hosts of one name.
@@ -97,10 +99,10 @@ func killOutrunsForks(t *testing.T, open func() *Host) {
 	tree := contain(t, open(), Spec{Main: s.Process})
 	s.release().line()
 	finish(t, tree)
-	table, err := readTable()
+	table, err := new(proc.Table).Refresh()
 	check(t, err)
 	for _, row := range table {
-		if row.group == s.PID && !row.ended {
+		if row.Group == s.PID && !row.Ended {
 			t.Errorf("process %d survived", row.PID)
 		}
 	}
@@ -202,7 +204,7 @@ func TestProcessGroupSharedWithCaller(t *testing.T) {
 func TestProcessGroupNumberUsedAgain(t *testing.T) {
 	s := hold(t, "sleep 900 & echo $!; wait").release()
 	s.process()
-	saved := savedTree{Group: &groupState{Main: Process{PID: s.PID, Start: s.Start - 1}, Leads: true, Session: sessionOf(s.PID)}}
+	saved := savedTree{Group: &groupState{Main: Process{PID: s.PID, Start: s.Start - 1}, Leads: true, Session: must[proc.Status](t)(proc.Process(s.Process).Status()).Session}}
 	wantMembers(t, must[Tree](t)(openHost(t, Options{Portable: true}).Recover(saved.encode(nil))))
 }
 

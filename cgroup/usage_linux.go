@@ -1,6 +1,26 @@
 package cgroup
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/proc/kernfile"
+)
+
+// maxIdleSamples bounds how long a sleeping job's last sample is reused. Others
+// can still change its memory, by swapping it out or deleting its tmpfs files.
+const maxIdleSamples = 15
+
+// sampler is what a cgroupTree remembers between samples. t.mu guards it.
+type sampler struct {
+	sample  Sample
+	cpuStat string // the cgroup's cpu.stat at that sample, or "" to force the next
+	reused  int
+	pids    []int
+	living  map[int]proc.Process
+	meter   proc.Meter
+}
 
 func (t *cgroupTree) names() memoryNames {
 	if t.state.Controlled {
@@ -10,49 +30,120 @@ func (t *cgroupTree) names() memoryNames {
 }
 
 func (t *cgroupTree) Usage() (Usage, error) {
+	t.expireSample()
+	sample, err := t.Sample()
+	return sample.Usage, err
+}
+
+// expireSample is for a change that took none of the job's CPU time.
+func (t *cgroupTree) expireSample() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	memory, unified := t.memoryDir(), t.state.Dirs.Unified
-	u := &t.usage
-	u.Anon = 0
-	if memory == "" || unified == "" {
-		members, err := t.Members()
-		if err != nil {
-			return *u, err
-		}
-		anon, cpu := measure(members)
-		u.Anon, u.CPU = anon, max(u.CPU, cpu)
+	t.cpuStat = ""
+}
+
+func (t *cgroupTree) Sample() (Sample, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	cpuStat := t.state.Dirs.Unified.text("cpu.stat")
+	// What has not run has not forked, grown or ended.
+	if cpuStat != "" && cpuStat == t.cpuStat && t.reused < maxIdleSamples {
+		t.reused++
+		return t.sample, nil
 	}
-	if unified != "" {
-		u.CPU = max(u.CPU, time.Duration(number(field(unified.text("cpu.stat"), "usage_usec")))*time.Microsecond)
+	t.cpuStat, t.reused = "", 0
+	if err := t.measure(cpuStat); err != nil {
+		return t.sample, err
 	}
+	t.cpuStat = cpuStat
+	return t.sample, nil
+}
+
+func (t *cgroupTree) measure(cpuStat string) error {
+	pids, err := listPids(t.state.Dirs.all()[:1])
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(pids, t.pids) {
+		t.pids = pids
+		t.departures.announce() // one may have moved itself out
+	}
+	memory, tasks := t.memoryDir(), t.pidsDir()
+	var r proc.Reading
+	// Pages stay charged to the cgroup in which they were first touched.
+	if memory == "" || t.late.Load() {
+		r = t.readProcesses(t.meter.Read)
+	} else if tasks == "" || t.state.Dirs.Unified == "" {
+		r = t.readProcesses(t.meter.ReadCPU)
+	}
+	s := &t.sample
+	private, shmem := r.Anon-r.Shmem, r.Shmem
 	if memory != "" {
 		stat, err := memory.read("memory.stat")
 		if err != nil && !removed(err) {
-			return *u, err
+			return err
 		}
-		u.Anon = 0
-		for _, key := range t.names().anon {
-			u.Anon += number(field(stat, key))
-		}
-		u.Peak = max(u.Peak, number(memory.text(t.names().peak)))
+		private = max(private, kernfile.Number(kernfile.Field(stat, t.names().anon)))
+		shmem = max(shmem, kernfile.Number(kernfile.Field(stat, t.names().shmem)))
+		s.Peak = max(s.Peak, memory.number(t.names().peak))
 		t.noticeKill()
 	}
-	u.Peak = max(u.Peak, u.Anon)
-	return *u, nil
+	s.Anon, s.Shmem = private+shmem, shmem
+	s.Peak = max(s.Peak, s.Anon)
+	if t.state.Dirs.Unified != "" {
+		r.CPU = time.Duration(kernfile.Number(kernfile.Field(cpuStat, "usage_usec"))) * time.Microsecond
+	}
+	s.CPU = max(s.CPU, r.CPU)
+	s.Tasks = max(r.Tasks, int(tasks.number("pids.current")))
+	s.HitProcessLimit = s.HitProcessLimit || t.settings.reached(s.Tasks) || t.forkWasRefused()
+	return nil
+}
+
+func (t *cgroupTree) readProcesses(read func([]proc.Process) proc.Reading) proc.Reading {
+	var members []proc.Process
+	for _, pid := range t.pids {
+		p, known := t.living[pid]
+		if !known {
+			p, _ = proc.Find(pid) // the meter skips one that has ended
+		}
+		members = append(members, p)
+	}
+	if main := proc.Process(t.state.Main); !t.mainLeft.Load() && !slices.Contains(members, main) {
+		members = append(members, main)
+	}
+	r := read(members)
+	t.living = make(map[int]proc.Process, len(r.Living))
+	for _, s := range r.Living {
+		t.living[s.PID] = s.Process
+	}
+	return r
+}
+
+// forkWasRefused reports whether the job's own pids.max has failed a fork.
+func (t *cgroupTree) forkWasRefused() bool {
+	tasks := t.pidsDir()
+	if t.settings.MaxProcesses == 0 || kernfile.Number(kernfile.Field(tasks.text("pids.events"), "max")) == 0 {
+		return false
+	}
+	// Before Linux 6.11 that also counts refusals by a limit above, which a peer
+	// may have filled. pids.peak came with 6.1.
+	return !tasks.has("pids.peak") || tasks.number("pids.peak") >= tasks.number("pids.max")
 }
 
 // noticeKill records the first kill for memory. The caller holds t.mu.
 func (t *cgroupTree) noticeKill() bool {
-	if t.usage.OOM == NoOOM && t.causes != nil {
+	if t.sample.OOM == NoOOM && t.causes != nil {
 		// The kernel counts a kill before it sends it, and its cause before that.
-		killed := number(field(t.memoryDir().text(t.names().events), "oom_kill")) > 0
+		killed := kernfile.Number(kernfile.Field(t.memoryDir().text(t.names().events), "oom_kill")) > 0
 		if cause := t.causes.latest(); killed {
-			t.usage.OOM = cause
+			if cause == OwnLimit && t.state.Inherited {
+				cause = CallerLimit
+			}
+			t.sample.OOM = cause
 			close(t.killed)
 		}
 	}
-	return t.usage.OOM != NoOOM
+	return t.sample.OOM != NoOOM
 }
 
 func (t *cgroupTree) OOM() <-chan struct{} {

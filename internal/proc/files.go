@@ -1,5 +1,7 @@
 package proc
 
+import "time"
+
 // FileID tells one file from all others.
 type FileID struct{ Device, Inode uint64 }
 
@@ -7,8 +9,8 @@ type FileID struct{ Device, Inode uint64 }
 type OpenFile struct {
 	ID        FileID
 	Mount     Mount
-	Allocated int64  // the bytes that it takes up
-	Path      string // by which we can reach it
+	Allocated int64     // the bytes that it takes up
+	Born      time.Time // zero if the file system does not tell
 }
 
 // Mount is a mounted local file system.
@@ -16,4 +18,16 @@ type Mount struct {
 	Device   string // the same for every mount of one file system
 	Point    string // as the process sees it
 	InMemory bool
+}
+
+// FileSystem is a mount, and the path by which we reach it.
+type FileSystem struct {
+	Mount
+	Path string
+}
+
+// Writes is what a process has written, with the children that it has reaped.
+type Writes struct {
+	Bytes, Calls int64 // to anything, pipes and sockets too
+	Disk         int64 // to a disk, less what was deleted before it got there
 }

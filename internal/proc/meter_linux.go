@@ -14,6 +14,8 @@ const (
 	// execWithin is how long a forked child is taken to be on its way to exec.
 	// Until then all its pages are its parent's, and after vfork even Pss says otherwise.
 	execWithin = 100 * time.Millisecond
+	// fewFaults is more than a child causes between vfork and exec.
+	fewFaults = 256
 )
 
 func readCounters(pid int) (counters, error) {
@@ -81,7 +83,7 @@ func withOwnPages(members []*member) []*member {
 		if !each.forked || parent == nil {
 			return false
 		}
-		return each.Age() < execWithin || each.virtual == parent.virtual && each.resident == parent.resident
+		return each.Age() < execWithin || each.faults < fewFaults && each.virtual == parent.virtual && each.resident == parent.resident
 	})
 }
 

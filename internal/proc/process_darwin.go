@@ -165,3 +165,18 @@ func readBootID() string {
 	id, _ := unix.Sysctl("kern.bootsessionuuid")
 	return id
 }
+
+func readDiskWrites(pid int) int64 { return int64(readRusage(pid).written) }
+
+func readFileSystems() (found []FileSystem) {
+	count, _ := unix.Getfsstat(nil, unix.MNT_NOWAIT)
+	all := make([]unix.Statfs_t, max(0, count))
+	count, _ = unix.Getfsstat(all, unix.MNT_NOWAIT)
+	for _, m := range all[:max(0, min(count, len(all)))] {
+		if m.Flags&unix.MNT_LOCAL != 0 && m.Flags&unix.MNT_RDONLY == 0 {
+			point := unix.ByteSliceToString(m.Mntonname[:])
+			found = append(found, FileSystem{Mount: Mount{Device: unix.ByteSliceToString(m.Mntfromname[:]), Point: point}, Path: point})
+		}
+	}
+	return found
+}

@@ -82,3 +82,6 @@ func readBootID() string {
 	}
 	return strconv.FormatInt(boot.Nano()/int64(time.Second), 10)
 }
+
+func readDiskWrites(int) int64      { return 0 }
+func readFileSystems() []FileSystem { return nil }

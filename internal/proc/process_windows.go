@@ -24,3 +24,6 @@ func readBootID() string                 { return "" }
 
 // Wait fails on Windows.
 func (Process) Wait(context.Context) error { return errWindows }
+
+func readDiskWrites(int) int64      { return 0 }
+func readFileSystems() []FileSystem { return nil }

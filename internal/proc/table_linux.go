@@ -17,8 +17,8 @@ func listProcesses(visit func(entry)) error {
 
 // LXCFS mounts an imitation over the file.
 var loadIsTheKernels = sync.OnceValue(func() bool {
-	var fs unix.Statfs_t
-	return unix.Statfs("/proc/loadavg", &fs) == nil && fs.Type == unix.PROC_SUPER_MAGIC
+	var info unix.Statfs_t
+	return unix.Statfs("/proc/loadavg", &info) == nil && info.Type == unix.PROC_SUPER_MAGIC
 })
 
 // readActivity returns the number of tasks and the last pid that was given out,

@@ -2,48 +2,13 @@ package cgroup
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"math"
 	"sync"
-	"syscall"
 	"time"
 )
 
-// maxRounds bounds every chase after processes that keep forking.
-const maxRounds = 100
-
-// signalAll signals every process that it can, and reports those it could not.
-func signalAll(processes []Process, sig syscall.Signal) error {
-	var errs []error
-	for _, p := range processes {
-		if err := p.Signal(sig); !errors.Is(err, ErrGone) {
-			errs = append(errs, err)
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// killAll kills what list returns until it returns nothing new. A process with
-// SIGKILL pending cannot fork, so that ends the tree.
-func killAll(list func() ([]Process, error)) error {
-	killed := make(map[Process]bool)
-	var errs []error
-	for range maxRounds {
-		members, err := list()
-		var fresh []Process
-		for _, p := range members {
-			if !killed[p] {
-				killed[p] = true
-				fresh = append(fresh, p)
-			}
-		}
-		errs = append(errs, err, signalAll(fresh, syscall.SIGKILL))
-		if len(fresh) == 0 {
-			return errors.Join(errs...)
-		}
-	}
-	return fmt.Errorf("kill the tree: it forks too fast, and %w", ErrNotEmpty)
-}
+// never is the interval of a wait that sets no timer.
+const never = time.Duration(math.MaxInt64)
 
 // departures wakes those who wait on a member that left without ending.
 type departures struct {
@@ -85,7 +50,7 @@ func (d *departures) waitEmpty(ctx context.Context, every time.Duration, look fu
 		}
 		if len(members) == 0 {
 			// The last ones are still on their way out.
-			pause = min(2*pause, every)
+			pause = min(2*pause, every, time.Second)
 			select {
 			case <-time.After(pause):
 			case <-ctx.Done():

@@ -1,0 +1,68 @@
+package diskguard
+
+import (
+	"maps"
+	"os"
+	"time"
+
+	"github.com/tollrun/tollrun/internal/proc"
+)
+
+const (
+	// remountEvery is how often the mounts of a namespace are listed again.
+	remountEvery = 3 * time.Second
+	// A sandbox mounts its file systems as the job starts, so a young job is looked at on every check.
+	youngFor = 2 * time.Second
+)
+
+// discovery is when each job and each mount namespace was last looked at.
+type discovery struct {
+	self       proc.Process
+	jobs       map[string]visits
+	namespaces map[string]time.Time
+}
+
+type visits struct{ first, last time.Time }
+
+// discover finds the file systems that we and the busy jobs have mounted.
+func (g *Guard) discover(jobs []Job, now time.Time) {
+	d := &g.discovery
+	if d.namespaces == nil {
+		d.self, _ = proc.Find(os.Getpid()) // without /proc there is nothing to find
+		d.namespaces = make(map[string]time.Time)
+	}
+	maps.DeleteFunc(d.namespaces, func(_ string, listed time.Time) bool { return now.Sub(listed) > remountEvery })
+	g.addVolumesOf(d.self, now)
+	visited := make(map[string]visits, len(jobs))
+	for _, job := range jobs {
+		v, known := d.jobs[job.ID]
+		if !known {
+			v.first = now
+		}
+		if !known || job.Busy && (now.Sub(v.first) < youngFor || now.Sub(v.last) > time.Second) {
+			v.last = now
+			for _, p := range job.Members() {
+				g.addVolumesOf(p, now)
+			}
+		}
+		visited[job.ID] = v
+	}
+	d.jobs = visited
+}
+
+func (g *Guard) addVolumesOf(p proc.Process, now time.Time) {
+	namespace := p.MountNamespace()
+	_, listed := g.discovery.namespaces[namespace]
+	if namespace == "" || listed && (p == g.discovery.self || p.Age() > youngFor || namespace == g.discovery.self.MountNamespace()) {
+		return
+	}
+	g.discovery.namespaces[namespace] = now
+	for _, found := range p.FileSystems() {
+		if v := g.volumes[found.Device]; v == nil {
+			g.volumes[found.Device] = &volume{FileSystem: found, through: p}
+		} else if v.through == p || v.through != g.discovery.self && proc.ByAge(p, v.through) < 0 {
+			// The oldest process is the likeliest to last.
+			v.FileSystem, v.through = found, p
+		}
+	}
+}

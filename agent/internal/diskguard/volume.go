@@ -1,0 +1,147 @@
+package diskguard
+
+import (
+	"maps"
+	"time"
+
+	"github.com/tollrun/tollrun/internal/config"
+	"github.com/tollrun/tollrun/internal/proc"
+)
+
+const (
+	// leastWritten is the most that is still "a little", however full the disk.
+	leastWritten = 1 << 20
+	// lookAhead is how long before a volume would reach its minimum that audits begin.
+	lookAhead = 4 * time.Second
+)
+
+// space is what statfs tells.
+type space struct{ size, free, inodes, freeInodes int64 }
+
+// room is the free space, or the free inodes' share of the size if that is less.
+func (s space) room() int64 {
+	if s.inodes <= 0 {
+		return s.free
+	}
+	return min(s.free, int64(float64(s.size)*float64(s.freeInodes)/float64(s.inodes)))
+}
+
+// volume is one file system.
+type volume struct {
+	proc.FileSystem
+	through proc.Process // whose mount Path is
+
+	space
+	minFree   int64
+	measured  time.Time
+	rate      float64   // the bytes that it loses in a second
+	roomUntil time.Time // no writer can bring it near its minimum before this
+
+	// While it is close to its minimum, each audit divides among the jobs what
+	// it has lost since the audit before.
+	audited   space
+	auditedAt time.Time
+	accounts  map[string]*account
+	lost      int64 // since the accounts were opened
+}
+
+// measure reports false if the volume can no longer be reached.
+func (v *volume) measure(minFree config.Size, now time.Time) bool {
+	s, err := readSpace(v.Path)
+	if err != nil || s.size <= 0 {
+		return false
+	}
+	if v.measured.IsZero() || s.size != v.size {
+		v.audited, v.auditedAt, v.accounts = s, now, nil
+	} else {
+		// It falls slowly, since a writer may work in bursts.
+		v.rate = max(v.rate/2, float64(v.room()-s.room())/max(now.Sub(v.measured), time.Millisecond).Seconds())
+		if v.rate < 1<<10 {
+			v.rate = 0
+		}
+	}
+	v.space, v.measured = s, now
+	v.minFree = min(s.size/10, defaultMinFree)
+	if minFree.IsSet() {
+		// One setting serves both a disk and a small tmpfs.
+		v.minFree = min(s.size/2, minFree.Of(s.size))
+	}
+	v.roomUntil = now.Add(min(seconds(v.room()-2*v.minFree, 4*fastestFill), 2*idleWait))
+
+	near := v.room()-v.minFree < max(v.minFree, int64(v.rate*lookAhead.Seconds()))
+	if !near {
+		v.accounts = nil
+	}
+	if !near || v.room() > v.audited.room() {
+		v.refund(v.room() - v.audited.room())
+		v.audited, v.auditedAt = s, now
+	}
+	return true
+}
+
+// refund takes freed space off the accounts, so that temporary files do not add up.
+func (v *volume) refund(freed int64) {
+	if freed <= 0 {
+		return
+	}
+	v.lost = max(0, v.lost-freed)
+	for _, a := range v.accounts {
+		a.written = min(a.written, v.lost)
+	}
+}
+
+func seconds(bytes int64, perSecond float64) time.Duration {
+	return time.Duration(min(float64(bytes)/perSecond, time.Hour.Seconds()) * float64(time.Second))
+}
+
+func (v *volume) needsAudit() bool { return v.audited.room()-v.room() >= max(64<<10, v.room()/256) }
+
+// wait is short enough for several audits before the room is gone.
+func (v *volume) wait() time.Duration {
+	wait := max(unprovenWait, seconds(v.room()/2, fastestFill))
+	if v.rate > 0 {
+		wait = min(wait, max(shortestWait, seconds(v.room()/8, v.rate)))
+	}
+	return wait
+}
+
+// audit charges the volume's loss to the jobs, and returns those that are filling it.
+func (v *volume) audit(writers map[string]*writer, now time.Time) (found []Finding) {
+	loss := v.audited.room() - v.room()
+	if v.accounts == nil {
+		v.accounts, v.lost = make(map[string]*account), 0
+	}
+	maps.DeleteFunc(v.accounts, func(id string, _ *account) bool { return writers[id] == nil })
+	unexplained := loss
+	for id, w := range writers {
+		if v.accounts[id] == nil {
+			v.accounts[id] = openAccount(w, v.Device)
+		}
+		unexplained -= v.accounts[id].chargeOpenFiles(w, v.Device, loss)
+	}
+	var byJobs, most int64
+	for id, a := range v.accounts {
+		a.chargeClosedFiles(writers[id], v, max(0, unexplained))
+		a.written += a.latest
+		byJobs, most = byJobs+a.written, max(most, a.written)
+	}
+	v.lost += loss
+	v.audited, v.auditedAt = v.space, now
+
+	if byJobs < v.lost/2 {
+		// Something else is the cause. A job that fills what is left starts from nothing.
+		if v.lost > v.room()/4 {
+			v.refund(v.lost)
+		}
+		return nil
+	}
+	for id, a := range v.accounts {
+		// It has taken as much as is left, it goes on, and no peer has taken far more.
+		if v.room() < v.minFree && a.written >= max(v.room(), leastWritten, most/4) && a.latest > 0 {
+			found = append(found, Finding{
+				ID: id, Mount: v.Point, Free: v.room(), Written: a.written, MinFree: v.minFree, Inodes: v.room() < v.free,
+			})
+		}
+	}
+	return found
+}
