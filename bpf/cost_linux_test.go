@@ -5,12 +5,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/tollrun/tollrun/hack/bench/bound"
 )
 
 // BenchmarkExecCost starts the same program outside and inside a marked tree,
@@ -42,13 +43,13 @@ func BenchmarkExecCost(b *testing.B) {
 
 	dir := programs(b, "git", "other")
 	cases := []struct {
-		name, program    string
+		program          string
 		tree             Tree
 		wall, exec, life []time.Duration
 	}{
-		{name: "untraced", program: "other"},
-		{name: "filtered", program: "other", tree: testTree},
-		{name: "reported", program: "git", tree: testTree},
+		{program: "other"},
+		{program: "other", tree: testTree},
+		{program: "git", tree: testTree},
 	}
 	for b.Loop() {
 		for i := range cases {
@@ -63,17 +64,17 @@ func BenchmarkExecCost(b *testing.B) {
 		}
 	}
 
-	median := func(samples []time.Duration) float64 {
-		slices.Sort(samples)
-		return float64(samples[len(samples)/2]) / float64(time.Microsecond)
-	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median(cases[0].wall), "µs-process-untraced")
-	for _, c := range cases {
-		b.ReportMetric(median(c.exec), "µs-exec-"+c.name)
-		b.ReportMetric(median(c.life), "µs-fork+exec+exit-"+c.name)
+	whole := bound.Median(cases[0].wall)
+	bound.Heading("The tracer", "Time", "Of an untraced process", "Bound")
+	bound.Print("An untraced process, from fork to wait", bound.Time(whole), "", "")
+	for i, row := range []bound.Row{bound.TraceOutside, bound.TraceFiltered, bound.TraceReported} {
+		exec, life := bound.Median(cases[i].exec), bound.Median(cases[i].life)
+		if life == 0 {
+			b.Fatal("the kernel counted no time in the programs")
+		}
+		row.Check(b, 100*bound.Ratio(life, whole), bound.Time(life)+", "+bound.Time(exec)+" of it in the exec")
 	}
-	for _, c := range cases[1:] {
-		b.ReportMetric(median(c.wall)/median(cases[0].wall), "x-process-"+c.name)
-	}
+	reported := bound.Median(cases[2].wall)
+	bound.TraceWholeProcess.Check(b, bound.Ratio(reported, whole), bound.Time(reported))
 }

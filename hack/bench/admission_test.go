@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -12,8 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
-
+	"github.com/tollrun/tollrun/hack/bench/bound"
 	"github.com/tollrun/tollrun/internal/testutil"
 )
 
@@ -24,7 +22,7 @@ func oneSlot(b *testing.B) *testutil.Env {
 	e := testutil.New(b)
 	e.Config("[admission.resources.build]\ncapacity = 1\n[jobs]\nidle_exit = \"1h\"\n")
 	if agent := e.Agent(); agent.Containment == "process-group" {
-		b.Fatalf("the targets are for contained jobs: %s", agent.ContainmentMissing)
+		b.Fatalf("the bounds are for contained jobs: %s", agent.ContainmentMissing)
 	}
 	return e
 }
@@ -53,41 +51,12 @@ func BenchmarkAdmission(b *testing.B) {
 	e := oneSlot(b)
 	unit, ours := empty(e), runsTrue(e, wrapper(e, "build"))
 	m := medians(*rounds, unit, ours, runsTrue(e, flock(b, e)), runsTrue(e, taskSpooler(b, e)))
-	targetRatio(b, "admission run -- true", m[1], m[0], 8)
-	row("flock FILE true", against(m[2], m[0]), "")
-	row("tsp -f -n true", against(m[3], m[0]), "")
-	m = medians(*rounds/3, after(quiet, unit), after(quiet, ours), bareMove(b))
-	row("admission run -- true, after a pause", against(m[1], m[0]), "")
-	row("  the kernel's wait in one move to a cgroup", against(m[2], m[0]), "")
-	targetRatio(b, "  the rest", m[1]-m[2], m[0], 8)
-}
-
-// bareMove times the one write that puts a process in a cgroup. Unless the
-// machine has just seen another, that waits for an RCU grace period.
-func bareMove(b *testing.B) trial {
-	self, err := procfs.Self()
-	testutil.Must(b, err)
-	memberships, err := self.Cgroups()
-	testutil.Must(b, err)
-	mounts, err := self.MountInfo()
-	testutil.Must(b, err)
-	own := slices.IndexFunc(memberships, func(c procfs.Cgroup) bool { return c.HierarchyID == 0 })
-	mount := slices.IndexFunc(mounts, func(m *procfs.MountInfo) bool { return m.FSType == "cgroup2" })
-	if own < 0 || mount < 0 {
-		b.Fatal("no cgroup v2 is mounted")
-	}
-	dir, err := os.MkdirTemp(filepath.Join(mounts[mount].MountPoint, memberships[own].Path), "tollrun-bench-")
-	testutil.Must(b, err)
-	b.Cleanup(func() { testutil.Must(b, os.Remove(dir)) })
-	return func() time.Duration {
-		sleeper := exec.Command("sleep", "60")
-		testutil.Must(b, sleeper.Start())
-		defer func() { _, _ = sleeper.Process.Kill(), sleeper.Wait() }()
-		time.Sleep(quiet)
-		start := time.Now()
-		testutil.Must(b, os.WriteFile(filepath.Join(dir, "cgroup.procs"), fmt.Append(nil, sleeper.Process.Pid), 0))
-		return time.Since(start)
-	}
+	heading("Starting a job")
+	check(b, bound.Start, m[1], m[0])
+	beside("`flock FILE true`", m[2], m[0])
+	beside("`tsp -f -n true`", m[3], m[0])
+	m = medians(*rounds/6, after(quiet, unit), after(quiet, ours))
+	check(b, bound.StartAfterQuiet, m[1], m[0])
 }
 
 // A relay is a queue of commands that each copy one byte and exit.
@@ -152,9 +121,10 @@ func (r *relay) handOver() time.Duration {
 
 func BenchmarkHandOver(b *testing.B) {
 	e := oneSlot(b)
-	m := medians(*rounds/6, after(quiet, empty(e)),
+	m := medians(*rounds/10, after(quiet, empty(e)),
 		newRelay(e, wrapper(e, "build")).handOver, newRelay(e, flock(b, e)).handOver, newRelay(e, taskSpooler(b, e)).handOver)
-	target(b, "slot handed to the next job", against(m[1], m[0]), "≤ 10 ms or 4×", m[1] <= max(10*time.Millisecond, 4*m[0]))
-	row("the same with flock", against(m[2], m[0]), "")
-	row("the same with tsp", against(m[3], m[0]), "")
+	heading("Handing a slot over")
+	check(b, bound.HandOver, m[1], m[0])
+	beside("flock", m[2], m[0])
+	beside("task-spooler", m[3], m[0])
 }

@@ -10,7 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/tollrun/tollrun/classifier"
+	"github.com/tollrun/tollrun/hack/bench/bound"
 	"github.com/tollrun/tollrun/internal/repo"
 	"github.com/tollrun/tollrun/internal/testutil"
 )
@@ -40,7 +43,7 @@ func (c classifying) cost(text string, n int) (time.Duration, float64) {
 	runtime.ReadMemStats(&before)
 	start := time.Now()
 	for range n {
-		request := classifier.Request{Command: text, Dir: c.dir, Bin: "/usr/local/bin/tollrun", Rewrite: true}
+		request := classifier.Request{Command: text, Dir: c.dir, Bin: "/usr/local/bin/tollrun", Wait: true}
 		if decision := classifier.Classify(policy, repo.New(repo.Options{}), request); decision.Diagnostic != "" {
 			c.Fatalf("%.80s: %s", text, decision.Diagnostic)
 		}
@@ -57,29 +60,50 @@ func (c classifying) trial(text string, n int) trial {
 	}
 }
 
+func (c classifying) parsing(text string, n int) trial {
+	return func() time.Duration {
+		start := time.Now()
+		for range n {
+			_, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+			if err != nil {
+				c.Fatal(err)
+			}
+		}
+		return time.Since(start) / time.Duration(n)
+	}
+}
+
 func BenchmarkClassify(b *testing.B) {
 	e := testutil.New(b)
 	guardedClone(e)
 	c := classifying{b, e.Dir}
 	var trials []trial
 	for _, text := range typical {
-		trials = append(trials, c.trial(text, 20))
+		trials = append(trials, c.trial(text, 20), c.parsing(text, 20))
 	}
-	m := slices.Sorted(slices.Values(medians(*rounds/3, trials...)))
-	median := m[len(m)/2]
-	target(b, "classify, median of ten typical commands", fmt.Sprintf("%.1f µs", median.Seconds()*1e6), "≤ 50 µs", median <= 50*time.Microsecond)
-	row("classify, slowest of them", fmt.Sprintf("%.1f µs", m[len(m)-1].Seconds()*1e6), "")
+	var ours, parser []time.Duration
+	for pair := range slices.Chunk(medians(*rounds/3, trials...), 2) {
+		ours, parser = append(ours, pair[0]), append(parser, pair[1])
+	}
+	unit := bound.Median(parser)
+	heading("The classifier")
+	beside("Parsing alone, the median of ten typical commands", unit, unit)
+	check(b, bound.Classify, bound.Median(ours), unit)
+	check(b, bound.ClassifySlowest, slices.Max(ours), unit)
 
-	for _, shape := range []struct{ name, head, unit, tail string }{
-		{"commands", "", ordinary + "\n(" + heavy + ")\n", ""},
-		{"arguments", "go vet", " ./internal/package", ""},
-		{"heredoc", "cat >notes <<END\n", "a line of prose about $HOME\n", "END"},
+	for _, shape := range []struct {
+		row              bound.Row
+		head, unit, tail string
+	}{
+		{bound.TenTimesTheCommands, "", ordinary + "\n(" + heavy + ")\n", ""},
+		{bound.TenTimesTheArguments, "go vet", " ./internal/package", ""},
+		{bound.TenTimesTheHeredoc, "cat >notes <<END\n", "a line of prose about $HOME\n", "END"},
 	} {
 		text := func(n int) string { return shape.head + strings.Repeat(shape.unit, n) + shape.tail }
 		m := medians(*rounds/10, c.trial(text(100), 50), c.trial(text(1000), 5))
 		_, small := c.cost(text(100), 10)
 		_, large := c.cost(text(1000), 10)
-		slower, larger := ratio(m[1], m[0]), large/small
-		target(b, "classify, ten times the "+shape.name, fmt.Sprintf("%.1f× time %.1f× memory", slower, larger), "≤ 12×", max(slower, larger) <= 12)
+		slower, larger := bound.Ratio(m[1], m[0]), large/small
+		shape.row.Check(b, max(slower, larger), fmt.Sprintf("%.1f× the time, %.1f× the memory", slower, larger))
 	}
 }

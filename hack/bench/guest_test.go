@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tollrun/tollrun/cgroup"
+	"github.com/tollrun/tollrun/hack/bench/bound"
 	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/testutil/ballast"
 )
@@ -24,12 +25,12 @@ func BenchmarkSystemdRun(b *testing.B) {
 	m := medians(*rounds/10, after(quiet, runsTrue(e, scope)), after(quiet, runsTrue(e, wrapper(e, "build"))),
 		after(quiet, runsTrue(e, flock(b, e))), after(quiet, runsTrue(e, taskSpooler(b, e))),
 		after(quiet, process{argv: []string{e.Tollrun, "version"}, want: "tollrun"}.in(e)), after(quiet, runsTrue(e, nil)))
-	row("systemd-run --scope true, in the guest", ms(m[0]), "")
-	targetRatio(b, "admission run -- true, against it", m[1], m[0], 0.5)
-	row("flock FILE true", against(m[2], m[0]), "")
-	row("tsp -f -n true", against(m[3], m[0]), "")
-	row("tollrun version", against(m[4], m[0]), "")
-	row("true", against(m[5], m[0]), "")
+	heading("In the guest")
+	beside("`systemd-run --scope true`", m[0], m[0])
+	check(b, bound.StartAgainstSystemd, m[1], m[0])
+	for i, name := range []string{"`flock FILE true`", "`tsp -f -n true`", "`tollrun version`", "`true`"} {
+		beside(name, m[2+i], m[0])
+	}
 }
 
 // mixedBatch needs three times the machine's memory. Emulated cores share one
@@ -39,6 +40,7 @@ func mixedBatch(total int64) (scripts []string) {
 		script := ballast.Script(int(total>>20)*kind.percent/100, fmt.Sprint("sleep ", kind.seconds))
 		scripts = append(scripts, slices.Repeat([]string{script}, kind.count)...)
 	}
+	// One order for every run, so that runs can be compared.
 	rand.New(rand.NewPCG(1, 0)).Shuffle(len(scripts), func(i, j int) { scripts[i], scripts[j] = scripts[j], scripts[i] })
 	return scripts
 }
@@ -95,12 +97,16 @@ func BenchmarkMixedBatch(b *testing.B) {
 	scripts := mixedBatch(memory.Total)
 
 	unguarded := runBatch(e, scripts, len(scripts))
-	target(b, "mixed batch, all at once", unguarded.String(), "some kills", unguarded.kills > 0)
+	heading("A mixed batch")
+	bound.Print("All at once", unguarded.String(), "", "")
+	if unguarded.kills == 0 {
+		b.Error("the batch needs no guard, so it shows nothing")
+	}
 	// Counts beyond the cores would gain only because sleep stands in for work.
 	var best batchResult
 	for slots := 1; slots <= runtime.NumCPU(); slots++ {
 		fixed := runBatch(e, scripts, slots)
-		row(fmt.Sprintf("mixed batch, %d at a time", slots), fixed.String(), "")
+		bound.Print(fmt.Sprint(slots, " at a time"), fixed.String(), "", "")
 		if fixed.kills > 0 {
 			break
 		}
@@ -109,9 +115,11 @@ func BenchmarkMixedBatch(b *testing.B) {
 		}
 	}
 	e.NeedCgroup()
-	for _, sizes := range []string{"no size known", "sizes learned"} {
+	kills := 0
+	for _, row := range []bound.Row{bound.BatchUnseen, bound.BatchSeen} {
 		got := runBatch(e, scripts, len(scripts), wrapper(e, "build")...)
-		slower := ratio(got.took, best.took)
-		target(b, "mixed batch, tollrun, "+sizes, got.String(), fmt.Sprintf("no kill, and %.2f× ≤ 1.1× the best count", slower), got.kills == 0 && slower <= 1.1)
+		row.Check(b, bound.Ratio(got.took, best.took), got.String())
+		kills += got.kills
 	}
+	bound.BatchKills.Check(b, float64(kills), "")
 }

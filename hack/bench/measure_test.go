@@ -1,7 +1,7 @@
 //go:build linux
 
-// Package bench holds the speed and memory targets. Each benchmark runs once,
-// prints its rows, and fails if one misses its target. Run it with make bench.
+// Package bench measures speed and memory. Each benchmark runs once, prints a table
+// in Markdown, and fails if a row is past its bound in package bound. Run it with make bench.
 package bench
 
 import (
@@ -11,12 +11,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tollrun/tollrun/hack/bench/bound"
 	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
 
 var rounds = flag.Int("rounds", 300, "samples of each quick measure")
@@ -27,16 +28,15 @@ type trial func() time.Duration
 // medians runs the trials in turn, in a new order each round, so that drift and
 // one trial's aftermath fall on all alike. The first round only warms caches.
 func medians(rounds int, trials ...trial) []time.Duration {
-	random := rand.New(rand.NewPCG(1, 0))
 	samples := make([][]time.Duration, len(trials))
 	for range 1 + max(rounds, 1) {
-		for _, i := range random.Perm(len(trials)) {
+		for _, i := range rand.Perm(len(trials)) {
 			samples[i] = append(samples[i], trials[i]())
 		}
 	}
 	middle := make([]time.Duration, len(trials))
 	for i, all := range samples {
-		middle[i] = slices.Sorted(slices.Values(all[1:]))[len(all[1:])/2]
+		middle[i] = bound.Median(all[1:])
 	}
 	return middle
 }
@@ -65,10 +65,24 @@ func (p process) in(e *testutil.Env) trial {
 		took := time.Since(start)
 		said, err := os.ReadFile(output)
 		testutil.Must(e.T, err)
-		if failure != nil || !strings.Contains(string(said), p.want) || p.want == "" && len(said) > 0 {
-			e.T.Fatalf("%v: %v, want the output %q:\n%.2000s", p.argv, failure, p.want, said)
-		}
+		p.expect(e, cmd.ProcessState.ExitCode(), failure, string(said))
 		return took
+	}
+}
+
+// beneath runs the process as a child of a harness.
+func (p process) beneath(e *testutil.Env, h *standin.Harness) trial {
+	input := e.Write(fmt.Sprint(".io/", rand.Uint64()), p.stdin)
+	return func() time.Duration {
+		result := h.Time(p.argv, input)
+		p.expect(e, result.Code, result.Err, result.Output)
+		return result.Took
+	}
+}
+
+func (p process) expect(e *testutil.Env, code int, err error, output string) {
+	if code != 0 || !strings.Contains(output, p.want) || p.want == "" && output != "" {
+		e.T.Fatalf("%v: status %d (%v), want the output %q:\n%.2000s", p.argv, code, err, p.want, output)
 	}
 }
 
@@ -97,25 +111,15 @@ func need(b *testing.B, program, source string) string {
 	return path
 }
 
-func row(measure, value, verdict string) {
-	fmt.Println(strings.TrimRight(fmt.Sprintf("  %-52s %-24s %s", measure, value, verdict), " "))
+// check holds a time to its bound, as a multiple of unit.
+func check(b *testing.B, row bound.Row, took, unit time.Duration) {
+	b.Helper()
+	row.Check(b, bound.Ratio(took, unit), bound.Time(took))
 }
 
-func target(b *testing.B, measure, value, goal string, met bool) {
-	verdict := "ok     "
-	if !met {
-		verdict = "MISSED "
-		b.Fail()
-	}
-	row(measure, value, verdict+goal)
+// beside prints a time that is not tollrun's, for comparison.
+func beside(name string, took, unit time.Duration) {
+	bound.Print(name, bound.Time(took), fmt.Sprintf("%.2f×", bound.Ratio(took, unit)), "")
 }
 
-func ms(d time.Duration) string { return fmt.Sprintf("%.2f ms", d.Seconds()*1000) }
-
-func ratio(d, unit time.Duration) float64 { return float64(d) / float64(unit) }
-
-func against(d, unit time.Duration) string { return fmt.Sprintf("%-10s %.2f×", ms(d), ratio(d, unit)) }
-
-func targetRatio(b *testing.B, measure string, d, unit time.Duration, most float64) {
-	target(b, measure, against(d, unit), fmt.Sprintf("≤ %g×", most), ratio(d, unit) <= most)
-}
+func heading(title string) { bound.Heading(title, "Time", "Result", "Bound") }

@@ -1,31 +1,68 @@
+# hack/bench/bound/rows.go has every bound.
 BENCH ?= .
+BENCH_BIN := .cache/bench
+BENCH_FLAGS := -test.v -test.run '^$$' -test.benchtime 1x -test.timeout 1h
+GO_BENCH := TOLLRUN_TEST_BIN=$(CURDIR)/$(BENCH_BIN) go test -trimpath -vet=off
+
 SAFETY_NET_VERSION := 2.4.5
 SAFETY_NET := .cache/peers/$(SAFETY_NET_VERSION)/node_modules/.bin/cc-safety-net
+STORM_TOOLS := typescript@5.9.3 vitest@3.2.4 vite@6.3.5
+STORM_PEERS := $(CURDIR)/.cache/peers/storm
 
-.PHONY: bench bench-host bench-tracer bench-guest
+.PHONY: bench bench-programs bench-host bench-tracer bench-guest bench-systemd bench-batch
 
-bench: ## Measure every target; needs root, npm, task-spooler and the guest
+bench: ## Every bound but the storms'; needs root, npm, task-spooler and the guest
 	$(MAKE) -k -j1 bench-host bench-tracer bench-guest
 
 # All are copied, as an install does: a file fresh from the linker starts more slowly.
-bench-host: build $(SAFETY_NET) ## The targets on this machine; BENCH=Hook picks some
-	$(GO_BUILD) -o .cache/yardsticks/ ./hack/bench/empty ./hack/bench/parseonly
-	install -D -t .cache/bench bin/tollrun bin/tollrund .cache/yardsticks/*
-	TOLLRUN_TEST_BIN=$(CURDIR)/.cache/bench go test -trimpath ./hack/bench -v -timeout 30m -bench '$(BENCH)' -benchtime 1x \
-		-safety-net $(CURDIR)/$(SAFETY_NET)
+bench-programs: build
+	$(GO_BUILD) -o .cache/yardsticks/ ./hack/bench/empty ./hack/bench/parseonly ./hack/bench/load
+	install -D -t $(BENCH_BIN) bin/tollrun bin/tollrund .cache/yardsticks/*
+	head -c 16M /dev/urandom >$(BENCH_BIN)/editor
+
+bench-host: bench-programs $(SAFETY_NET) ## The bounds on this machine; BENCH=Hook picks some, ROUNDS=30 is quick and rough
+	$(GO_BENCH) ./hack/bench $(BENCH_FLAGS) -test.bench '$(BENCH)' -safety-net $(CURDIR)/$(SAFETY_NET) $(ROUNDS:%=-rounds %)
 
 bench-tracer: ## What the eBPF tracer adds to each process
-	go test -trimpath ./bpf -run '^$$' -bench ExecCost -benchtime 1000x
+	go test -trimpath -vet=off ./bpf -v -run '^$$' -bench ExecCost -benchtime 1000x
 
-bench-guest: bench-systemd bench-batch ## The targets that need a guest
-
-.PHONY: bench-systemd bench-batch
+bench-guest: bench-systemd bench-batch ## The bounds that need a guest
 
 bench-systemd: build
-	$(call in_guest,hack/bench,--kernel 6.12 --systemd) -test.v -test.bench SystemdRun -test.benchtime 1x
+	$(call in_guest,hack/bench,--kernel 6.12 --systemd) $(BENCH_FLAGS) -test.bench SystemdRun
 
 bench-batch: build
-	$(call in_guest,hack/bench,--kernel 6.12 --cpus 4 --mem 1024) -test.v -test.bench MixedBatch -test.benchtime 1x
+	$(call in_guest,hack/bench,--kernel 6.12 --cpus 4 --mem 1024) $(BENCH_FLAGS) -test.bench MixedBatch
 
 $(SAFETY_NET):
 	npm install --ignore-scripts --no-audit --no-fund --prefix .cache/peers/$(SAFETY_NET_VERSION) cc-safety-net@$(SAFETY_NET_VERSION)
+
+# One run of one contender: make bench-storm STORMS=memory CONTENDERS=unseen RUNS=1
+STORMS ?= memory cpu simulated
+CONTENDERS ?= none earlyoom scope fixed unseen seen
+RUNS ?= 3
+SLOTS ?= 0
+EXCESS ?= 3
+STORM_GUEST ?= --kernel 6.12 --systemd --mem 1024
+STORM_FLAGS = $(BENCH_FLAGS) -contenders '$(CONTENDERS)' -runs $(RUNS) -slots $(SLOTS) -excess $(EXCESS) -peers $(STORM_PEERS)
+
+.PHONY: bench-storm storm-memory storm-cpu storm-simulated
+
+bench-storm: ## Six checks at once, under tollrun and its alternatives; needs root, npm and the guest
+	$(MAKE) -k -j1 $(STORMS:%=storm-%)
+
+storm-memory: bench-programs $(STORM_PEERS)/earlyoom
+	$(call in_guest,hack/bench/storm,$(STORM_GUEST),$(BENCH_BIN)) $(STORM_FLAGS) -test.bench MemoryStorm
+
+storm-cpu: bench-programs $(STORM_PEERS)/node_modules
+	$(GO_BENCH) ./hack/bench/storm $(STORM_FLAGS) -test.bench CPUStorm
+
+storm-simulated:
+	TOLLRUN_TEST_LONG=1 go test -trimpath -vet=off -count=1 -v -run Simulation ./agent/internal/queue
+
+# Unpacked and never installed, since the package would start it on the host.
+$(STORM_PEERS)/earlyoom:
+	mkdir -p $(@D) && cd $(@D) && apt-get download earlyoom && dpkg -x earlyoom_*.deb earlyoom && rm earlyoom_*.deb
+
+$(STORM_PEERS)/node_modules:
+	npm install --ignore-scripts --no-audit --no-fund --prefix $(@D) $(STORM_TOOLS)

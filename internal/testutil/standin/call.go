@@ -84,6 +84,16 @@ func (h *Harness) Helper(command string) *Call {
 	return c
 }
 
+// Time runs a program as a hook is run, but with no shell before it and with a file as its stdin.
+// The result has its output, its status and how long it took.
+func (h *Harness) Time(argv []string, inputFile string) Result {
+	exit, err := h.link.ask(request{Spawn: &spawn{Argv: argv, Vars: h.hookVars(), InputFile: inputFile}})
+	if err != nil {
+		return Result{Code: -1, Err: err}
+	}
+	return Result{Output: exit.Output, Code: exit.Code, Took: exit.Took}
+}
+
 func (h *Harness) newCall(name string) *Call {
 	c := &Call{harness: h, name: name, started: make(chan struct{}), done: make(chan struct{}), result: Result{Code: -1}}
 	c.markStarted = sync.OnceFunc(func() { close(c.started) })

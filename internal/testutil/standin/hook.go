@@ -72,6 +72,8 @@ func (h *Harness) ids() []string {
 	return []string{"CLAUDECODE=1", "CLAUDE_PID=" + strconv.Itoa(h.PID), "CLAUDE_CODE_SESSION_ID=" + h.Session}
 }
 
+func (h *Harness) hookVars() []string { return append(h.ids(), "CLAUDE_PROJECT_DIR="+h.options.Dir) }
+
 // event runs the hook for something other than a call.
 func (h *Harness) event(p payload) Said {
 	c := h.newCall(p.Event)
@@ -95,7 +97,7 @@ func (c *Call) hook(p payload) (r reply, err error) {
 	if err != nil {
 		return r, err
 	}
-	hook, err := c.spawn(spawn{Argv: []string{"sh", "-c", h.options.HookLine}, Vars: append(h.ids(), "CLAUDE_PROJECT_DIR="+h.options.Dir), Input: string(input)})
+	hook, err := c.spawn(spawn{Argv: []string{"sh", "-c", h.options.HookLine}, Vars: h.hookVars(), Input: string(input)})
 	if err != nil {
 		return r, err
 	}

@@ -3,6 +3,7 @@
 package standin
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -34,7 +35,7 @@ func init() {
 	os.Exit(0)
 }
 
-// A request asks for one thing. Each gets one event with its ID, and Spawn a second one at the exit.
+// A request asks for one thing. Each gets one event with its ID, and a Spawn that is not timed a second one at the exit.
 type request struct {
 	ID     int
 	Spawn  *spawn         `json:",omitempty"`
@@ -47,6 +48,7 @@ type spawn struct {
 	Argv, Vars []string
 	Dir        string
 	Input      string // a hook's payload
+	InputFile  string // as Input, for a child that is timed: nothing else runs here until it has exited
 	Server     bool   // its stdin stays open for as long as the harness lives
 	Session    bool   // it leads a session and a process group
 }
@@ -107,12 +109,24 @@ func (p *process) run(id int, s spawn) {
 	cmd := exec.Command(s.Argv[0], s.Argv[1:]...)
 	cmd.Dir, cmd.Env = s.Dir, append(os.Environ(), s.Vars...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: s.Session}
+	files, err := p.redirect(id, cmd, s)
 	began := time.Now()
-	if err := p.start(id, cmd, s); err != nil {
+	if err == nil {
+		err = cmd.Start()
+	}
+	for _, file := range files {
+		defer file.Close()
+	}
+	if err != nil {
 		p.send(event{ID: id}, err)
 		return
 	}
-	p.send(event{ID: id, PID: cmd.Process.Pid}, nil)
+	if s.InputFile == "" {
+		p.mu.Lock()
+		p.running[id] = cmd
+		p.mu.Unlock()
+		p.send(event{ID: id, PID: cmd.Process.Pid}, nil)
+	}
 	_ = cmd.Wait() // the status is reported
 	took := time.Since(began)
 	p.mu.Lock()
@@ -129,31 +143,26 @@ func (p *process) run(id int, s spawn) {
 	p.send(event{ID: id, Code: code, Output: output, Took: took}, nil)
 }
 
-func (p *process) start(id int, cmd *exec.Cmd, s spawn) error {
+// redirect returns the files that it opened, also with an error.
+func (p *process) redirect(id int, cmd *exec.Cmd, s spawn) ([]*os.File, error) {
 	if s.Input != "" {
 		// A hook answers through a pipe, so it works on a full disk.
 		reply := new(strings.Builder)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(s.Input), reply, reply
-	} else {
-		output, err := os.Create(p.outputPath(id))
-		if err != nil {
-			return err
-		}
-		defer output.Close()
-		cmd.Stdout, cmd.Stderr = output, output
+		return nil, nil
 	}
+	output, err := os.Create(p.outputPath(id))
+	if err != nil {
+		return nil, err
+	}
+	cmd.Stdout, cmd.Stderr = output, output
 	if s.Server {
-		if _, err := cmd.StdinPipe(); err != nil {
-			return err
-		}
+		_, err = cmd.StdinPipe()
+		return []*os.File{output}, err
 	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.running[id] = cmd
-	return nil
+	input, err := os.Open(cmp.Or(s.InputFile, os.DevNull))
+	cmd.Stdin = input
+	return []*os.File{output, input}, err
 }
 
 func (p *process) signal(id int, signal syscall.Signal) {

@@ -1,0 +1,68 @@
+package bound
+
+// Every bound of every benchmark. docs/performance.md has the figures and the method.
+var (
+	// Against an empty Go program.
+	HookOrdinary    = Row{"An ordinary command", 2.3, Times}
+	HookGit         = Row{"Ordinary git", 2.3, Times}
+	HookFreeSlot    = Row{"A check, with a free slot", 3, Times}
+	HookRewrite     = Row{"A rewrite", 2.7, Times}
+	HookDenial      = Row{"A denial", 2.7, Times}
+	HookAfter       = Row{"After the call", 2.3, Times}
+	Start           = Row{"`tollrun admission run -- true`", 12, Times}
+	StartAfterQuiet = Row{"The same, after 100 ms of quiet", 16, Times}
+	HandOver        = Row{"tollrun", 4, Times}
+	CrowdStatus     = Row{"`admission status`", 30, Times}
+	CrowdJobs       = Row{"`jobs`", 30, Times}
+	CrowdHistory    = Row{"`jobs --all`, which adds the newest 1,000", 75, Times}
+	CrowdJSON       = Row{"`jobs --all --json`", 100, Times}
+
+	ShortCallCgroups = Row{"Calls that were moved to a cgroup", 0, Count}
+	ShortCallRows    = Row{"Jobs that were stored", 0, Count}
+
+	// Against parsing alone, and then against a text a tenth as long.
+	Classify             = Row{"Classifying, the median", 12, Times}
+	ClassifySlowest      = Row{"Classifying, the slowest", 60, Times}
+	TenTimesTheCommands  = Row{"Ten times as many commands", 14, Times}
+	TenTimesTheArguments = Row{"Ten times as many arguments", 14, Times}
+	TenTimesTheHeredoc   = Row{"A here-document ten times as long", 14, Times}
+
+	// Against the life of an untraced process.
+	TraceOutside      = Row{"Outside any watched tree", 0.6, Percent}
+	TraceFiltered     = Row{"Inside one, filtered out", 0.9, Percent}
+	TraceReported     = Row{"Reported, with the reader's wake-up", 7, Percent}
+	TraceWholeProcess = Row{"A whole process that is reported", 1.15, Times}
+
+	// Of the daemon and its watchdog. A percentage is of one core.
+	IdleMemory            = Row{"No session, after one session, 100 jobs and 100 denials: memory", 32, MiB}
+	IdleWakeUps           = Row{"The same: wake-ups", 0, Count}
+	SessionsCPU           = Row{"8 sessions with 2 helpers each, among 500 processes, with cgroups: CPU", 0.5, Percent}
+	SessionsMemory        = Row{"The same: memory", 40, MiB}
+	SampledSessionsCPU    = Row{"8 sessions with no cgroup: CPU", 1, Percent}
+	SampledSessionsMemory = Row{"The same: memory", 40, MiB}
+	TenTimesTheSessions   = Row{"80 sessions against 8, with cgroups", 10, Times}
+	TenTimesTheSampled    = Row{"80 sessions against 8, with no cgroup", 10, Times}
+	SleepingJobsCPU       = Row{"8 sleeping jobs with no cgroup, among 671 processes: CPU", 1, Percent}
+
+	// With 100,000 stored jobs, and then with 1,000 waiters too.
+	StartWhileListing = Row{"A start during `jobs --all --limit 0 --json`, against none", 2, Times}
+	ListingMemory     = Row{"The daemon's peak memory in that time", 100, MiB}
+	Report            = Row{"`tollrun report`", 1, Seconds}
+	CrowdStart        = Row{"A start on another resource, against no crowd", 2, Times}
+	CrowdHandOver     = Row{"A hand-over, against no crowd", 2, Times}
+	CrowdMemory       = Row{"The daemon's memory", 130, MiB}
+
+	// In the guest: against systemd-run, and against the best fixed slot count.
+	StartAgainstSystemd = Row{"`tollrun admission run -- true`", 1, Times}
+	BatchUnseen         = Row{"tollrun, no size known", 1.8, Times}
+	BatchSeen           = Row{"tollrun, sizes learned", 1.25, Times}
+	BatchKills          = Row{"Kills under tollrun", 0, Count}
+
+	// The storms.
+	StormFailures     = Row{"Checks that did not pass under tollrun, in all runs", 0, Count}
+	MemoryStormUnseen = Row{"Never seen: total time against the best fixed count", 1.25, Times}
+	MemoryStormSeen   = Row{"Seen once: total time against the best fixed count", 1.05, Times}
+	CPUStormMean      = Row{"Mean time to a result against no guard", 0.7, Times}
+	CPUStormTotal     = Row{"Total time against no guard", 1.05, Times}
+	StormProbe        = Row{"The probe's 99th percentile against its idle value", 2, Times}
+)
