@@ -13,7 +13,7 @@ import (
 
 // judge compares the daemon's history with what each job is known to have done, and counts the outcomes.
 func (s *soak) judge(attempts []attempt) map[protocol.Outcome]int {
-	history, err := s.Client().Ask(protocol.Request{Op: protocol.OpJobs, All: true, Limit: 2 * len(attempts)}, client.Patience)
+	history, err := s.Client().Ask(protocol.Request{Op: protocol.OpJobs, All: true, Limit: 4 * len(attempts)}, client.Patience)
 	testutil.Must(s.T, err)
 	byLabel := map[string][]protocol.Job{}
 	for _, job := range history.Jobs {

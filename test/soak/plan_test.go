@@ -25,6 +25,8 @@ type kind struct {
 const (
 	ownCode  = -2
 	bySignal = -1
+
+	jobsPerSession = 16
 )
 
 // Each one ends by itself in the long run, even if tollrun fails to end it.
@@ -44,9 +46,10 @@ var kinds = []kind{
 // A step is one job and the harm that comes with it. The seed fixes the steps, not their timing.
 type step struct {
 	kind
-	label                  string
-	code                   int
-	killWrapper, killAgent time.Duration // after the wrapper starts; 0 for never
+	label                   string
+	code                    int
+	killWrapper, killDaemon time.Duration // after the wrapper starts; 0 for never
+	visit                   *visit        // a session that begins beside it
 }
 
 func plan(seed uint64, jobs int) []step {
@@ -68,10 +71,15 @@ func plan(seed uint64, jobs int) []step {
 		}
 		k := deck[i%len(deck)]
 		steps[i] = step{kind: k, label: fmt.Sprint(k.name, "-", i), code: random.IntN(60), killWrapper: sometimes(6)}
+		if i%jobsPerSession == 0 {
+			steps[i].visit = planVisit(random)
+		}
 		// The last daemon lives long enough for a leak to show in it.
 		if i < jobs*2/3 {
-			steps[i].killAgent = sometimes(15)
+			steps[i].killDaemon = sometimes(15)
 		}
 	}
+	// Even a short plan kills one.
+	steps[jobs/3].killDaemon = time.Second
 	return steps
 }

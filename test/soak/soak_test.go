@@ -1,12 +1,14 @@
 //go:build linux && guest
 
-// Package soak runs many unruly jobs while wrappers and the daemon are killed at random.
+// Package soak runs many unruly jobs and sessions while wrappers, harnesses and the daemon are killed at random.
 package soak
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,19 +25,24 @@ import (
 
 var (
 	jobCount = flag.Int("jobs", 2000, "how many jobs to run")
-	seed     = flag.Uint64("seed", 1, "fixes the jobs and the kills")
+	seed     = flag.Uint64("seed", 0, "fixes the jobs and the kills; 0 takes a new one")
+	tracer   = flag.String("tracer", "ebpf", "the daemon's evidence.tracer")
 )
 
 const (
 	capacity = 3
 	callers  = 5
+	// pids are few, so that each is used many times over.
+	pids = "2000"
 )
 
 type soak struct {
 	*testutil.Env
-	witness    *witness
-	kills      sync.WaitGroup
-	agentKills atomic.Int64
+	witness     *witness
+	trace       *trace
+	sessions    sessions
+	kills       sync.WaitGroup
+	daemonKills atomic.Int64
 }
 
 // An attempt is a step and what its caller saw.
@@ -51,31 +58,42 @@ func TestSoak(t *testing.T) {
 		t.Fatal("this kills processes and runs out of memory on purpose: use make soak")
 	}
 	s := &soak{Env: testutil.New(t)}
-	s.Config(fmt.Sprintf("[admission.resources.build]\ncapacity = %d\n[jobs]\ngrace = \"500ms\"\nidle_exit = \"1h\"\n", capacity))
+	s.Config(fmt.Sprintf(`admission.resources.build.capacity = %d
+		admission.resources.checks.capacity = 1
+		evidence.tracer = %q
+		sessions.orphan_grace = "1s"
+		jobs = {grace = "500ms", idle_exit = "1h"}`, capacity, *tracer))
+	s.prepareSessions()
+	testutil.Must(t, os.WriteFile("/proc/sys/kernel/pid_max", []byte(pids), 0))
+	s.trace = startTrace(t, s.Tollrun)
 	s.witness = newWitness(t, filepath.Join(s.Dir, "starts"))
 	processesBefore := processes(t)
 	s.NeedCgroup()
 	s.try(step{kind: kinds[0], label: "warm-up"})
+	s.control()
 	s.settle()
 	rested := s.footprint()
 
 	started := time.Now()
+	*seed = cmp.Or(*seed, rand.Uint64N(1e9))
+	t.Logf("seed %d, tracer %s", *seed, *tracer)
 	attempts := s.run(plan(*seed, *jobCount))
-	s.settle()
+	s.judgeSessions()
 	outcomes := s.judge(attempts)
-	t.Logf("seed %d: %d jobs in %s, %d wrappers and %d agents killed; outcomes %v", *seed, len(attempts),
-		time.Since(started).Round(time.Second), countKilled(attempts), s.agentKills.Load(), outcomes)
+	t.Logf("%d jobs in %s, %d wrappers and %d daemons killed; outcomes %v", len(attempts),
+		time.Since(started).Round(time.Second), countKilled(attempts), s.daemonKills.Load(), outcomes)
 	if most := s.witness.mostAtOnce(); most != capacity {
 		t.Errorf("at most %d ran at once, with %d slots", most, capacity)
 	}
-	if countKilled(attempts) == 0 || s.agentKills.Load() == 0 {
+	if countKilled(attempts) == 0 || s.daemonKills.Load() == 0 {
 		t.Error("too few jobs to have killed both a wrapper and a daemon")
 	}
 
 	wantNone(t, "left in the idle daemon", func() []string { return s.footprint().beyond(rested) })
-	if result := s.Run("agent", "stop"); result.Code != 0 {
+	if result := s.Run("daemon", "stop"); result.Code != 0 {
 		t.Errorf("daemon stop: %+v", result)
 	}
+	s.judgeBystanders()
 	wantNone(t, "cgroups left", func() []string { return cgroups(t) })
 	wantNone(t, "processes left", func() []string {
 		return slices.DeleteFunc(processes(t), func(p string) bool { return slices.Contains(processesBefore, p) })
@@ -84,11 +102,16 @@ func TestSoak(t *testing.T) {
 
 func (s *soak) run(steps []step) []attempt {
 	attempts := make([]attempt, len(steps))
+	visiting := make(chan struct{}, 3)
 	var next atomic.Int64
 	var running sync.WaitGroup
 	for range callers {
 		running.Go(func() {
 			for i := int(next.Add(1)) - 1; i < len(steps); i = int(next.Add(1)) - 1 {
+				if v := steps[i].visit; v != nil {
+					visiting <- struct{}{}
+					running.Go(func() { s.visit(fmt.Sprint("session-", i), v); <-visiting })
+				}
 				attempts[i] = s.try(steps[i])
 				if (i+1)%200 == 0 {
 					s.T.Logf("%d of %d", i+1, len(steps))
@@ -117,8 +140,8 @@ func (s *soak) try(st step) attempt {
 		s.T.Error(err)
 		return a
 	}
-	if st.killAgent > 0 {
-		s.kills.Go(func() { time.Sleep(st.killAgent); s.killAgent() })
+	if st.killDaemon > 0 {
+		s.kills.Go(func() { time.Sleep(st.killDaemon); s.killDaemon() })
 	}
 	limit := 2 * testutil.Patience
 	if st.killWrapper > 0 {
@@ -139,15 +162,21 @@ func (s *soak) try(st step) attempt {
 	return a
 }
 
-// killAgent kills the one that answers, if any does.
-func (s *soak) killAgent() {
+// ask starts no daemon. The reply is empty if none answers.
+func (s *soak) ask(request protocol.Request) protocol.Reply {
 	conn, err := s.Client().Dial()
 	if err != nil {
-		return
+		return protocol.Reply{}
 	}
 	defer conn.Close()
-	reply, err := conn.Call(protocol.Request{Op: protocol.OpAgent})
-	if err != nil {
+	reply, _ := conn.Call(request)
+	return reply
+}
+
+// killDaemon kills the one that answers, if any does.
+func (s *soak) killDaemon() {
+	reply := s.ask(protocol.Request{Op: protocol.OpAgent})
+	if reply.Agent == nil {
 		return
 	}
 	agent, err := cgroup.FindProcess(reply.Agent.PID)
@@ -155,7 +184,7 @@ func (s *soak) killAgent() {
 		err = agent.Signal(syscall.SIGKILL)
 	}
 	if err == nil {
-		s.agentKills.Add(1)
+		s.daemonKills.Add(1)
 	} else if !errors.Is(err, cgroup.ErrGone) {
 		s.T.Error(err)
 	}

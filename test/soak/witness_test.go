@@ -22,7 +22,7 @@ import (
 )
 
 // A witness learns of each start from the command itself, and asks the kernel
-// how many still live. It owes nothing to the daemon's own books.
+// how many still live. It owes nothing to the daemon's own records.
 type witness struct {
 	path string
 
