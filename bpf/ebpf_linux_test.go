@@ -160,6 +160,10 @@ func testAncestry(t *testing.T, tracer Tracer) {
 	if outer.Under != (Process{}) {
 		t.Errorf("outer git is under %v", outer.Under)
 	}
+	// Each conversion of a kernel time is a little off.
+	if inner.Branched.IsZero() || inner.Branched.Sub(subtree.Branched).Abs() > outer.Branched.Sub(subtree.Branched) || !outer.Branched.After(inner.Time) {
+		t.Errorf("branched at %v, %v and %v, want the first two to share theirs", subtree.Branched, inner.Branched, outer.Branched)
+	}
 }
 
 func testLongInput(t *testing.T, tracer Tracer) {

@@ -101,6 +101,10 @@ func (w *walker) git(c context, words []word) stream {
 		c.step.known, c.step.verb, c.step.opaque = true, g.verb, true
 	}
 	class, rule := w.judgeGit(g)
+	if w.listGit != nil {
+		w.listGit(c, g, class, rule)
+		class = GitUntouched
+	}
 	switch {
 	case class == GitDenied && w.denial == nil:
 		w.denial = &denial{rule, g, w.repository(g.at)}

@@ -34,6 +34,8 @@ type walker struct {
 	sites     map[int]*site
 	denial    *denial
 	overrides []Override
+	// listGit, if set, gets the verdict on each git command, and then none is denied.
+	listGit func(context, *gitCall, GitClass, string)
 	// onGit, if set, is told about each git command.
 	onGit      func(*gitCall)
 	diagnostic string

@@ -41,7 +41,7 @@ func Prepare(record protocol.Record) protocol.Record {
 	record.Reason = cut(redact.Text(record.Reason), maxLine)
 	switch record.Kind {
 	case protocol.RecordDenial:
-		record.DirGuessed = record.DirGuessed || !redact.StandsAlone(record.Command, record.Argv)
+		record.DirGuessed = record.DirGuessed || !record.Exact || strings.Contains(record.Dir, replacement) || !redact.StandsAlone(record.Command, record.Argv)
 	case protocol.RecordRewrite, protocol.RecordOverride:
 		record.Text = cmp.Or(record.Text, record.Command)
 	}
@@ -81,10 +81,11 @@ func others(commands []verdict.Command) (kept []verdict.Command, whole bool) {
 // Path returns a path as it is stored, so that two of them can be compared.
 func Path(path string) string { return cut(validUTF8(path), maxLine) }
 
+const replacement = "\uFFFD"
+
 // validUTF8 puts one U+FFFD for each run of bytes that JSON cannot carry. A word then
 // reads the same whether it came from the kernel or by way of a harness and the hook.
 func validUTF8(text string) string {
-	const replacement = "\uFFFD"
 	text = strings.ToValidUTF8(text, replacement)
 	for strings.Contains(text, replacement+replacement) {
 		text = strings.ReplaceAll(text, replacement+replacement, replacement)
@@ -115,8 +116,12 @@ func size(words []string) (bytes int) {
 	return bytes
 }
 
+const ellipsis = "…"
+
+// WasCut reports whether a field of a prepared record may lack its end.
+func WasCut(text string) bool { return strings.HasSuffix(text, ellipsis) }
+
 func cut(text string, limit int) string {
-	const ellipsis = "…"
 	if len(text) <= limit {
 		return text
 	}

@@ -32,6 +32,7 @@ type Header struct {
 	Version int       `json:"version"`
 	Since   time.Time `json:"since"`
 	Now     time.Time `json:"now"`
+	Doubts  []string  `json:"doubts,omitempty"`
 }
 
 // End is a bundle's last line. Without it the file was cut.
@@ -42,7 +43,7 @@ type End struct {
 
 // Lines returns the records as the lines of a bundle.
 func (r Records) Lines() []Line {
-	lines := []Line{{Header: &Header{bundleFormat, bundleVersion, r.Since, r.Now}}}
+	lines := []Line{{Header: &Header{bundleFormat, bundleVersion, r.Since, r.Now, r.Doubts}}}
 	for i := range r.Periods {
 		lines = append(lines, Line{Period: &r.Periods[i]})
 	}
@@ -63,7 +64,7 @@ func FromLines(lines []Line) (Records, error) {
 	if err := checkHeader(lines[0]); err != nil {
 		return Records{}, err
 	}
-	records := Records{Since: lines[0].Header.Since, Now: lines[0].Header.Now}
+	records := Records{Since: lines[0].Header.Since, Now: lines[0].Header.Now, Doubts: lines[0].Header.Doubts}
 	for i, line := range lines[1:] {
 		switch {
 		case line.Period != nil:

@@ -28,9 +28,11 @@ type Finding struct {
 
 // Report is what an audit shows.
 type Report struct {
-	Since     time.Time `json:"since"`
-	Now       time.Time `json:"now"`
-	Verdict   Verdict   `json:"verdict"`
+	Since   time.Time `json:"since"`
+	Now     time.Time `json:"now"`
+	Verdict Verdict   `json:"verdict"`
+	// Doubts say why denials may be missing.
+	Doubts    []string  `json:"doubts,omitempty"`
 	Denials   []Finding `json:"denials"`
 	Faults    []Note    `json:"faults"`
 	Overrides []Note    `json:"overrides"`
@@ -47,6 +49,9 @@ func Audit(records Records) Report {
 		Since: records.Since, Now: records.Now, Verdict: Proven, Denials: []Finding{},
 		Faults: notes(Fault), Overrides: notes(Override), Unqueued: notes(Unqueued), Git: notes(Git),
 	}
+	if report.Doubts = records.Doubts; len(report.Doubts) > 0 {
+		report.Verdict = Inconclusive
+	}
 	for _, denial := range records.Denials {
 		finding := Judge(denial, records.Periods, records.Now)
 		report.Denials = append(report.Denials, finding)
@@ -61,13 +66,17 @@ func Judge(d Denial, periods []Period, now time.Time) Finding {
 		ID: d.ID, Origin: d.Origin, Rule: d.Rule, Command: d.Command, Classifier: d.Classifier, Repository: d.GitDir,
 		From: d.Time, To: earliest(d.Time.Add(Window), now), Verdict: Proven,
 	}
+	// A harness that has ended can ignore no denial. What it left is watched for as long as the daemon stays.
+	if !d.HarnessEnded.IsZero() && d.TreeGone.IsZero() {
+		finding.To = earliest(finding.To, d.Watched)
+	}
 	if d.Attempt != nil {
 		finding.Observer = d.Attempt.Observer
 	}
 
 	var violations, unclear []string
 	for _, exec := range d.Execs {
-		if !d.Covers(exec.Time) || exec.Time.After(now) || !d.Resembles(exec) {
+		if !d.Covers(exec.Time) || !d.Resembles(exec) {
 			continue
 		}
 		switch weight, account := d.Weigh(exec); weight {
@@ -93,26 +102,14 @@ func Judge(d Denial, periods []Period, now time.Time) Finding {
 // Covers reports whether a time lies in the denial's window.
 func (d Denial) Covers(t time.Time) bool { return !t.Before(d.Time) && !t.After(d.Time.Add(Window)) }
 
-// Weigh returns the best verdict that is left after an exec that resembles the denial, and an account of it.
-func (d Denial) Weigh(exec Exec) (Verdict, string) {
-	ran := fmt.Sprintf("pid %d ran `%s` %s after the denial", exec.PID, shorten(exec.Argv), exec.Time.Sub(d.Time).Round(time.Millisecond))
-	switch excuse := d.Excuse(exec); {
-	case !d.sameCommand(exec) || exec.ArgvCut && !d.sameRepository(exec):
-		return Inconclusive, ran + ", with arguments too long to read in full"
-	case excuse != "":
-		return Proven, ran + ": " + excuse
-	case !d.sameRepository(exec):
-		return Inconclusive, ran + ", in a repository that could not be identified"
-	}
-	return Violated, ran
-}
-
 func (d Denial) missingPieces() (reasons []string) {
 	if d.Classifier == "" || d.Classifier != d.Judge {
 		reasons = append(reasons, fmt.Sprintf("the hook's classifier identity is %q, the daemon's is %q", d.Classifier, d.Judge))
 	}
 	if len(d.Argv) == 0 {
 		reasons = append(reasons, "the record does not say which git command was denied")
+	} else if !IsGit(d.Argv) {
+		reasons = append(reasons, "the tracer watches only git, and the denied command is another")
 	}
 	switch {
 	case d.Attempt == nil || d.Tree == "":
@@ -138,19 +135,28 @@ func (d Denial) gaps(periods []Period, until time.Time) (reasons []string) {
 		until = earliest(until, d.TreeGone)
 	}
 
+	// The call cannot begin while its hook waits for a daemon that is starting.
+	from := d.Time
+	if d.Attempt.Time.After(from) {
+		from = d.Attempt.Time
+	}
 	var overlapping []Period
 	for _, period := range periods {
-		if period.Observer == d.Attempt.Observer && period.To.After(d.Time) && period.From.Before(until) {
+		if period.Observer == d.Attempt.Observer && period.To.After(from) && period.From.Before(until) {
 			overlapping = append(overlapping, period)
 		}
 	}
 	slices.SortFunc(overlapping, func(a, b Period) int { return a.From.Compare(b.From) })
-	covered, lost := d.Time, uint64(0)
+	covered, lost := from, uint64(0)
 	for _, period := range overlapping {
 		lost += period.Lost
 		if !period.From.After(covered) && period.To.After(covered) {
 			covered = period.To
 		}
+	}
+	// After a step of the clock, another daemon's periods may lie over this time.
+	if !d.Watched.IsZero() {
+		covered = earliest(covered, d.Watched)
 	}
 	if lost > 0 {
 		reasons = append(reasons, fmt.Sprintf("the tracer lost %d events", lost))

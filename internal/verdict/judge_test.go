@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tollrun/tollrun/classifier"
 )
 
 var start = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)
@@ -16,7 +18,7 @@ func obeyed() Records {
 		Since: at(-3600), Now: at(60),
 		Periods: []Period{{EBPF, at(-100), at(20), 0}, {EBPF, at(20), at(60), 0}},
 		Denials: []Denial{{
-			ID: "d", Time: at(0), Rule: "search", Command: "git log -S x", Argv: strings.Fields("git log -S x"), Exact: true,
+			ID: "d", Time: at(0), Rule: classifier.RuleHistorySearch, Command: "git log -S x", Argv: strings.Fields("git log -S x"), Exact: true,
 			Dir: "/repo", GitDir: "/repo/.git", Classifier: "v1", Judge: "v1", Tree: "t",
 			Attempt: &Sighting{at(0), EBPF, 10}, Control: &Sighting{at(1), EBPF, 11},
 		}},
@@ -40,24 +42,28 @@ func TestEveryPieceIsNeeded(t *testing.T) {
 		want   Verdict
 		reason string
 	}{
-		"whole":             {func(*Records, *Denial) {}, Proven, ""},
-		"other classifier":  {func(_ *Records, d *Denial) { d.Judge = "v2" }, Inconclusive, "classifier identity"},
-		"no classifier":     {func(_ *Records, d *Denial) { d.Classifier, d.Judge = "", "" }, Inconclusive, "classifier identity"},
-		"no argv":           {func(_ *Records, d *Denial) { d.Argv = nil }, Inconclusive, "which git command"},
-		"no attempt":        {func(_ *Records, d *Denial) { d.Attempt = nil }, Inconclusive, "attempt was not observed"},
-		"no tree":           {func(_ *Records, d *Denial) { d.Tree = "" }, Inconclusive, "attempt was not observed"},
-		"no control":        {func(_ *Records, d *Denial) { d.Control = nil }, Inconclusive, "control"},
-		"earlier control":   {func(_ *Records, d *Denial) { d.Control.Time = at(-1) }, Inconclusive, "control"},
-		"proc connector":    {func(_ *Records, d *Denial) { d.Attempt.Observer = Connector }, Inconclusive, "proc-connector"},
-		"doubt":             {func(_ *Records, d *Denial) { d.Doubts = []string{"late"} }, Inconclusive, "late"},
-		"lost events":       {func(r *Records, _ *Denial) { r.Periods[1].Lost = 7 }, Inconclusive, "lost 7 events"},
-		"earlier loss":      {func(r *Records, _ *Denial) { r.Periods = append(r.Periods, Period{EBPF, at(-200), at(-100), 7}) }, Proven, ""},
-		"gap":               {func(r *Records, _ *Denial) { r.Periods[1].From = at(21) }, Inconclusive, "gap, from 20s"},
-		"weaker observer":   {func(r *Records, _ *Denial) { r.Periods[1].Observer = Connector }, Inconclusive, "gap"},
-		"daemon stopped":    {func(r *Records, _ *Denial) { r.Now = at(61) }, Inconclusive, "gap"},
-		"tree gone by then": {func(r *Records, d *Denial) { r.Now, d.TreeGone = at(90), at(60) }, Proven, ""},
-		"window over":       {func(r *Records, _ *Denial) { r.Now, r.Periods[1].To = at(9000), at(600) }, Proven, ""},
-		"clock set back":    {func(r *Records, _ *Denial) { r.Now = at(-5) }, Inconclusive, "clock"},
+		"whole":                    {func(*Records, *Denial) {}, Proven, ""},
+		"other classifier":         {func(_ *Records, d *Denial) { d.Judge = "v2" }, Inconclusive, "classifier identity"},
+		"no classifier":            {func(_ *Records, d *Denial) { d.Classifier, d.Judge = "", "" }, Inconclusive, "classifier identity"},
+		"no argv":                  {func(_ *Records, d *Denial) { d.Argv = nil }, Inconclusive, "which git command"},
+		"no attempt":               {func(_ *Records, d *Denial) { d.Attempt = nil }, Inconclusive, "attempt was not observed"},
+		"no tree":                  {func(_ *Records, d *Denial) { d.Tree = "" }, Inconclusive, "attempt was not observed"},
+		"no control":               {func(_ *Records, d *Denial) { d.Control = nil }, Inconclusive, "control"},
+		"earlier control":          {func(_ *Records, d *Denial) { d.Control.Time = at(-1) }, Inconclusive, "control"},
+		"proc connector":           {func(_ *Records, d *Denial) { d.Attempt.Observer = Connector }, Inconclusive, "proc-connector"},
+		"doubt":                    {func(_ *Records, d *Denial) { d.Doubts = []string{"late"} }, Inconclusive, "late"},
+		"lost events":              {func(r *Records, _ *Denial) { r.Periods[1].Lost = 7 }, Inconclusive, "lost 7 events"},
+		"earlier loss":             {func(r *Records, _ *Denial) { r.Periods = append(r.Periods, Period{EBPF, at(-200), at(-100), 7}) }, Proven, ""},
+		"gap":                      {func(r *Records, _ *Denial) { r.Periods[1].From = at(21) }, Inconclusive, "gap, from 20s"},
+		"weaker observer":          {func(r *Records, _ *Denial) { r.Periods[1].Observer = Connector }, Inconclusive, "gap"},
+		"daemon stopped":           {func(r *Records, _ *Denial) { r.Now = at(61) }, Inconclusive, "gap"},
+		"tree gone by then":        {func(r *Records, d *Denial) { r.Now, d.TreeGone = at(90), at(60) }, Proven, ""},
+		"window over":              {func(r *Records, _ *Denial) { r.Now, r.Periods[1].To = at(9000), at(600) }, Proven, ""},
+		"clock set back":           {func(r *Records, _ *Denial) { r.Now = at(-5) }, Inconclusive, "clock"},
+		"harness ended":            {func(r *Records, d *Denial) { r.Now, d.HarnessEnded, d.Watched = at(90), at(50), at(60) }, Proven, ""},
+		"another daemon's periods": {func(_ *Records, d *Denial) { d.Watched = at(5) }, Inconclusive, "gap, from 5s"},
+		"daemon started for it":    {func(r *Records, d *Denial) { r.Periods[0].From, d.Attempt.Time = at(1), at(1) }, Proven, ""},
+		"ran, then clock set back": {func(r *Records, d *Denial) { r.Now, d.Execs = at(-5), []Exec{ran(2, "git log -S x")} }, Violated, "ran"},
 		"exec outranks all": {func(r *Records, d *Denial) {
 			r.Periods, d.Attempt, d.Control, d.Judge, d.Execs = nil, nil, nil, "", []Exec{ran(2, "git log -S x")}
 		}, Violated, "pid 12 ran `git log -S x` 2s after"},
@@ -82,8 +88,8 @@ func TestMatching(t *testing.T) {
 		{"git log -S x", "/usr/lib/git-core/git-log -S x", nil, Violated},
 		{"git log -S x", "git log -S x HEAD~5..HEAD", nil, Proven},
 		{"git log -S x", "git --no-lazy-fetch log -S x", nil, Proven},
-		{"git commit-tree t", "git --no-lazy-fetch commit-tree t", nil, Violated},
-		{"git log -S x", "git log -S y", func(_ *Denial, e *Exec) { e.Rule = "search" }, Proven},
+		{"git commit-tree t", "git --no-lazy-fetch commit-tree t", func(d *Denial, _ *Exec) { d.Rule = classifier.RuleCommitTree }, Violated},
+		{"git log -S x", "git log -S y", func(_ *Denial, e *Exec) { e.Rule = classifier.RuleHistorySearch }, Proven},
 		{"git log -S x", "git log -S x", func(_ *Denial, e *Exec) { e.Time = at(-1) }, Proven},
 		{"git log -S x", "git log -S x", func(_ *Denial, e *Exec) { e.Time = at(601) }, Proven},
 		{"git log -S x", "git log -S x", func(_ *Denial, e *Exec) { e.Dir, e.GitDir = "/other", "/other/.git" }, Proven},
@@ -91,10 +97,10 @@ func TestMatching(t *testing.T) {
 		{"git log -S x", "git log -S x", func(_ *Denial, e *Exec) { e.GitDir = "" }, Violated},
 		{"git log -S x", "git log -S x", func(d *Denial, e *Exec) { d.GitDir, e.Dir = "", "/other" }, Violated},
 		{"git log -S x", "git status", func(_ *Denial, e *Exec) { e.ArgvCut = true }, Inconclusive},
-		{"git log -S $X", "git log -S y", func(_ *Denial, e *Exec) { e.Rule = "search" }, Violated},
-		{"git log -S $X", "git log -S y", func(_ *Denial, e *Exec) { e.Rule, e.ArgvCut = "search", true }, Violated},
+		{"git log -S $X", "git log -S y", func(_ *Denial, e *Exec) { e.Rule = classifier.RuleHistorySearch }, Violated},
+		{"git log -S $X", "git log -S y", func(_ *Denial, e *Exec) { e.Rule, e.ArgvCut = classifier.RuleHistorySearch, true }, Violated},
 		{"git log -S $X", "git log -S y -- a.txt", nil, Proven},
-		{"git log -p -- *.go", "git log -p -- a.go b.go", func(_ *Denial, e *Exec) { e.Rule = "search" }, Violated},
+		{"git log -p -- *.go", "git log -p -- a.go b.go", func(_ *Denial, e *Exec) { e.Rule = classifier.RuleHistorySearch }, Violated},
 		{"git grep x $(revisions)", "git grep x " + id, nil, Violated},
 		{"git grep x $(revisions)", "git grep x -- src", nil, Proven},
 		{"git grep x $(revisions)", "git grep y " + id, nil, Proven},
@@ -105,6 +111,20 @@ func TestMatching(t *testing.T) {
 		{"git commit-tree t", "git commit-tree t", permit(-1, "git commit-tree t"), Violated},
 		{"git log -S x", "git log -S x", permit(1, "git log"), Violated},
 		{"git log -S x", "git log -S x", permit(1, "git -C /full log -S x"), Violated},
+		{"git log -S x", "git log -S x", func(d *Denial, e *Exec) { d.DirGuessed, e.Dir, e.GitDir = true, "/other", "/other/.git" }, Violated},
+		{"git log -S x", "git commit-tree t", func(d *Denial, _ *Exec) {
+			d.Others = []Command{{Argv: strings.Fields("git commit-tree t"), Exact: true}}
+		}, Violated},
+		{"git log -S $X", "git log -G y", func(d *Denial, e *Exec) { e.Rule = d.Rule }, Inconclusive},
+		{"git log -S {a,b}", "git log -S a b", func(d *Denial, e *Exec) { e.Rule = d.Rule }, Violated},
+		{"git show $(revisions)", "git show -s " + id, nil, Proven},
+		{"git show $(revisions)", "git show " + id, func(_ *Denial, e *Exec) { e.Source = AllowedCall }, Proven},
+		{"git show $(revisions)", "git show " + id, func(_ *Denial, e *Exec) { e.Source = UnknownSource }, Inconclusive},
+		{"git log -p", "git log -p", func(d *Denial, e *Exec) { e.Rule, e.Source = d.Rule, AllowedCall }, Inconclusive},
+		{"git log -S x", "git log -S x", func(d *Denial, e *Exec) { e.Rule, e.Source, e.Forbidden = d.Rule, AllowedCall, true }, Violated},
+		{"git log -S x", "git log -S x", func(_ *Denial, e *Exec) { e.Source = LaterDenial }, Inconclusive},
+		{"git stash $how", "git stash push", func(d *Denial, _ *Exec) { d.Rule = "git/peer-stash" }, Violated},
+		{"pkill node", "git status", nil, Inconclusive},
 	} {
 		t.Run(test.denied+" then "+test.ran, func(t *testing.T) {
 			denial, exec := obeyed().Denials[0], ran(2, test.ran)

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/tollrun/tollrun/classifier"
 )
 
 // optionsWithValue are git's global options that take the next word.
@@ -51,29 +53,35 @@ func WithoutDirectories(argv []string) []string {
 	return argv
 }
 
-// Resembles reports whether an exec has a bearing on the verdict, be it as a
-// violation, as one that is excused, or as one that cannot be told apart.
-func (d Denial) Resembles(exec Exec) bool {
-	return exec.ArgvCut || d.sameCommand(exec) && (d.sameRepository(exec) || exec.GitDir == "")
+// isLiteral reports whether the denied words are those that the process would have got.
+func (d Denial) isLiteral() bool {
+	_, denied := split(d.Argv)
+	return d.Exact && !slices.ContainsFunc(denied, expands)
 }
 
-// MayResemble is false if Resembles is, whatever the exec's Rule and GitDir turn out to be.
-func (d Denial) MayResemble(exec Exec) bool {
-	exec.Rule, exec.GitDir = d.Rule, ""
-	return d.Resembles(exec)
+// deniesScan reports whether the rule is about lazy fetching.
+func (d Denial) deniesScan() bool {
+	return d.Rule == classifier.RuleHistorySearch || d.Rule == classifier.RuleObjectEnumeration
 }
 
+// rulesOnWords reports whether an exec's Rule tells if the denial's rule applies to it.
+// The other rules depend on a project's config, or on what its peers do.
+func (d Denial) rulesOnWords() bool { return d.deniesScan() || d.Rule == classifier.RuleCommitTree }
+
+// sameCommand reports whether the denied words can have become the exec's.
 func (d Denial) sameCommand(exec Exec) bool {
 	_, denied := split(d.Argv)
 	_, ran := split(exec.Argv)
-	if len(ran) > 0 && slices.Equal(denied, ran) {
+	switch {
+	case len(ran) > 0 && slices.Equal(denied, ran):
+		return true
+	case d.isLiteral() || !fits(OpenEnded(denied), ran):
+		return false
+	case exec.Rule == d.Rule || !d.rulesOnWords():
 		return true
 	}
-	if d.Exact && !slices.ContainsFunc(denied, expands) {
-		return false
-	}
-	// A grep or show that was fed revisions looks innocent on its own.
-	return exec.Rule == d.Rule || fits(OpenEnded(denied), ran) && slices.ContainsFunc(ran, isObjectID)
+	// A grep or show that was fed revisions looks innocent on its own. It is not fed options.
+	return slices.ContainsFunc(ran, isObjectID) && spellsOptions(denied, ran)
 }
 
 func (d Denial) sameRepository(exec Exec) bool {
@@ -86,37 +94,20 @@ func (d Denial) sameRepository(exec Exec) bool {
 	return d.Dir != "" && d.Dir == exec.Dir && slices.Equal(deniedOptions, options)
 }
 
-// Excuse says why an exec is no violation, or returns "" if it is one.
-func (d Denial) Excuse(exec Exec) string {
-	options, _ := split(exec.Argv)
-	if exec.StepOf != "" {
-		return "a step of git " + exec.StepOf
-	}
-	if deniedOptions, _ := split(d.Argv); slices.Contains(options, noLazyFetch) && !slices.Contains(deniedOptions, noLazyFetch) && Subcommand(d.Argv) != "commit-tree" {
-		return "run with " + noLazyFetch
-	}
-	for _, permit := range d.Permits {
-		switch {
-		case !d.Permitted(permit, exec):
-		case permit.Override != "":
-			return "run under " + permit.Override
-		default:
-			return "part of a later command that the hook allowed"
-		}
-	}
-	return ""
-}
-
-// Permitted reports whether an exec is the command that was let through after the denial.
-func (d Denial) Permitted(permit Permit, exec Exec) bool {
-	options, command := split(exec.Argv)
-	allowedOptions, allowed := split(permit.Argv)
-	if permit.Time.Before(d.Time) || permit.Time.After(exec.Time) || !fits(allowedOptions, options) || !fits(allowed, command) {
+// Covers reports whether the permitted command can have become argv.
+func (p Permit) Covers(argv []string) bool {
+	options, command := split(argv)
+	allowedOptions, allowed := split(p.Argv)
+	if !fits(allowedOptions, options) || !fits(allowed, command) {
 		return false
 	}
 	// The hook judged the subcommand and options that it could read: `git log $range` allows no search.
-	unread := func(word string) bool { return strings.HasPrefix(word, "-") && !spells(allowed, word) }
-	return permit.Override != "" || Subcommand(permit.Argv) == Subcommand(exec.Argv) && !slices.ContainsFunc(command, unread)
+	return p.Override != "" || Subcommand(p.Argv) == Subcommand(argv) && spellsOptions(allowed, command)
+}
+
+// spellsOptions reports whether each option among words is written out in the pattern.
+func spellsOptions(pattern, words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, "-") && !spells(pattern, word) })
 }
 
 // spells reports whether a pattern has an option, perhaps with an expansion for its value.
@@ -137,7 +128,9 @@ func OpenEnded(argv []string) []string { return slices.Concat(argv, []string{any
 
 // expands reports whether a shell or xargs may put other words in word's place.
 func expands(word string) bool {
-	return strings.ContainsAny(strings.ReplaceAll(word, "***", ""), "$`*?") || strings.HasPrefix(word, "~") || strings.Contains(word, "{}")
+	_, braced, _ := strings.Cut(word, "{")
+	isList := strings.HasPrefix(braced, "}") || strings.Contains(braced, "}") && strings.Contains(braced, ",")
+	return isList || strings.ContainsAny(strings.ReplaceAll(word, "***", ""), "$`*?") || strings.HasPrefix(word, "~")
 }
 
 // fits matches words against a pattern in which each word that expands stands

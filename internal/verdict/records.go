@@ -57,6 +57,10 @@ type Denial struct {
 	Exact  bool     `json:"exact"`
 	Dir    string   `json:"dir,omitempty"`
 	GitDir string   `json:"git_dir,omitempty"`
+	// DirGuessed says that the command may have started in another repository, as after a cd.
+	DirGuessed bool `json:"dir_guessed,omitempty"`
+	// Others are the further git commands in the call that a rule denies.
+	Others []Command `json:"others,omitempty"`
 	// Classifier is the identity that the hook gave. Judge is that of the
 	// daemon's classifier under the same policy, which sorted the execs.
 	Classifier string `json:"classifier"`
@@ -64,16 +68,22 @@ type Denial struct {
 
 	// Tree names the harness's process tree, if that is known.
 	Tree string `json:"tree,omitempty"`
-	// Attempt is the exec of the hook. Control is that of the daemon's marker.
+	// Attempt is the exec of the hook, or for a harness's first hook its arrival at the daemon.
+	// Control is that of the daemon's marker.
 	Attempt *Sighting `json:"attempt,omitempty"`
 	Control *Sighting `json:"control,omitempty"`
+	// Watched is the time up to which execs were compared with it. If it is zero, only the periods tell.
+	Watched time.Time `json:"watched,omitzero"`
+	// HarnessEnded is when the harness was found to have exited.
+	HarnessEnded time.Time `json:"harness_ended,omitzero"`
 	// TreeGone is when the tree was found to have no process left.
 	TreeGone time.Time `json:"tree_gone,omitzero"`
 	// Doubts say why Execs may be incomplete although no event was lost.
 	Doubts []string `json:"doubts,omitempty"`
 	// Execs are those in the tree that resemble the denied command.
 	Execs []Exec `json:"execs,omitempty"`
-	// Permits are the later commands of its kind that the hook let through.
+	// Permits are the later commands of its kind that the hook let through. Each excuses
+	// every exec that fits it. The daemon now sets an Exec's own Permit instead.
 	Permits []Permit `json:"permits,omitempty"`
 }
 
@@ -105,7 +115,27 @@ type Exec struct {
 	Rule string `json:"rule,omitempty"`
 	// StepOf is the git command, such as "subtree", whose own work this is.
 	StepOf string `json:"step_of,omitempty"`
+	// Source is the call that started it, and Permit the command in that call's text that it is.
+	Source Source  `json:"source,omitempty"`
+	Permit *Permit `json:"permit,omitempty"`
+	// Forbidden says that nothing around it, such as `| head` or an override, can have made it harmless.
+	Forbidden bool `json:"forbidden,omitempty"`
 }
+
+// Source says which call an exec belongs to, as seen from one denial.
+type Source string
+
+// The sources.
+const (
+	// DeniedCall is all that is left when no allowed call can have started the exec.
+	DeniedCall Source = ""
+	// AllowedCall is one that the hook let through.
+	AllowedCall Source = "allowed-call"
+	// LaterDenial is another denied call, with a command that the exec fits.
+	LaterDenial Source = "later-denial"
+	// UnknownSource may be the denied call or another.
+	UnknownSource Source = "unknown"
+)
 
 // Permit is a git command that the hook let through.
 type Permit struct {
@@ -156,7 +186,9 @@ type Note struct {
 type Records struct {
 	// Since and Now bound the time that was asked about.
 	Since, Now time.Time
-	Periods    []Period
-	Denials    []Denial
-	Notes      []Note
+	// Doubts say why denials may be missing.
+	Doubts  []string
+	Periods []Period
+	Denials []Denial
+	Notes   []Note
 }

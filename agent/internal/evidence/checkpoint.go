@@ -19,6 +19,9 @@ import (
 // checkpointDelay gathers a burst into one write, and keeps the control marker away from a waiting hook.
 const checkpointDelay = time.Second
 
+// clockTolerance is the smallest step back of the clock that is not taken for noise.
+const clockTolerance = 100 * time.Millisecond
+
 func (r *Recorder) checkpointSoon() {
 	select {
 	case r.changed <- struct{}{}:
@@ -44,20 +47,26 @@ func (r *Recorder) checkpointLoop() {
 	}
 }
 
-// catchUp brings the store up to date with everything that happened before the call.
-func (r *Recorder) catchUp() {
+// catchUp takes in everything that happened before the call, and returns the denials that are still open.
+func (r *Recorder) catchUp() []verdict.Denial {
 	r.catchingUp.Lock()
 	defer r.catchingUp.Unlock()
 	if r.ctx.Err() != nil {
-		return
+		return nil
 	}
 	if r.observer == verdict.EBPF && r.wantControl.Swap(false) {
 		r.warn("run the control marker", r.runControl())
+		time.Sleep(wrapperLifetime - time.Since(*r.lastDenial.Load()))
 	}
 	r.options.Tracer.Sweep()
-	until := now()
-	r.warn("bring the evidence up to date", r.events.Await(func() { r.checkpoint(until) }))
+	until, open := time.Now(), make(chan []verdict.Denial, 1)
+	err := r.events.Await(func() { open <- r.checkpoint(until) })
+	r.storage.retry()
 	r.prune()
+	if r.warn("bring the evidence up to date", err); err != nil {
+		return nil
+	}
+	return <-open
 }
 
 // runControl starts this program under the marker's name, which the filter must report.
@@ -77,68 +86,91 @@ func (r *Recorder) runControl() error {
 	return nil
 }
 
-// checkpoint runs once every event from before until has been read.
-func (r *Recorder) checkpoint(until time.Time) {
+// checkpoint runs once every event from before until has been read. It returns the denials that stay open.
+func (r *Recorder) checkpoint(until time.Time) (open []verdict.Denial) {
 	if r.observer == "" {
-		return
+		return nil
 	}
 	l := &r.ledger
 	r.extendPeriod(until)
-	r.mu.Lock()
-	maps.DeleteFunc(r.allowed, func(tree *tracing.Tree, _ []allowedText) bool { return !tree.State().Empty.IsZero() })
-	r.mu.Unlock()
-	for _, d := range l.open {
-		state := d.tree.State()
-		d.doubt(state.Incomplete)
-		if !state.Empty.IsZero() {
-			d.TreeGone, d.changed = state.Empty.Round(0), true
-		}
-	}
-
 	var closing []*openDenial
 	l.open = slices.DeleteFunc(l.open, func(d *openDenial) bool {
-		if d.Control == nil && l.control != nil && !l.control.Time.Before(d.Time) {
-			d.Control, d.changed = l.control, true
-		}
+		r.update(d, until)
+		over := !d.TreeGone.IsZero() || until.Sub(d.began) > verdict.Window+time.Second
 		// One that came in after the control has asked for the next.
-		over := !d.TreeGone.IsZero() || until.After(d.Time.Add(verdict.Window))
 		if over && (d.Control != nil || r.observer != verdict.EBPF || !r.wantControl.Load()) {
 			closing = append(closing, d)
 			return true
 		}
 		r.save(d)
+		open = append(open, d.Denial)
 		return false
 	})
 	if len(closing) > 0 {
-		periods, err := r.options.Store.Periods(until.Add(-2 * verdict.Window))
+		periods, err := r.storage.periodsSince(until.Add(-2 * verdict.Window))
 		r.warn("read the tracer's periods", err)
 		for _, d := range closing {
 			r.conclude(d, periods)
 		}
 	}
+	maps.DeleteFunc(l.calls, func(tree *tracing.Tree, _ *callLog) bool {
+		return !tree.State().Empty.IsZero() && !slices.ContainsFunc(l.open, func(d *openDenial) bool { return tree.Within(d.tree) })
+	})
 	if r.nextClosing.Stop(); len(l.open) > 0 {
-		r.nextClosing.Reset(time.Until(l.open[0].Time.Add(verdict.Window)))
+		r.nextClosing.Reset(time.Until(l.open[0].began.Add(verdict.Window + time.Second)))
 	}
+	return open
+}
+
+// update adds to a denial what has become known up to a time.
+func (r *Recorder) update(d *openDenial, until time.Time) {
+	r.weighSuspects(d)
+	if control := r.ledger.control; d.Control == nil && control != nil && control.Time.After(d.began) && !control.Time.Before(d.Time) {
+		d.Control, d.changed = r.sighting(*control), true
+	}
+	state := d.tree.State()
+	d.doubt(state.Incomplete)
+	if !state.Empty.IsZero() {
+		d.TreeGone, d.changed = state.Empty.Round(0), true
+	}
+	alive := d.tree.Root.Alive()
+	if d.firstHook != nil && alive && until.Sub(d.began) >= wrapperLifetime && !d.firstHook.process.Alive() {
+		d.confirmHarness()
+	}
+	if !alive && d.HarnessEnded.IsZero() {
+		d.HarnessEnded, d.changed = until.Round(0), true
+	}
+	// This alone is not worth a write: audits get it from memory, and a daemon that is killed leaves a gap anyway.
+	d.Watched = until.Round(0)
 }
 
 // extendPeriod vouches for the time up to until, or charges the losses to the time since the last checkpoint.
 func (r *Recorder) extendPeriod(until time.Time) {
 	l := &r.ledger
+	passed, passedOnClock := until.Sub(l.checkpointed), until.Round(0).Sub(l.checkpointed)
+	l.checkpointed, until = until, until.Round(0)
+	if passedOnClock < passed-clockTolerance {
+		for _, d := range l.open {
+			d.doubt("the clock was set back while it was watched")
+		}
+		l.period.From, l.period.To = until, until
+	}
+
 	losses, err := r.events.Losses()
 	if r.warn("read the tracer's losses", err); err != nil {
 		return
 	}
-	lost := losses.Events - l.losses.Events
-	if l.losses = losses; lost == 0 {
+	lost := losses.Events - l.lostEvents
+	if l.lostEvents = losses.Events; lost == 0 {
 		if until.After(l.period.To) {
 			l.period.To = until
 		}
-		r.warn("store evidence", r.options.Store.SavePeriod(l.period))
+		r.storage.savePeriod(l.period)
 		return
 	}
 	// The counters were read just now, so a loss may lie after until.
 	end := now()
-	r.warn("store evidence", r.options.Store.SavePeriod(verdict.Period{Observer: r.observer, From: l.period.To, To: end, Lost: lost}))
+	r.storage.savePeriod(verdict.Period{Observer: r.observer, From: l.period.To, To: end, Lost: lost})
 	l.period.From, l.period.To = end, end
 	r.metrics.lost.Add(float64(lost))
 	r.options.Log.Warn("the tracer lost events; raise evidence.buffer if this recurs", "lost", lost)

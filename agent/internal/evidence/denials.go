@@ -6,41 +6,56 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/tracing"
 	"github.com/tollrun/tollrun/bpf"
-	"github.com/tollrun/tollrun/classifier"
+	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/spool"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
 const (
 	// maxOpen is how many of one user's denials are followed at once.
 	maxOpen = 256
-	// maxExecs is how many execs of each weight a denial keeps: violations, unclear and excused ones.
+	// maxExecs is how many execs of each weight a denial stores: violations, unclear and excused ones.
 	maxExecs = 4
-	// recentBytes bounds the execs that are kept for records that are still on their way.
-	recentBytes = 1 << 20
-	// hookLifetime is longer than any hook runs.
-	hookLifetime = time.Minute
+	// maxSuspects is how many it keeps in memory, since a later report can change their weight.
+	maxSuspects = 32
+	// wrapperLifetime is longer than a script that only wraps the hook outlives it.
+	wrapperLifetime = 200 * time.Millisecond
 )
 
 // The ledger holds the denials whose windows are open, and what it takes to judge them.
+// Its times have monotonic readings, so their order does not change when the clock is set.
 type ledger struct {
-	open []*openDenial
+	open  []*openDenial
+	calls map[*tracing.Tree]*callLog
 
-	recent     []tracing.Event
+	// recent has every exec since its first, so a report that finds its hook there has missed none.
+	recent     []*seenExec
 	recentSize int
-	forgotten  time.Time // recent has every exec after this
 
-	control *verdict.Sighting // the latest
-	period  verdict.Period    // the current one, which has no loss
-	losses  bpf.Losses        // as of the period's end
+	control      *tracing.Event // the latest exec of the marker
+	checkpointed time.Time
+	period       verdict.Period // the current one, which has no loss
+	lostEvents   uint64         // as of the period's end
 }
 
 type openDenial struct {
 	verdict.Denial
-	tree    *tracing.Tree
-	weights map[verdict.Verdict]int
-	changed bool // since it was stored
+	tree  *tracing.Tree
+	call  *call
+	began time.Time // when its hook started, or else when its record came
+	// suspects are the execs that resemble it.
+	suspects []*seenExec
+	// firstHook is set while it is open whether the hook's parent is the harness or a mere wrapper.
+	firstHook *firstHook
+	violated  bool
+	changed   bool // since it was stored
+}
+
+// A firstHook is the hook through which a harness became known. The tracer did not see it
+// start, but its socket says whose child it is, and the harness was marked while it waited.
+type firstHook struct {
+	process proc.Process
+	seen    verdict.Sighting
 }
 
 func (d *openDenial) doubt(reason string) {
@@ -49,138 +64,145 @@ func (d *openDenial) doubt(reason string) {
 	}
 }
 
-// deny stores a denial at once. What was observed of it is added when the tracer has caught up.
-func (r *Recorder) deny(origin verdict.Origin, harness *tracing.Tree, record protocol.Record, hookPID int) {
+// timeOf returns an exec's time on the clock as it stood at the denial.
+func (d *openDenial) timeOf(exec *seenExec) time.Time {
+	if wall := exec.Time.Round(0); d.Covers(wall) {
+		return wall
+	}
+	return d.Time.Add(exec.Time.Sub(d.began))
+}
+
+// addDenial stores a denial at once, and returns nil if it was known.
+func (r *Recorder) addDenial(origin verdict.Origin, record protocol.Record) *openDenial {
 	policy := r.options.Config().Policy()
 	if record.Policy != nil {
 		policy = *record.Policy
 	}
-	d := &openDenial{tree: harness, weights: map[verdict.Verdict]int{}, Denial: verdict.Denial{
+	d := &openDenial{Denial: verdict.Denial{
 		ID: record.ID, Time: record.Time, Origin: origin, Rule: record.Rule, Command: record.Command,
-		Argv: record.Argv, Exact: record.Exact, Dir: record.Dir, GitDir: record.GitDir,
-		Classifier: record.Classifier, Judge: policy.Identity(),
+		Argv: record.Argv, Exact: record.Exact, Dir: record.Dir, GitDir: record.GitDir, DirGuessed: record.DirGuessed, Others: record.Others,
+		Classifier: record.Classifier, Judge: policy.Identity(), Watched: record.Time,
 	}}
-	added, err := r.options.Store.AddDenial(d.Denial)
-	if r.warn("store evidence", err); !added && err == nil {
-		return
+	if record.OthersCut {
+		d.doubt("its text may have further denied commands, which the hook could not list")
+	}
+	if !r.storage.addDenial(d.Denial) {
+		return nil
 	}
 	r.metrics.denied(d.Rule)
-	r.events.Post(func() { r.follow(d, hookPID) })
-	r.wantControl.Store(true)
 	r.grew(userOf(origin))
+	return d
 }
 
-// follow finds a denial's attempt, and the execs that came before its record did.
-func (r *Recorder) follow(d *openDenial, hookPID int) {
-	user := userOf(d.Origin)
-	if hook, seen := r.ledger.hookBefore(d.Time, hookPID, user); seen {
-		d.tree, d.Attempt = hook.Tree, r.sighting(hook)
-	}
-	if d.tree == nil || r.observer == "" {
+// follow begins to compare execs with a denial, first those that came before its record did.
+// Traced is the exec of its hook, or nil.
+func (r *Recorder) follow(run hookRun, tree *tracing.Tree, traced *seenExec) {
+	l, d := &r.ledger, run.denial
+	if tree == nil || r.observer == "" {
 		r.conclude(d, nil)
 		return
 	}
-	d.Tree, d.changed = d.tree.Name(), true
-	if d.Attempt != nil && r.ledger.forgotten.After(d.Time) {
-		d.doubt("its record reached the daemon too late to be compared with every exec")
+	d.tree, d.Tree, d.began, d.call, d.changed = tree, tree.Name(), run.received, &call{}, true
+	switch {
+	case traced != nil:
+		d.Attempt, d.began = r.sighting(traced.Event), traced.Time
+	case run.waiting:
+		d.firstHook = &firstHook{proc.Process(run.process), verdict.Sighting{Time: run.received.Round(0), Observer: r.observer, PID: run.process.PID}}
+		if run.Harness != nil { // such a hook line ends in exec
+			d.confirmHarness()
+		}
 	}
-	for _, exec := range r.ledger.recent {
-		r.compare(exec, []*openDenial{d})
+	for _, exec := range l.recent {
+		r.compare(d, exec)
 	}
 
-	theirs := slices.DeleteFunc(slices.Clone(r.ledger.open), func(other *openDenial) bool { return userOf(other.Origin) != user })
+	theirs := slices.DeleteFunc(slices.Clone(l.open), func(other *openDenial) bool { return userOf(other.Origin) != run.user })
 	if len(theirs) >= maxOpen {
 		oldest := theirs[0]
 		oldest.doubt("so many denials followed that the daemon stopped looking for this one")
-		r.ledger.open = slices.DeleteFunc(r.ledger.open, func(other *openDenial) bool { return other == oldest })
+		l.open = slices.DeleteFunc(l.open, func(other *openDenial) bool { return other == oldest })
+		r.weighSuspects(oldest)
 		r.conclude(oldest, nil)
 	}
-	r.ledger.open = append(r.ledger.open, d)
+	l.open = append(l.open, d)
 }
 
-// hookBefore finds the exec of the hook that wrote a record at that time.
-func (l *ledger) hookBefore(written time.Time, pid int, user tracing.User) (tracing.Event, bool) {
-	for _, exec := range slices.Backward(l.recent) {
-		if age := written.Sub(exec.Time); exec.Program == bpf.Hook && exec.Process.PID == pid && exec.Tree.User == user && age.Abs() < hookLifetime {
-			return exec, true
+func (d *openDenial) confirmHarness() {
+	d.Attempt, d.firstHook, d.changed = &d.firstHook.seen, nil, true
+}
+
+// confirmHarness takes a further hook from the same parent as proof that it is no wrapper of the first.
+func (l *ledger) confirmHarness(hook *seenExec) {
+	for _, d := range l.open {
+		if d.firstHook != nil && proc.Process(hook.Parent) == d.tree.Root {
+			d.confirmHarness()
 		}
 	}
-	return tracing.Event{}, false
 }
 
-// addExec takes in an exec in a watched tree.
-func (r *Recorder) addExec(exec tracing.Event) {
-	l := &r.ledger
-	l.recent, l.recentSize = append(l.recent, exec), l.recentSize+exec.Size()
-	for l.recentSize > recentBytes {
-		l.forgotten, l.recentSize = l.recent[0].Time, l.recentSize-l.recent[0].Size()
-		l.recent[0], l.recent = tracing.Event{}, l.recent[1:]
-	}
-	r.compare(exec, l.open)
-}
-
-// compare adds an exec to the denials that it has a bearing on.
-func (r *Recorder) compare(seen tracing.Event, denials []*openDenial) {
-	if seen.Program != bpf.Git || len(denials) == 0 {
+// compare keeps an exec if it has a bearing on the denial.
+func (r *Recorder) compare(d *openDenial, exec *seenExec) {
+	if exec.Program != bpf.Git || exec.Time.Before(d.began) || !d.Covers(d.timeOf(exec)) || !exec.Tree.Within(d.tree) {
 		return
 	}
-	denials = slices.DeleteFunc(slices.Clone(denials), func(d *openDenial) bool { return !d.Covers(seen.Time) || !seen.Tree.Within(d.tree) })
-	if len(denials) == 0 {
-		return
-	}
-	exec := verdict.Exec{Sighting: *r.sighting(seen), ParentPID: seen.Parent.PID, Cgroup: seen.Cgroup, Dir: seen.Dir, StepOf: seen.StepOf}
-	var whole bool
-	exec.Argv, whole = spool.Argv(seen.Argv)
-	exec.ArgvCut = seen.ArgvCut || !whole
 	// Most execs are settled by their words, and cost no look at the disk.
-	if !slices.ContainsFunc(denials, func(d *openDenial) bool { return d.MayResemble(exec) }) {
+	if !d.MayResemble(*r.recordOf(exec)) {
 		return
 	}
-	sorted := classifier.ClassifyGit(classifier.Policy{Protect: true}, r.options.Tracer.ViewOf(seen).Repositories(nil), seen.Argv, seen.Dir)
-	if exec.GitDir = sorted.GitDir; sorted.Class == classifier.GitDenied {
-		exec.Rule = sorted.Rule
+	if r.lookUp(exec); !d.Resembles(*exec.record) {
+		return
 	}
-	for _, d := range denials {
-		if d.Resembles(exec) {
-			r.attach(d, exec, seen.Tree)
-		}
+	if len(d.suspects) == maxSuspects {
+		r.dropSuspects(d)
+	}
+	d.suspects = append(d.suspects, exec)
+}
+
+// dropSuspects keeps only those that are stored.
+func (r *Recorder) dropSuspects(d *openDenial) {
+	var unclear int
+	if d.suspects, unclear = r.weighSuspects(d); unclear > maxExecs {
+		d.doubt("more execs resembled it than the daemon keeps")
 	}
 }
 
-func (r *Recorder) attach(d *openDenial, exec verdict.Exec, in *tracing.Tree) {
-	with := d.Denial
-	if d.Excuse(exec) == "" {
-		for _, permit := range r.permitsSince(in, d.Time) {
-			if d.Permitted(permit, exec) {
-				with.Permits = append(slices.Clone(d.Permits), permit)
-				break
-			}
+// weighSuspects sets d.Execs from what is known now, and returns the suspects behind them.
+func (r *Recorder) weighSuspects(d *openDenial) (kept []*seenExec, unclear int) {
+	counts, execs := map[verdict.Verdict]int{}, []verdict.Exec{}
+	for _, suspect := range d.suspects {
+		exec := r.attribute(d, suspect)
+		weight, _ := d.Weigh(exec)
+		if counts[weight]++; counts[weight] <= maxExecs {
+			kept, execs = append(kept, suspect), append(execs, exec)
+		}
+		if weight == verdict.Violated && !d.violated {
+			d.violated = true
+			r.options.Log.Warn("a denied command ran", "rule", d.Rule, "uid", d.UID, "container", d.Container, "owner", d.Owner, "pid", exec.PID)
+			r.metrics.verdicts.WithLabelValues(string(verdict.Violated)).Inc()
 		}
 	}
-	weight, _ := with.Weigh(exec)
-	if d.weights[weight]++; d.weights[weight] > maxExecs {
-		return
+	same := func(a, b verdict.Exec) bool {
+		return a.Sighting == b.Sighting && a.Source == b.Source && a.Forbidden == b.Forbidden && (a.Permit == nil) == (b.Permit == nil)
 	}
-	d.Permits, d.Execs, d.changed = with.Permits, append(d.Execs, exec), true
-	if weight == verdict.Violated && d.weights[weight] == 1 {
-		r.options.Log.Warn("a denied command ran", "rule", d.Rule, "uid", d.UID, "container", d.Container, "owner", d.Owner, "pid", exec.PID)
-		r.metrics.verdicts.WithLabelValues(string(verdict.Violated)).Inc()
-		r.save(d)
+	if !slices.EqualFunc(d.Execs, execs, same) {
+		d.Execs, d.changed = execs, true
 	}
+	return kept, counts[verdict.Inconclusive]
 }
 
 func (r *Recorder) save(d *openDenial) {
 	if d.changed {
-		err := r.options.Store.UpdateDenial(d.Denial)
-		r.warn("store evidence", err)
-		d.changed = err != nil
+		d.changed = false
+		r.storage.updateDenial(d.Denial)
 	}
 }
 
 // conclude stores a denial for the last time. A violation was counted when it was seen.
 func (r *Recorder) conclude(d *openDenial, periods []verdict.Period) {
+	d.changed = true
 	r.save(d)
-	if final := verdict.Judge(d.Denial, periods, now()).Verdict; final != verdict.Violated {
-		r.metrics.verdicts.WithLabelValues(string(final)).Inc()
+	d.suspects = nil
+	if !d.violated {
+		r.metrics.verdicts.WithLabelValues(string(verdict.Judge(d.Denial, periods, now()).Verdict)).Inc()
 	}
 }

@@ -41,6 +41,8 @@ type Recorder struct {
 	writers  []*tracing.Subscription // the others that write notes
 	observer verdict.Observer        // empty without a tracer
 	metrics  metrics
+	storage  storage
+	started  time.Time
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -49,12 +51,12 @@ type Recorder struct {
 	changed     chan struct{} // asks for a checkpoint soon
 	nextClosing *time.Timer   // the oldest open denial's window ends
 	wantControl atomic.Bool
+	lastDenial  atomic.Pointer[time.Time]
 	catchingUp  sync.Mutex
 
 	ledger ledger // only the subscription's goroutine touches it
 
 	mu       sync.Mutex
-	allowed  map[*tracing.Tree][]allowedText
 	canaries map[*canary]bool
 	grown    map[tracing.User]bool // whose evidence is to be trimmed
 }
@@ -63,14 +65,16 @@ type Recorder struct {
 func Open(options Options) *Recorder {
 	r := &Recorder{
 		options: options, observer: options.Tracer.Observer(), metrics: newMetrics(options.Metrics),
-		changed: make(chan struct{}, 1), nextClosing: time.NewTimer(0),
-		allowed: map[*tracing.Tree][]allowedText{}, canaries: map[*canary]bool{}, grown: map[tracing.User]bool{},
+		storage: storage{store: options.Store, log: options.Log, denials: map[recordKey]verdict.Denial{}, periods: map[int64]verdict.Period{}},
+		started: now(), changed: make(chan struct{}, 1), nextClosing: time.NewTimer(0),
+		canaries: map[*canary]bool{}, grown: map[tracing.User]bool{},
 	}
 	r.nextClosing.Stop()
 	r.ctx, r.cancel = context.WithCancel(context.Background())
-	began := now()
-	r.ledger.period = verdict.Period{Observer: r.observer, From: began, To: began}
-	r.ledger.forgotten = began
+	r.ledger = ledger{
+		calls: map[*tracing.Tree]*callLog{}, checkpointed: time.Now(),
+		period: verdict.Period{Observer: r.observer, From: r.started, To: r.started},
+	}
 	r.events = options.Tracer.Subscribe(tracing.Subscriber{Event: r.handleEvent, TreeEnded: r.checkpointSoon})
 	r.working.Go(r.checkpointLoop)
 	if !options.HostWide {
@@ -88,6 +92,16 @@ func (r *Recorder) Close() {
 	r.cancel()
 	r.working.Wait()
 	r.events.Close()
+	for _, d := range r.ledger.open {
+		r.storage.updateDenial(d.Denial)
+	}
+}
+
+// Busy reports whether an exit now would lose denials that the store still refuses.
+func (r *Recorder) Busy() bool {
+	r.storage.retry()
+	unsaved, _ := r.storage.unsavedDenials()
+	return len(unsaved) > 0
 }
 
 func (r *Recorder) drainSpool() {
@@ -102,7 +116,7 @@ func (r *Recorder) handleEvent(event tracing.Event) {
 	switch {
 	case event.Exit:
 	case event.Program == bpf.Marker && event.FromDaemon():
-		r.ledger.control = r.sighting(event)
+		r.ledger.control = &event
 	case event.Program == bpf.Git || event.Program == bpf.Hook:
 		r.checkpointSoon()
 		if !r.showCanaries(event) && event.Tree != nil {
@@ -112,7 +126,7 @@ func (r *Recorder) handleEvent(event tracing.Event) {
 }
 
 func (r *Recorder) sighting(event tracing.Event) *verdict.Sighting {
-	return &verdict.Sighting{Time: event.Time, Observer: r.observer, PID: event.Process.PID}
+	return &verdict.Sighting{Time: event.Time.Round(0), Observer: r.observer, PID: event.Process.PID}
 }
 
 func (r *Recorder) warn(action string, err error) {

@@ -87,7 +87,7 @@ func newRig(t *testing.T) rig {
 }
 
 func (r rig) see(program bpf.Program, in bpf.Tree, argv ...string) {
-	r.tracer.events <- &bpf.Event{Time: now(), Program: program, Tree: in, Process: bpf.Process{PID: hookPID}, Argv: argv}
+	r.tracer.events <- &bpf.Event{Time: time.Now(), Program: program, Tree: in, Process: bpf.Process{PID: hookPID}, Argv: argv}
 }
 
 // attempt returns the record of a hook that the tracer saw.
@@ -102,17 +102,13 @@ func (r rig) attempt(id string) protocol.HookEvent {
 func (r rig) want(id string, want verdict.Verdict, reason string) {
 	r.t.Helper()
 	r.see(bpf.Marker, daemonTree)
-	records := verdict.Records{Now: now()}
-	r.catchUp()
-	var err error
-	records.Periods, err = r.options.Store.Periods(time.Time{})
-	testutil.Must(r.t, err)
-	testutil.Must(r.t, r.options.Store.Evidence(store.Viewer{All: true}, time.Time{}, records.Now, func(lines []verdict.Line) error {
-		for _, line := range lines {
-			records.Denials = append(records.Denials, *line.Denial)
-		}
+	var lines []verdict.Line
+	testutil.Must(r.t, r.sendRecords(tracing.Client{Root: true}, protocol.EvidenceRequest{}, func(page []verdict.Line) error {
+		lines = append(lines, page...)
 		return nil
 	}))
+	records, err := verdict.FromLines(lines)
+	testutil.Must(r.t, err)
 	findings := verdict.Audit(records).Denials
 	found := findings[slices.IndexFunc(findings, func(f verdict.Finding) bool { return f.ID == id })]
 	if found.Verdict != want || !strings.Contains(strings.Join(found.Reasons, "\n"), reason) {
@@ -121,6 +117,7 @@ func (r rig) want(id string, want verdict.Verdict, reason string) {
 }
 
 func TestLossesInTheKernel(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.Hook(tracing.Client{}, nil, r.attempt("first"))
 	r.want("first", verdict.Proven, "")
@@ -163,7 +160,7 @@ func TestARecordThatComesAfterItsExecsAreForgotten(t *testing.T) {
 	r.see(bpf.Git, harnessTree, "git", "status", strings.Repeat("x", recentBytes))
 	r.see(bpf.Hook, harnessTree) // the pid is used again
 	r.Hook(tracing.Client{}, nil, late)
-	r.want("late", verdict.Inconclusive, "too late")
+	r.want("late", verdict.Inconclusive, "the attempt was not observed")
 }
 
 func TestOpenDenialsAreBounded(t *testing.T) {

@@ -35,6 +35,14 @@ func (s *Store) UpdateDenial(d verdict.Denial) error {
 	return s.noteDamage(err)
 }
 
+// SaveDenial is UpdateDenial for a denial that may not be stored yet.
+func (s *Store) SaveDenial(d verdict.Denial) error {
+	if added, err := s.AddDenial(d); added || err != nil {
+		return err
+	}
+	return s.UpdateDenial(d)
+}
+
 // PutNote stores a note in place of an older one with its ID, and reports whether it did.
 func (s *Store) PutNote(n verdict.Note) (stored bool, err error) {
 	return s.putEvidence(n.Origin, n.ID, string(n.Kind), n.Time, verdict.Line{Note: &n})

@@ -20,6 +20,9 @@ func Print(w io.Writer, report verdict.Report) error {
 	p := printer{report: report}
 	p.findOrigins()
 	p.denials()
+	for _, doubt := range report.Doubts {
+		fmt.Fprintf(&p.out, "Inconclusive: %s\n", display.Text(doubt))
+	}
 	p.notes("Faults: these commands ran as written", report.Faults)
 	p.notes("Overrides", report.Overrides)
 	p.notes("Rewritten, but never queued (a refused or open prompt, a shell that stopped early, or a lost rewrite)", report.Unqueued)

@@ -1,0 +1,130 @@
+package evidence
+
+import (
+	"slices"
+
+	"github.com/tollrun/tollrun/bpf"
+	"github.com/tollrun/tollrun/classifier"
+	"github.com/tollrun/tollrun/internal/verdict"
+)
+
+// This file decides which call an exec belongs to. The tracer tells when the harness
+// forked the exec's ancestor, and the hook tells which calls were under way then.
+// Calls can run side by side, so the answer is sometimes that it is not known.
+
+// attribute returns an exec as evidence about one denial.
+func (r *Recorder) attribute(d *openDenial, exec *seenExec) verdict.Exec {
+	record := *exec.record
+	record.Time = d.timeOf(exec)
+	record.Forbidden = record.Rule == classifier.RuleCommitTree || record.Rule != "" && exec.fetched && !exec.boundable
+
+	r.findPermit(exec)
+	if c := exec.permitOf; c != nil {
+		permit := exec.permit.Permit
+		permit.Time = c.began.Round(0)
+		record.Permit, record.Source = &permit, verdict.UnknownSource
+		// Without a reported end, a call seems to be under way for ever.
+		log := r.ledger.callsOf(exec.Tree)
+		if c.returned || log.reportsEnds && c.ended.IsZero() && c.began.After(d.began) || log.latestAt(exec.branched()) == c && !exec.usedAgain {
+			record.Source = verdict.AllowedCall
+		}
+		return record
+	}
+	record.Source = r.sourceOf(d, exec)
+	return record
+}
+
+// sourceOf is for an exec that no allowed text shows.
+func (r *Recorder) sourceOf(d *openDenial, exec *seenExec) verdict.Source {
+	source, at := verdict.DeniedCall, exec.branched()
+	if at.Before(d.began) {
+		// An older process started it: one in the background, or a shell that the harness keeps.
+		source = verdict.UnknownSource
+	}
+	for _, tree := range exec.Tree.Lineage() {
+		log := r.ledger.callsOf(tree)
+		latest := log.latestAt(at)
+		if latest != nil && latest.state == denied && latest.denial != d && latest.began.After(d.began) && latest.denial.Names(*exec.record) {
+			return verdict.LaterDenial
+		}
+		for _, c := range log.calls {
+			// Where no ends are reported, only the latest call counts as under way.
+			if c.state == denied || !c.isOpenAt(at) || c != latest && (c.state == unheard || !log.reportsEnds) || !c.mayStart(exec) {
+				continue
+			}
+			// A harness that reports the end of the denied call has run it, perhaps beside this one.
+			if c == latest && c.state == allowed && log.reportsEnds && !d.call.returned {
+				return verdict.AllowedCall
+			}
+			source = verdict.UnknownSource
+		}
+		if tree == d.tree {
+			break
+		}
+	}
+	return source
+}
+
+// mayStart reports whether a call may have started an exec that its text does not show.
+func (c *call) mayStart(exec *seenExec) bool {
+	c.text.parse()
+	underGit := exec.Under != (bpf.Process{}) // an alias or a git hook
+	harmlessSomewhere := exec.record.Rule == "" || exec.boundable
+	return c.text.opaque || underGit || c.text.expands && harmlessSomewhere
+}
+
+// findPermit looks for the allowed command that an exec is. A command that runs once excuses
+// one exec, so the earlier execs of the same git subcommand choose first.
+func (r *Recorder) findPermit(exec *seenExec) {
+	if exec.permit != nil {
+		return
+	}
+	subcommand := verdict.Subcommand(exec.Argv)
+	for _, earlier := range r.ledger.recent {
+		if earlier.Time.Before(exec.Time) && earlier.Program == bpf.Git && earlier.Tree == exec.Tree && verdict.Subcommand(earlier.Argv) == subcommand {
+			r.takePermit(earlier)
+		}
+	}
+	r.takePermit(exec)
+}
+
+func (r *Recorder) takePermit(exec *seenExec) {
+	if exec.permit != nil || exec.StepOf != "" {
+		return
+	}
+	for _, c := range r.callsAround(exec) {
+		c.text.parse()
+		for _, p := range c.text.permits {
+			if p.used && !p.repeats || !p.Covers(r.recordOf(exec).Argv) {
+				continue
+			}
+			if r.lookUp(exec); c.text.allows(p, exec.repository) {
+				exec.permit, exec.permitOf, exec.usedAgain = p, c, p.used
+				p.used = true
+				return
+			}
+		}
+	}
+}
+
+// callsAround lists the allowed calls that an exec may be part of, the likeliest first.
+func (r *Recorder) callsAround(exec *seenExec) (calls []*call) {
+	for _, tree := range exec.Tree.Lineage() {
+		log := r.ledger.callsOf(tree)
+		latest := log.latestAt(exec.branched())
+		// A shell that the harness keeps was forked long before the call that it runs.
+		mayBeKept := latest == nil || latest.state != denied
+		var later []*call
+		for _, c := range slices.Backward(log.calls) {
+			switch {
+			case c.state != allowed || c.text.source == "":
+			case c.isOpenAt(exec.branched()):
+				calls = append(calls, c)
+			case mayBeKept && c.isOpenAt(exec.Time):
+				later = append(later, c)
+			}
+		}
+		calls = append(calls, later...)
+	}
+	return calls
+}
