@@ -59,7 +59,7 @@ func (d Denial) resembles(exec Exec) bool {
 // weigh goes from the facts that decide to those that do not.
 func (d Denial) weigh(exec Exec) (weight Verdict, why string) {
 	named, sameRepository := d.sameCommand(exec), d.sameRepository(exec)
-	switch excuse := d.excuse(exec); {
+	switch excuse := d.Excuse(exec); {
 	case exec.ArgvCut && (!named || !sameRepository):
 		return Inconclusive, ", with arguments too long to read in full"
 	case excuse != "":
@@ -90,8 +90,8 @@ func (d Denial) weigh(exec Exec) (weight Verdict, why string) {
 	return Inconclusive, ", and it is not known which call started it"
 }
 
-// excuse says why an exec is no violation whichever call started it, or returns "".
-func (d Denial) excuse(exec Exec) string {
+// Excuse says why an exec is no violation whichever call started it, or returns "".
+func (d Denial) Excuse(exec Exec) string {
 	if exec.StepOf != "" {
 		return "a step of git " + exec.StepOf
 	}
@@ -101,11 +101,16 @@ func (d Denial) excuse(exec Exec) string {
 		return "run with " + noLazyFetch
 	}
 	for _, permit := range d.Permits {
-		if !permit.Time.Before(d.Time) && !permit.Time.After(exec.Time) && permit.Covers(exec.Argv) {
+		if d.Permitted(permit, exec) {
 			return permit.excuse()
 		}
 	}
 	return ""
+}
+
+// Permitted reports whether an exec fits a command that was let through between the denial and the exec.
+func (d Denial) Permitted(permit Permit, exec Exec) bool {
+	return !permit.Time.Before(d.Time) && !permit.Time.After(exec.Time) && permit.Covers(exec.Argv)
 }
 
 func (p Permit) excuse() string {
