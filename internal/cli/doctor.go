@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollrun/tollrun/internal/cli/doctor"
-	"github.com/tollrun/tollrun/internal/cli/setup"
 	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/harness"
 )
 
 func init() { register(newDoctorCommand) }
@@ -28,7 +28,7 @@ at its memory limit. It exits 1 if a check fails, and 0 with only warnings.`,
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		site, err := setup.Here()
+		site, err := harness.Here()
 		if err != nil {
 			return err
 		}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/hook"
@@ -22,9 +21,12 @@ func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [--cwd DIR] COMMAND",
 		Short: "Show what the hook would do with a shell command",
-		Long: `Show whether a shell command would pass, be rewritten or be denied, and by which
-rule. Nothing runs and nothing is recorded. Quote the command as one argument,
-or put its words after --.`,
+		Long: `Show whether a shell command would pass, take a turn or be denied, and why. The
+action of a command that takes a turn is "rewrite", and the way says how it does.
+Only the text is judged: what the daemon has learned from past runs outranks it.
+
+Nothing runs and nothing is recorded. Quote the command as one argument, or put
+its words after --.`,
 		Example: `  tollrun explain 'cd web && npm test | tail'
   tollrun explain --cwd ~/src/monorepo --json 'git log -Sneedle'
   tollrun explain --adapter claude-code -- npx tsc --noEmit`,
@@ -90,14 +92,13 @@ func printExplanation(w io.Writer, e hook.Explanation) error {
 		}
 	}
 	add("action", string(e.Action))
+	add("way", string(e.Way))
 	add("rule", e.Rule)
+	add("reason", e.Reason)
 	add("command", e.Command)
 	add("message", e.Message)
 	add("warning", e.Diagnostic)
 	add("override", strings.Join(e.Overrides, "\n"))
-	if e.Action == classifier.Pass && e.Resource == "" && e.Diagnostic == "" {
-		add("note", "no heavy check is queued here: admission.guard.resource is not set (see tollrun init)")
-	}
 	add("config", strings.Join(e.Config, "\n"))
 	add("classifier", e.Classifier)
 	return display.Table(w, rows)

@@ -13,10 +13,14 @@ func init() { register(newHookCommand) }
 // newHookCommand gives the hook its help and completions. A harness's call does not come through cobra.
 func newHookCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "hook --adapter NAME",
+		Use:   "hook --adapter NAME [--session] [--wait DURATION]",
 		Short: "Answer a harness's hook call, read from stdin",
 		Long: `A harness runs this before and after each shell command; tollrun init wires it.
-It denies the command, rewrites it into the queue, or lets it pass.
+It denies the command, holds it back until its turn, or lets it pass.
+
+With --session, every child of the program that runs the hook gets limits, and may
+be paused or ended. Do not pass it from your own shell. Without --session and
+--wait, a heavy command is rewritten into the queue instead of waiting.
 
 It always exits 0. After any fault the command runs as written, and the reply
 names the cause. To see what it would do with a command, use tollrun explain.`,
@@ -24,7 +28,15 @@ names the cause. To see what it would do with a command, use tollrun explain.`,
 		Args:    noArgs,
 	}
 	adapter := adapterFlag(cmd, "the calling harness")
-	cmd.Run = func(*cobra.Command, []string) { hook.Main([]string{"--adapter", *adapter}) }
+	session := cmd.Flags().Bool("session", false, "put the children of the calling harness under limits")
+	wait := cmd.Flags().String("wait", "0s", "the `duration` for which the harness lets this hook block")
+	cmd.Run = func(*cobra.Command, []string) {
+		args := []string{"--adapter", *adapter, "--wait", *wait}
+		if *session {
+			args = append(args, "--session")
+		}
+		hook.Main(args)
+	}
 	return cmd
 }
 

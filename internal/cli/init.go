@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollrun/tollrun/internal/cli/setup"
-	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/harness"
 )
 
 func init() {
@@ -20,15 +20,19 @@ func init() {
 func newInitCommand() *cobra.Command {
 	return planCommand(&cobra.Command{
 		Use:   "init",
-		Short: "Wire tollrun into the coding agents of this project",
+		Short: "Wire tollrun into the coding agents of this project, or of every project",
 		Long: `Wire tollrun's hook into every installed harness, open the mailbox to their
-sandboxes, and write a .tollrun.toml for the project's toolchains.
+sandboxes, and write a config that turns the queue on.
+
+With --user that holds in every repository and worktree. Without it, init writes
+files in this project, which can be committed: they name no path of this machine,
+and do nothing for a teammate who has no tollrun.
 
 Everything else in a settings file stays as it is, and a second run changes
 nothing. If a file cannot be parsed, no file is changed.`,
-		Example: `  tollrun init
+		Example: `  tollrun init --user
   tollrun init --dry-run
-  tollrun init --user --adapter claude-code --adapter codex`,
+  tollrun init --adapter claude-code --adapter codex`,
 	}, setup.Init)
 }
 
@@ -37,31 +41,32 @@ func newDeinitCommand() *cobra.Command {
 		Use:   "deinit",
 		Short: "Remove what init added",
 		Long: `Remove the hooks, sandbox grants and files that init added, and nothing else.
-A config that you have edited stays, and so does a hook that you wrote yourself.`,
+A config that you have edited stays, and so does a hook that you wrote yourself.
+Once no hook is left here, it lifts a pause and stops your daemon.`,
 		Example: `  tollrun deinit
   tollrun deinit --user --adapter codex --dry-run`,
 	}, setup.Deinit)
 }
 
-func planCommand(cmd *cobra.Command, makePlan func(setup.Site, setup.Scope, []string) (*setup.Plan, error)) *cobra.Command {
-	adapters := cmd.Flags().StringSlice("adapter", nil, "only the harness of this `name`: "+strings.Join(config.Adapters(), ", "))
+func planCommand(cmd *cobra.Command, makePlan func(harness.Site, harness.Scope, []string) (*setup.Plan, error)) *cobra.Command {
+	adapters := cmd.Flags().StringSlice("adapter", nil, "only the harness of this `name`: "+strings.Join(harness.Names(), ", "))
 	user := cmd.Flags().Bool("user", false, "change your own settings, which hold in every project")
 	dryRun := cmd.Flags().Bool("dry-run", false, "show the diff and change nothing")
 	asJSON := jsonFlag(cmd)
 	// This fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("adapter", cobra.FixedCompletions(config.Adapters(), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("adapter", cobra.FixedCompletions(harness.Names(), cobra.ShellCompDirectiveNoFileComp))
 	cmd.Args, cmd.ValidArgsFunction = cobra.NoArgs, cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if _, err := setup.Named(*adapters); err != nil {
+		if _, err := harness.Named(*adapters); err != nil {
 			return usage(err)
 		}
-		site, err := setup.Here()
+		site, err := harness.Here()
 		if err != nil {
 			return err
 		}
-		scope := setup.Project
+		scope := harness.Project
 		if *user {
-			scope = setup.User
+			scope = harness.User
 		}
 		plan, err := makePlan(site, scope, *adapters)
 		if err == nil && !*dryRun {
@@ -79,7 +84,7 @@ func planCommand(cmd *cobra.Command, makePlan func(setup.Site, setup.Scope, []st
 	return cmd
 }
 
-func describePlan(site setup.Site, plan *setup.Plan, dryRun bool) string {
+func describePlan(site harness.Site, plan *setup.Plan, dryRun bool) string {
 	var out strings.Builder
 	switch {
 	case len(plan.Changes) == 0:

@@ -2,9 +2,11 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tollrun/tollrun/classifier"
+	"github.com/tollrun/tollrun/internal/harness"
 )
 
 // Config is the effective configuration.
@@ -30,13 +32,30 @@ type Admission struct {
 	Resources map[string]Resource
 }
 
-// Guard says which commands the hook rewrites into the queue.
+// Guard says which commands take a turn in the queue, and how.
 type Guard struct {
 	Resource   string
 	Toolchains []string
-	Adapters   []string
+	Adapters   []string // nil unless a file names some
 	Heavy      []string
 	Light      []string
+	Mode       string
+}
+
+// The values of Guard.Mode.
+const (
+	ModeWait    = "wait"    // the hook holds a command back, and then lets it pass unchanged
+	ModeRewrite = "rewrite" // the hook puts the wrapper in front of it
+)
+
+// Waits reports whether the commands of a harness may wait in the hook. The name "" stands for any.
+func (g Guard) Waits(name string) bool {
+	return name == "" || g.Adapters == nil || slices.Contains(g.Adapters, name)
+}
+
+// Rewrites reports whether the commands of a harness may be rewritten.
+func (g Guard) Rewrites(name string) bool {
+	return g.Waits(name) && (name == "" || g.Adapters != nil || slices.Contains(harness.Rewritable(), name))
 }
 
 // Resource configures one queue. A zero field is not set.
@@ -96,7 +115,7 @@ const DefaultDeadline = time.Hour
 func Default() Config {
 	return Config{
 		Admission: Admission{
-			Guard: Guard{Toolchains: []string{"node"}, Adapters: []string{"claude-code", "codex"}},
+			Guard: Guard{Toolchains: []string{"node"}, Mode: ModeWait},
 			Pool:  Size{Percent: 75},
 		},
 		Git:      Git{Protect: true, Enforce: EnforceHarness, MaxLazyFetches: 50, MaxGrowth: Size{Percent: 25}},
@@ -107,9 +126,7 @@ func Default() Config {
 }
 
 // Adapters lists the names that admission.guard.adapters accepts.
-func Adapters() []string {
-	return []string{"claude-code", "codex", "cursor", "opencode", "gemini", "copilot"}
-}
+func Adapters() []string { return harness.Names() }
 
 // Policy is the classifier's part of the config.
 func (c Config) Policy() classifier.Policy {

@@ -24,6 +24,7 @@ func settings(c *Config, resource *Resource) []setting {
 	guard := &c.Admission.Guard
 	return []setting{
 		{"admission.guard.resource", false, text(&guard.Resource, checkGuardResource)},
+		{"admission.guard.mode", false, text(&guard.Mode, oneOf(ModeWait, ModeRewrite))},
 		{"admission.guard.toolchains", false, list(&guard.Toolchains, oneOf(classifier.Toolchains()...))},
 		{"admission.guard.adapters", false, list(&guard.Adapters, oneOf(Adapters()...))},
 		{"admission.guard.heavy", false, list(&guard.Heavy, checkPattern)},

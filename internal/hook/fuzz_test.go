@@ -2,13 +2,13 @@ package hook
 
 import (
 	"bytes"
-	"encoding/json"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tollrun/tollrun/classifier"
+	"github.com/tollrun/tollrun/internal/harness"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
@@ -17,7 +17,7 @@ func FuzzPayload(f *testing.F) {
 	h, told := listening(f)
 	dir := f.TempDir()
 	f.Setenv("HOME", dir)
-	config := "[admission.guard]\nresource = 'build'\nadapters = " + string(list(Adapters(), quoted))
+	config := "[admission.guard]\nresource = 'build'\nadapters = " + "['" + strings.Join(Adapters(), "', '") + "']"
 	if err := os.WriteFile(h.home.Config(), []byte(config), 0o600); err != nil {
 		f.Fatal(err)
 	}
@@ -32,6 +32,7 @@ func FuzzPayload(f *testing.F) {
 			`{"hook_event_name":"AfterTool","tool_name":"run_shell_command","tool_input":{"command":"t --call a --owner b -- tsc"}}`,
 			`{"hook_event_name":"beforeShellExecution","cursor_version":"1","command":"tsc","workspace_roots":["/a"]}`,
 			`{"hook_event_name":"Stop","stop_hook_active":true,"loop_count":1,"stopReason":"x","sessionId":"s","started":true}`,
+			`{"tool_name":"PowerShell","tool_input":{"command":"if ($x) { & 'git.exe' log | tsc }"}}`,
 			`{"toolName":"bash","toolArgs":"{\"command\":\"tsc\"}","timestamp":1,"prompt_id":"p"}`,
 		} {
 			f.Add(uint8(i), []byte(payload))
@@ -39,53 +40,32 @@ func FuzzPayload(f *testing.F) {
 	}
 
 	f.Fuzz(func(t *testing.T, which uint8, payload []byte) {
-		a := adapters()[int(which)%len(adapters())]
-		*told = nil
-		out := h.reply([]string{"--adapter", a.name}, bytes.NewReader(payload))
-		if !validLines(out) {
-			t.Fatalf("the reply is not JSON: %q", out)
-		}
-		for _, event := range *told {
-			if line := requestLine(event); !json.Valid(line) {
-				t.Fatalf("the daemon cannot read %.200q", line)
+		args := []string{"--adapter", Adapters()[int(which)%len(Adapters())]}
+		for _, args := range [][]string{args, append(args, "--session"), append(args, "--session", "--wait=1m")} {
+			*told = nil
+			out := h.output(bytes.NewReader(payload), args...)
+			if !validLines(out) {
+				t.Fatalf("the reply is not JSON: %q", out)
+			}
+			for _, event := range *told {
+				if line, err := encodeRequest(event); err != nil {
+					t.Fatalf("the daemon cannot read %.200q: %v", line, err)
+				}
+			}
+
+			line, _ := parseFlags(args)
+			c, r := h.decide(line, nil, bytes.NewReader(payload))
+			if slices.ContainsFunc(r.records, func(r protocol.Record) bool { return strings.HasPrefix(r.Reason, "internal error") }) {
+				t.Fatal(r.Warning)
+			}
+			if (r.Denial != "" || r.Input != nil) && (c.Event != harness.BeforeCommand || len(out) == 0) || r.Input != nil && (r.Denial != "" || line.wait > 0) {
+				t.Fatalf("answered %+v to the event %d", r.Answer, c.Event)
+			}
+			bin, _ := os.Executable()
+			want, _ := classifier.Strip(c.Text, bin)
+			if got, found := classifier.Strip(r.decision.Command, bin); r.Input != nil && (!found || got != want) {
+				t.Errorf("%q became %q", c.Text, r.decision.Command)
 			}
 		}
-
-		c, r := h.decide(a, nil, bytes.NewReader(payload))
-		if slices.ContainsFunc(r.records, func(r protocol.Record) bool { return strings.HasPrefix(r.Reason, "internal error") }) {
-			t.Fatal(r.warning)
-		}
-		if (r.denial != "" || r.input != nil) && (c.event != beforeCommand || len(out) == 0) || r.denial != "" && r.input != nil || r.approve {
-			t.Fatalf("answered %+v to the event %d", r.answer, c.event)
-		}
-		if r.input != nil {
-			checkOnlyAPrefixIsNew(t, c.input, r.input)
-		}
 	})
-}
-
-func checkOnlyAPrefixIsNew(t *testing.T, before input, updated object) {
-	for key, value := range before.fields {
-		if key != before.key && key != "timeout" && !bytes.Equal(updated[key], value) {
-			t.Errorf("%s was %s and is %s", key, value, updated[key])
-		}
-	}
-	if updated.milliseconds("timeout") < before.fields.milliseconds("timeout") {
-		t.Errorf("the timeout fell to %s", updated["timeout"])
-	}
-	after, err := readInput(updated)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if before.argv != nil && before.script == 0 {
-		if added := len(after.argv) - len(before.argv); added <= 0 || !slices.Equal(after.argv[added:], before.argv) {
-			t.Errorf("%q became %q", before.argv, after.argv)
-		}
-		return
-	}
-	bin, _ := os.Executable()
-	want, _ := classifier.Strip(before.text, bin)
-	if got, found := classifier.Strip(after.text, bin); !found || got != want || len(after.argv) != len(before.argv) {
-		t.Errorf("%q became %q", before.text, after.text)
-	}
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tollrun/tollrun/internal/config"
+	"github.com/tollrun/tollrun/internal/harness"
 	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
@@ -21,15 +21,21 @@ func listening(t testing.TB) (handler, *[]protocol.HookEvent) {
 		t.Fatal(err)
 	}
 	var told []protocol.HookEvent
-	tell := func(event protocol.HookEvent, _ time.Duration) (protocol.Reply, error) {
+	send := func(event protocol.HookEvent, _ time.Duration, _ func(string)) (news, error) {
 		told = append(told, event)
-		return protocol.Reply{}, nil
+		return news{}, nil
 	}
-	return handler{home: layout, judge: judge, connect: func(home.Layout) teller { return tell }, limit: time.Minute}, &told
+	return handler{home: layout, judge: judge, connect: func(home.Layout) sender { return send }, limit: time.Minute}, &told
+}
+
+func (h handler) output(stdin io.Reader, args ...string) []byte {
+	var out bytes.Buffer
+	h.run(args, stdin, &out)
+	return out.Bytes()
 }
 
 func answerOf(h handler, adapter, command string, stdin io.Reader) Reading {
-	return ReadReply(adapter, h.reply([]string{"--adapter", adapter}, stdin), 0, command)
+	return ReadReply(adapter, h.output(stdin, "--adapter", adapter), 0, command)
 }
 
 func TestAPanicOrAHangFailsOpenWithARecord(t *testing.T) {
@@ -39,11 +45,11 @@ func TestAPanicOrAHangFailsOpenWithARecord(t *testing.T) {
 	for _, name := range Adapters() {
 		for cause, spoil := range map[string]func(*handler, *io.Reader){
 			"(panic): boom": func(h *handler, _ *io.Reader) {
-				h.judge = func(home.Layout, adapter, call) ruling { panic("boom") }
+				h.judge = func(home.Layout, flags, harness.Call) result { panic("boom") }
 			},
 			"time limit of 1ms": func(h *handler, stdin *io.Reader) { h.limit, *stdin = time.Millisecond, never },
 			"time limit of 2ms": func(h *handler, _ *io.Reader) {
-				h.limit, h.judge = 2*time.Millisecond, func(home.Layout, adapter, call) ruling { <-t.Context().Done(); return ruling{} }
+				h.limit, h.judge = 2*time.Millisecond, func(home.Layout, flags, harness.Call) result { <-t.Context().Done(); return result{} }
 			},
 		} {
 			h, told := listening(t)
@@ -62,17 +68,11 @@ func TestAPanicOrAHangFailsOpenWithARecord(t *testing.T) {
 func TestAPanicWhileReportingKeepsTheDenial(t *testing.T) {
 	const command = "git commit-tree HEAD"
 	h, _ := listening(t)
-	h.connect = func(home.Layout) teller {
-		return func(protocol.HookEvent, time.Duration) (protocol.Reply, error) { panic("boom") }
+	h.connect = func(home.Layout) sender {
+		return func(protocol.HookEvent, time.Duration, func(string)) (news, error) { panic("boom") }
 	}
 	if got := answerOf(h, "codex", command, bytes.NewReader(Payload("codex", command, t.TempDir()))); got.Runs || !strings.Contains(got.Diagnostic, "boom") {
 		t.Errorf("%+v", got)
-	}
-}
-
-func TestTheConfigKnowsEveryAdapter(t *testing.T) {
-	if !slices.Equal(Adapters(), config.Adapters()) {
-		t.Errorf("%v, but the config accepts %v", Adapters(), config.Adapters())
 	}
 }
 
@@ -81,6 +81,14 @@ func TestAFloodOfJobsIsCutShort(t *testing.T) {
 	got := describeJobs(jobs, false)
 	if strings.Count(got, "\n") != maxDescribed || strings.Contains(got, "\x1b") || !strings.HasSuffix(got, "lists 3 more.") {
 		t.Errorf("%q", got)
+	}
+}
+
+func TestAStoppedJobIsNeverCrowdedOutByLiveOnes(t *testing.T) {
+	jobs := slices.Repeat([]protocol.Job{{ID: "live", State: protocol.Queued}}, maxDescribed)
+	jobs = append(jobs, protocol.Job{ID: "hog", Kind: protocol.Call, State: protocol.CancelRequested, Explanation: "it took 3GiB."})
+	if first, _, _ := strings.Cut(describeJobs(jobs, false), "\n"); !strings.Contains(first, "stopped job hog") || !strings.Contains(first, "it took 3GiB. D") {
+		t.Errorf("%q", first)
 	}
 }
 

@@ -7,55 +7,38 @@ import (
 
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/display"
-	"github.com/tollrun/tollrun/internal/home"
+	"github.com/tollrun/tollrun/internal/harness"
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/spool"
 )
 
-// patience is how long the hook waits for the daemon. A conversation's start and a
-// heavy check can spare the time that a daemon needs to start: the first command
-// is then watched, and a sandboxed wrapper, which cannot start one, finds it.
-func patience(c call, r *ruling) time.Duration {
-	switch {
-	case c.event == sessionStart || r.input != nil:
-		return 3 * time.Second
-	case c.event == beforeCommand:
-		return time.Second / 2
-	}
-	return time.Second
-}
+const oldLineWarning = "tollrun: this hook line begins no session, so commands that tollrun does not recognise have no limits, " +
+	"and heavy ones are rewritten. To bring it up to date, run `tollrun init` again (with --user if you used that)."
 
-// A teller sends the daemon one event.
-type teller func(event protocol.HookEvent, limit time.Duration) (protocol.Reply, error)
-
-// report tells the daemon of the call, and adds to the answer what the daemon wants the model to know.
-func (h handler) report(tell teller, a adapter, c call, r *ruling) error {
-	event := protocol.HookEvent{Moment: c.moment(), Adapter: c.harness, Session: c.session, Call: c.id, Records: r.records}
+// report tells the daemon of the call, waits if the daemon says so, and adds the daemon's news to the answer.
+func (h handler) report(send sender, f flags, c harness.Call, r *result, show func(string)) error {
+	event := h.event(f, c, r)
 	if event.Moment == protocol.NoMoment && len(event.Records) == 0 {
 		return nil
 	}
-	// News comes once, and a denial has no room for it.
-	event.MovedOn = a.yieldsSilently && c.event == beforeCommand && r.denial == ""
-	if a.sandboxed && canWrap {
-		event.Mailbox = h.home.Mailbox
-		// A sandbox cannot make the directory that it was granted, and any command
-		// may call the wrapper: a git hook does. If this fails, the daemon says so.
-		_ = os.MkdirAll(event.Mailbox, 0o700)
+	if c.Event == harness.SessionStart && !f.session && hasDaemon {
+		r.warn(oldLineWarning)
 	}
 
-	reply, absent := tell(event, patience(c, r))
-	if absent == nil {
-		r.inform(describeJobs(reply.Jobs, c.event == turnEnd))
-		for _, notice := range reply.Notices {
-			r.warn("tollrun: " + display.Text(notice))
-		}
+	answer, failure := send(event, patience(f, c, r), show)
+	r.add(answer, c)
+	if f.session && f.adapter.DropsEarlyContext {
+		r.Context = deferContext(h.home, c, r)
+	}
+	switch {
+	case failure == nil:
 		return nil
+	case answer.waited || r.command != nil && r.command.Heavy:
+		r.fault(c, failure, "The command runs now, without waiting for its turn and with no limits. Run `tollrun doctor`.")
+	case c.Event == harness.SessionStart && hasDaemon: // said once, and not before every command
+		r.warn(fmt.Sprintf("tollrun: %v. Commands are still denied, but may run with no queue and no limits. Run `tollrun doctor`.", failure))
 	}
-	// Said once, and not before every command: a wrapper says it again when it matters.
-	if c.event == sessionStart && canWrap {
-		r.warn(fmt.Sprintf("tollrun: %v. Commands are still denied, but may run with no queue and no limits. Run `tollrun doctor`.", absent))
-	}
-	for _, record := range event.Records {
+	for _, record := range r.records {
 		if err := spool.Append(h.home, record); err != nil {
 			return fmt.Errorf("no record of this was kept: %w", err)
 		}
@@ -63,49 +46,75 @@ func (h handler) report(tell teller, a adapter, c call, r *ruling) error {
 	return nil
 }
 
-func (c call) moment() protocol.Moment {
-	switch c.event {
-	case sessionStart:
+func (h handler) event(f flags, c harness.Call, r *result) protocol.HookEvent {
+	if f.session && c.Unique {
+		r.nameRecords(c)
+	}
+	event := protocol.HookEvent{
+		Moment: moment(c), Adapter: c.Harness, Session: c.Session, Call: c.ID, Records: r.records, Command: r.command,
+		// Jobs are reported once, so they wait for a call that is not denied.
+		MovedOn: c.MovedOn && r.Denial == "",
+	}
+	if f.session && event.Moment != protocol.NoMoment {
+		event.Harness, event.Exit = &protocol.Harness{Project: c.Project, Variables: c.Variables}, c.Exit
+		if c.Project == "" {
+			event.Harness.Project = c.Dir
+		}
+	}
+	if f.adapter.Sandboxed && hasDaemon {
+		event.Mailbox = h.home.Mailbox
+		// A sandbox cannot make the directory that it was granted, and any command
+		// may call the wrapper: a git hook does. If this fails, the daemon says so.
+		_ = os.MkdirAll(event.Mailbox, 0o700)
+	}
+	return event
+}
+
+func moment(c harness.Call) protocol.Moment {
+	switch c.Event {
+	case harness.SessionStart:
 		return protocol.SessionStart
-	case beforeCommand:
+	case harness.BeforeCommand:
 		return protocol.BeforeCall
-	case afterCommand:
+	case harness.AfterCommand:
 		return protocol.AfterCall
-	case sessionEnd:
+	case harness.SessionEnd:
 		return protocol.SessionEnd
-	case turnEnd:
-		if !c.resumed {
+	case harness.TurnEnd:
+		if !c.Resumed {
 			return protocol.Stop
 		}
 	}
 	return protocol.NoMoment
 }
 
-func (c call) owner() string { return protocol.ConversationOwner(c.harness, c.session) }
-
-// A line is the hook's connection to the daemon.
-type line struct {
-	agent client.Client
-	conn  *protocol.Conn // nil if none was running
+// patience is how long the hook waits for the daemon's first answer.
+func patience(f flags, c harness.Call, r *result) time.Duration {
+	const enoughToStart = 3 * time.Second
+	switch {
+	case r.command != nil && r.command.Heavy:
+		// The daemon is slowest when the queue matters most.
+		return max(enoughToStart, min(f.wait, client.Patience))
+	case c.Event == harness.SessionEnd:
+		return time.Second
+	case c.Event == harness.SessionStart, f.session, r.Input != nil, r.Denial != "":
+		return enoughToStart
+	case c.Event == harness.BeforeCommand:
+		return time.Second / 2
+	}
+	return time.Second
 }
 
-// openLine connects before there is anything to say, so that the daemon finds out
-// who is calling while the command is judged.
-func openLine(layout home.Layout) teller {
-	l := line{agent: client.Client{Home: layout}}
-	l.conn, _ = l.agent.Dial() // tell tries again
-	return l.tell
-}
-
-// tell sends the event. It starts a daemon only for a conversation that goes on.
-func (l line) tell(event protocol.HookEvent, limit time.Duration) (reply protocol.Reply, err error) {
-	if err = client.ErrNoAgent; l.conn != nil {
-		_ = l.conn.SetDeadline(time.Now().Add(limit)) // fails only on a closed connection, as exchange then does
-		reply, err = exchange(l.conn, event)
+// add passes on what the daemon said.
+func (r *result) add(answer news, c harness.Call) {
+	for _, notice := range answer.notices {
+		r.warn("tollrun: " + display.Text(notice))
 	}
-	// An idle daemon may exit just as we connect.
-	if gone := l.conn == nil || client.Dropped(err); gone && event.Moment != protocol.SessionEnd && event.Moment != protocol.NoMoment {
-		return l.agent.Ask(protocol.Request{Op: protocol.OpHook, Hook: &event}, limit)
+	for _, message := range answer.messages {
+		r.inform(display.Text(message))
 	}
-	return reply, err
+	r.inform(describeJobs(answer.jobs, c.Event == harness.TurnEnd))
+	if answer.gaveUp || r.Denial != "" { // a denial's reason is all that the model gets
+		r.Denial, r.Context = addLine(r.Denial, r.Context), ""
+	}
 }

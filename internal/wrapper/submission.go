@@ -3,7 +3,6 @@
 package wrapper
 
 import (
-	"cmp"
 	"fmt"
 	"hash/fnv"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/harness"
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/repo"
 )
@@ -72,11 +72,9 @@ func boundArgv(argv []string) []string {
 
 // owner prefers Codex where both harnesses show: it is the one that is usually started by the other.
 func owner(flag string) string {
-	if session := cmp.Or(os.Getenv("CODEX_SESSION_ID"), os.Getenv("CODEX_THREAD_ID")); session != "" {
-		return protocol.ConversationOwner("codex", session)
-	}
-	if session := os.Getenv("CLAUDE_CODE_SESSION_ID"); session != "" {
-		return protocol.ConversationOwner("claude-code", session)
+	// A rewrite passes the flag in the harnesses that have no sandbox.
+	if h, session, found := harness.Conversation(os.Getenv); found && (h.Sandboxed || flag == "") {
+		return protocol.ConversationOwner(h.Name, session)
 	}
 	return flag
 }

@@ -138,7 +138,7 @@ func TestDeinitUndoesTheReleasedInit(t *testing.T) {
 	})
 }
 
-var hookLine = regexp.MustCompile(`"test -x (?:[^"\\]|\\.)* hook --adapter ([a-z-]+)[^"]*"`)
+var hookLine = regexp.MustCompile(`"(?:test -x |PATH=)(?:[^"\\]|\\.)* hook --adapter ([a-z-]+)[^"]*"`)
 
 // lines counts the hook lines of each file, as the JSON strings that they are.
 func (m machine) lines() map[string]int {

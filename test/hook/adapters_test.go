@@ -137,7 +137,7 @@ func TestEachHarnessesOwnDirectoryIsHonoured(t *testing.T) {
 	for adapter, shape := range map[string]string{
 		"codex":    `{"tool_name":"Bash","cwd":SESSION,"tool_input":{"command":COMMAND,"workdir":DIR}}`,
 		"gemini":   `{"hook_event_name":"BeforeTool","tool_name":"run_shell_command","cwd":SESSION,"tool_input":{"command":COMMAND,"dir_path":DIR}}`,
-		"cursor":   `{"hook_event_name":"preToolUse","tool_name":"Shell","workspace_roots":[SESSION],"tool_input":{"command":COMMAND,"working_directory":DIR}}`,
+		"cursor":   `{"hook_event_name":"preToolUse","tool_name":"Shell","workspace_roots":[SESSION],"tool_input":{"command":COMMAND,"cwd":DIR}}`,
 		"opencode": `{"directory":SESSION,"input":{"tool":"bash"},"output":{"args":{"command":COMMAND,"workdir":DIR}}}`,
 	} {
 		payload := func(command, dir string) string {

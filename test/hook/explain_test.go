@@ -9,10 +9,12 @@ import (
 
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
 func TestExplainShowsTheDecisionAndLeavesNoTrace(t *testing.T) {
 	r := newRig(t)
+	r.Write(".tollrun.toml", guard+"mode = \"rewrite\"\n")
 	elsewhere := t.TempDir()
 	r.writeHome(".claude/settings.json", `{"permissions":{"ask":["Bash(tsc:*)"]}}`)
 	queued := r.Tollrun + " admission run --resource build --project-root " + r.Dir + " --label 'agent: tsc' -- tsc"
@@ -39,6 +41,25 @@ func TestExplainShowsTheDecisionAndLeavesNoTrace(t *testing.T) {
 	}
 	if left, _ := os.ReadDir(r.Home.State); len(left) != 1 {
 		t.Errorf("beside the config, the home now holds %v", left)
+	}
+}
+
+func TestExplainJudgesAsTheWaitDoesAndSaysWhyACommandPasses(t *testing.T) {
+	r := newRig(t)
+	r.Write(".tollrun.toml", guard+"light = [\"npm run lint\"]\nadapters = [\"gemini\"]\n")
+	r.partialClone("clone", gitfixture.MinCommits)
+	for _, test := range []struct{ adapter, command, action, way, reason string }{
+		{"", "go test ./internal/...", "rewrite", "wait", ""},
+		{"gemini", "npm test &", "rewrite", "pause", ""},
+		{"", "git -C clone blame README", "rewrite", "budget", ""},
+		{"codex", "npm test", "pass", "", "does not name codex"},
+		{"", "npm run lint", "pass", "", "light"},
+		{"", commitTree, "deny", "", ""},
+	} {
+		got := testutil.JSON[struct{ Action, Way, Command, Reason string }](r.Env, "explain", "--adapter="+test.adapter, test.command)
+		if got.Action != test.action || got.Way != test.way || got.Command != test.command || !strings.Contains(got.Reason, test.reason) {
+			t.Errorf("%s: %+v", test.command, got)
+		}
 	}
 }
 

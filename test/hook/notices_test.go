@@ -134,7 +134,7 @@ func TestTheModelHearsThatItsGitTreeWasAdoptedAndStopped(t *testing.T) {
 
 func TestTheHookNamesAMailboxThatExists(t *testing.T) {
 	r := newRig(t)
-	r.expectSame("the start", r.send("codex", r.event("SessionStart", nil)), "")
+	r.expect("the start", r.ask("codex", r.event("SessionStart", nil)).SystemMessage, "begins no session", "`tollrun init` again")
 	r.expect("the prefix", r.judge("codex", "go vet ./...").Command, " --mailbox "+r.Home.Mailbox+" ")
 	testutil.Must(t, r.Command("rmdir", r.Home.Mailbox).Run())
 	r.expectSame("an ordinary command", r.judge("codex", "git commit").Diagnostic, "")

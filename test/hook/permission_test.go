@@ -3,6 +3,7 @@
 package hook
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -36,40 +37,20 @@ func TestRulesThatCannotBeReadStopTheRewriteButNotTheDenial(t *testing.T) {
 	}
 }
 
-func TestAPromptIsApprovedOnlyWhereOurPrefixCausedIt(t *testing.T) {
+func TestThePromptOfAnOldLineGetsNoAnswer(t *testing.T) {
 	r := newRig(t)
-	r.writeHome(".claude/settings.json", `{"permissions":{"allow":["Bash(go test:*)","Bash(tail:*)"],"deny":["Bash(npm publish:*)"]}}`)
-	r.Write(".claude/settings.json", `{"permissions":{"allow":["Bash(go vet:*)"]}}`) // of a project that is not trusted
-	approved := func(input doc, more ...doc) bool {
-		return r.ask("claude-code", r.event("PermissionRequest", input, more...)).Specific.Decision.Behavior == "allow"
+	r.writeHome(".claude/settings.json", `{"permissions":{"allow":["Bash(go test:*)"]}}`)
+	rewritten := r.judge("claude-code", "go test ./...").Command
+	r.expect("the rewrite", rewritten, "admission run")
+	for _, adapter := range []string{"claude-code", "codex"} {
+		r.expectSame(adapter, r.send(adapter, r.event("PermissionRequest", doc{"command": rewritten})), "")
 	}
-	for command, want := range map[string]bool{
-		"go test ./...":                   true,
-		"go test ./... 2>&1 | tail -n 15": true,
-		"go test ./... && npm publish":    false,
-		"go test ./... && rm -r build":    false,
-		"go test ./... -run $(id)":        false,
-		"go test ./... >~/.bashrc":        false,
-		"LD_PRELOAD=x.so go test ./...":   false,
-		"go vet ./...":                    false,
-	} {
-		rewritten := r.judge("claude-code", command).Command
-		if got := approved(doc{"command": rewritten}); got != want || rewritten == command {
-			t.Errorf("%s: approved = %v as %s", command, got, rewritten)
-		}
-	}
+}
 
-	ours := r.judge("claude-code", "go test ./...").Command
-	for what, granted := range map[string]bool{
-		"no prefix":           approved(doc{"command": "go test ./..."}),
-		"another binary":      approved(doc{"command": "/tmp" + ours}),
-		"another flag":        approved(doc{"command": strings.Replace(ours, " -- ", " --detach -- ", 1)}),
-		"leaving the sandbox": approved(doc{"command": ours, "dangerouslyDisableSandbox": true}),
-		"plan mode":           approved(doc{"command": ours}, doc{"permission_mode": "plan"}),
-		"codex":               r.send("codex", r.event("PermissionRequest", doc{"command": ours})) != "",
-	} {
-		if granted {
-			t.Errorf("%s was approved", what)
-		}
+func TestNothingIsRewrittenWhereTheRewriteWouldBeRefusedOrDropped(t *testing.T) {
+	r := newRig(t)
+	for _, change := range []doc{{"permission_mode": "dontAsk"}, {"tool_name": "Monitor"}, {"tool_name": "PowerShell"}} {
+		r.expectSame(fmt.Sprint(change), r.send("claude-code", r.event("PreToolUse", doc{"command": "npm test"}, change)), "")
+		r.expectSame(fmt.Sprint(change), r.ask("claude-code", r.event("PreToolUse", doc{"command": commitTree}, change)).Specific.PermissionDecision, "deny")
 	}
 }

@@ -118,7 +118,6 @@ type reply struct {
 	Specific                        struct {
 		HookEventName, PermissionDecision, AdditionalContext string
 		UpdatedInput                                         map[string]json.RawMessage
-		Decision                                             struct{ Behavior string }
 	} `json:"hookSpecificOutput"`
 }
 

@@ -45,6 +45,7 @@ func TestARewrittenCommandBehavesInBashAsTheOriginalDoes(t *testing.T) {
 }
 
 func TestARealGoTestGoesThroughHookBashQueueAndCgroup(t *testing.T) {
+	testutil.Long(t)
 	r := newRig(t)
 	testutil.NeedProgram(t, "go")
 	cache, err := exec.Command("go", "env", "GOCACHE").Output()

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/cli/setup"
+	"github.com/tollrun/tollrun/internal/harness/settings"
 	"github.com/tollrun/tollrun/internal/hook"
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
@@ -82,7 +82,7 @@ func report[Report any](a *account, command string) (r Report) {
 // callHook does what Claude Code does before a command, with the line that init wrote.
 func (a *account) callHook(command string) hook.Reading {
 	a.T.Helper()
-	doc, err := setup.ReadJSON(filepath.Join(a.Dir, ".claude", "settings.json"))
+	doc, err := settings.ReadJSON(filepath.Join(a.Dir, ".claude", "settings.json"))
 	testutil.Must(a.T, err)
 	cmd := a.command(doc.Scalar("hooks", "PreToolUse", "0", "hooks", "0", "command"))
 	cmd.Stdin = strings.NewReader(string(hook.Payload("claude-code", command, a.Dir)))

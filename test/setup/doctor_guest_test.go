@@ -19,7 +19,7 @@ func TestKernelDoctorFindsAllWell(t *testing.T) {
 	for _, check := range testutil.JSON[doctor.Report](e, "doctor").Checks {
 		found[check.Name] = check
 	}
-	for _, name := range []string{"config", "agent", "cgroup", "memory", "pool", "tracer", "claude-code", "claude-code sandbox"} {
+	for _, name := range []string{"config", "agent", "cgroup", "memory", "pool", "tracer", "sessions", "claude-code", "claude-code sandbox"} {
 		if found[name].Status != doctor.OK {
 			t.Errorf("%s: %+v", name, found[name])
 		}

@@ -109,6 +109,7 @@ func TestShellsComplete(t *testing.T) {
 
 func TestManualsAreNotLinkedIn(t *testing.T) {
 	t.Parallel()
+	testutil.NeedProgram(t, "go")
 	linked, err := exec.Command("go", "list", "-deps", "../../cmd/tollrun").Output()
 	testutil.Must(t, err)
 	if found := regexp.MustCompile(`cobra/doc|md2man|blackfriday|yaml|testing\n`).Find(linked); found != nil {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tollrun/tollrun/internal/cli/setup"
 	"github.com/tollrun/tollrun/internal/config"
+	"github.com/tollrun/tollrun/internal/harness/settings"
 	"github.com/tollrun/tollrun/internal/hook"
 	"github.com/tollrun/tollrun/internal/testutil"
 )
@@ -26,12 +26,19 @@ var beforeTool = []struct{ adapter, file, path string }{
 
 func TestHookLinesDenyAndOutliveTheProgram(t *testing.T) {
 	t.Parallel()
+	t.Run("project", func(t *testing.T) { testHookLines(t) })
+	t.Run("user", func(t *testing.T) { testHookLines(t, "--user") })
+}
+
+func testHookLines(t *testing.T, flags ...string) {
+	// The copy is not on PATH, and has no daemon beside it: so this test begins no session.
 	e := testutil.New(t)
+	e.Vars[0] = "PATH=" + onlyTools(t)
 	program, err := os.ReadFile(e.Tollrun)
 	testutil.Must(t, err)
 	installed := e.Write(`it's a "$(dir)" é/tollrun`, string(program))
 	testutil.Eventually(t, "the copy to start", func() bool { // a sibling's fork may still hold it open
-		return e.Command(installed, "init", "--adapter", strings.Join(config.Adapters(), ",")).Run() == nil
+		return e.Command(installed, append([]string{"init", "--adapter", strings.Join(config.Adapters(), ",")}, flags...)...).Run() == nil
 	})
 
 	// Longer than a pipe's buffer, so that a line which does not read it breaks the pipe.
@@ -39,7 +46,11 @@ func TestHookLinesDenyAndOutliveTheProgram(t *testing.T) {
 	eachReply := func(check func(hook.Reading) bool) {
 		t.Helper()
 		for _, h := range beforeTool {
-			doc, err := setup.ReadJSON(filepath.Join(e.Dir, h.file))
+			file := filepath.Join(e.Dir, h.file)
+			if len(flags) > 0 {
+				file = filepath.Join(e.UserHome, strings.Replace(h.file, ".github", ".copilot", 1))
+			}
+			doc, err := settings.ReadJSON(file)
 			testutil.Must(t, err)
 			payload := bytes.NewBuffer(hook.Payload(h.adapter, command, e.Dir))
 			cmd := e.Command("sh", "-c", doc.Scalar(strings.Fields(h.path)...))
@@ -53,4 +64,8 @@ func TestHookLinesDenyAndOutliveTheProgram(t *testing.T) {
 	eachReply(func(r hook.Reading) bool { return !r.Runs })
 	testutil.Must(t, os.Remove(installed))
 	eachReply(func(r hook.Reading) bool { return r.Runs && strings.Contains(r.Diagnostic, "tollrun init") })
+	if len(flags) == 0 { // a teammate who never had tollrun
+		testutil.Must(t, os.RemoveAll(filepath.Join(e.Home.State, "bin")))
+		eachReply(func(r hook.Reading) bool { return r.Runs && r.Diagnostic == "" })
+	}
 }

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tollrun/tollrun/internal/cli/setup"
 	"github.com/tollrun/tollrun/internal/client"
+	"github.com/tollrun/tollrun/internal/harness"
+	"github.com/tollrun/tollrun/internal/protocol"
 )
 
 // Status is the result of one check.
@@ -45,17 +46,19 @@ func (r Report) Failed() bool {
 const patience = 30 * time.Second
 
 type doctor struct {
-	site   setup.Site
+	site   harness.Site
 	client client.Client
-	// reached is set once a daemon has answered. Without one, nothing that needs it is tried.
-	reached bool
+	daemon protocol.Agent
+	// unreached says why no daemon answered. Then nothing that needs one is tried.
+	unreached *Check
 }
 
 // Examine runs the checks, and calls progress with each as it ends.
-func Examine(site setup.Site, progress func(Check)) Report {
+func Examine(site harness.Site, progress func(Check)) Report {
 	d := &doctor{site: site, client: client.Client{Home: site.Layout}}
+	d.unreached = d.reach()
 	var report Report
-	for _, examine := range []func() []Check{d.config, d.agent, d.harnesses, d.git, d.gitHooks} {
+	for _, examine := range []func() []Check{d.config, d.daemonChecks, d.harnesses, d.git, d.gitHooks} {
 		for _, check := range examine() {
 			progress(check)
 			report.Checks = append(report.Checks, check)

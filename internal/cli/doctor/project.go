@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tollrun/tollrun/internal/cli/setup"
@@ -19,12 +18,16 @@ func (d *doctor) config() (checks []Check) {
 		return checks
 	}
 	for _, ignored := range effective.Ignored {
-		checks = append(checks, warn(name, ignored, "Move it to the daemon's config, "+d.site.Short(d.site.Config())+"."))
+		checks = append(checks, warn(name, ignored, "Move it to the daemon's config, "+d.configOf()+"."))
 	}
+	checks = append(checks, d.looseLimits(d.daemonConfig(), effective)...)
 
 	guard := effective.Admission.Guard
 	if guard.Resource == "" {
-		return append(checks, warn(name, "heavy checks are not queued here", d.site.EnableQueue()))
+		return append(checks, warn(name, "heavy checks are not queued here", setup.EnableQueue(d.site)))
+	}
+	if checks = append(checks, unusedResources(effective)...); len(checks) > 0 {
+		return checks
 	}
 	var files []string
 	for _, file := range effective.Files {
@@ -32,22 +35,26 @@ func (d *doctor) config() (checks []Check) {
 	}
 	detail := fmt.Sprintf("%s: the checks of %s queue for %q", strings.Join(files, ", "), strings.Join(guard.Toolchains, ", "), guard.Resource)
 	// Leaving a toolchain out may be meant, so it is no warning.
-	left := slices.DeleteFunc(setup.DetectToolchains(d.site), func(t string) bool { return slices.Contains(guard.Toolchains, t) })
-	if len(left) > 0 {
+	if left := setup.UnqueuedToolchains(d.site, guard); len(left) > 0 {
 		detail += "; not those of " + strings.Join(left, ", ")
 	}
-	return append(checks, ok(name, detail))
+	return []Check{ok(name, detail)}
 }
 
 func (d *doctor) gitHooks() (checks []Check) {
 	const name = "git hooks"
 	effective, _ := config.LoadProject(d.site.Layout, d.site.Root) // usable beside an error, which has its own line
-	for _, hook := range setup.HeavyHooks(d.site, effective.Policy()) {
+	heavy, unknown := setup.ScanGitHooks(d.site, effective.Policy())
+	for _, hook := range heavy {
 		detail := fmt.Sprintf("%s:%d runs outside the queue: %s", d.site.Short(hook.File), hook.Line, hook.Text)
 		checks = append(checks, warn(name, detail, "Replace it with: "+hook.Queued))
 	}
+	for _, hook := range unknown {
+		checks = append(checks, warn(name, fmt.Sprintf("could not tell whether %s runs a heavy check: %s", d.site.Short(hook.File), hook.Why),
+			"If it does, put this in front of the check: tollrun admission run --resource build --"))
+	}
 	if len(checks) == 0 {
-		return []Check{ok(name, "no heavy check was found outside the queue")}
+		return []Check{ok(name, "none runs a heavy check outside the queue")}
 	}
 	return checks
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// useSystemAgent says how to get from a daemon of one's own to a privileged one, on the machine with this root.
-func useSystemAgent(root fs.FS, isRoot bool) string {
+// useSystemDaemon says how to get from a daemon of one's own to a privileged one, on the machine with this root.
+func useSystemDaemon(root fs.FS, isRoot bool) string {
 	const join = `sudo usermod -aG tollrun "$USER", then log in again.`
 	has := func(path string) bool {
 		_, err := fs.Stat(root, path)
@@ -17,9 +17,9 @@ func useSystemAgent(root fs.FS, isRoot bool) string {
 	case isRoot:
 		return "Root is not enough here. In a container, mount /run/tollrun from a tollrund --sidecar. On a host, boot a kernel with the memory controller and BTF."
 	case !has("run/systemd/system"):
-		return "Use the system agent: sudo groupadd --force --system tollrun, have your supervisor run tollrund --system as root, " + join
+		return "Use the system daemon: sudo groupadd --force --system tollrun, have your supervisor run tollrund --system as root, " + join
 	case !slices.ContainsFunc(units, has):
-		return "Use the system agent: install tollrun's package, or sudo make install. Then run tollrun doctor again."
+		return "Use the system daemon: install tollrun's package, or sudo make install. Then run tollrun doctor again."
 	}
-	return "Use the system agent: sudo systemd-sysusers tollrun.conf && sudo systemctl enable --now tollrund && " + join
+	return "Use the system daemon: sudo systemd-sysusers tollrun.conf && sudo systemctl enable --now tollrund && " + join
 }

@@ -19,7 +19,7 @@ func TestRemedyFitsTheMachine(t *testing.T) {
 		{withUnit, false, "systemctl enable --now tollrund"},
 		{withUnit, true, "--sidecar"},
 	} {
-		if got := useSystemAgent(c.root, c.isRoot); !strings.Contains(got, c.want) {
+		if got := useSystemDaemon(c.root, c.isRoot); !strings.Contains(got, c.want) {
 			t.Errorf("%v, root %t: got %q, want %q in it", c.root, c.isRoot, got, c.want)
 		}
 	}

@@ -4,6 +4,6 @@ package doctor
 
 import "io/fs"
 
-func useSystemAgent(fs.FS, bool) string {
+func useSystemDaemon(fs.FS, bool) string {
 	return "Only Linux has this. Run the coding agents in a Linux machine or container."
 }

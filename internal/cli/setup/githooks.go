@@ -2,16 +2,18 @@ package setup
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tollrun/tollrun/classifier"
-	"github.com/tollrun/tollrun/internal/cli/setup/settings"
+	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/harness"
+	"github.com/tollrun/tollrun/internal/harness/settings"
 	"github.com/tollrun/tollrun/internal/repo"
 )
 
@@ -35,28 +37,67 @@ var hookLists = []struct{ glob, key string }{
 // scriptGlobs are where they keep scripts. Git's own directory is asked of git.
 var scriptGlobs = []string{".husky/*", ".lefthook/*/*"}
 
-// HeavyHooks finds the heavy checks in the project's git hooks.
-func HeavyHooks(site Site, policy classifier.Policy) []HeavyHook {
+// UnknownHook is a git hook that may run a heavy check where the scan cannot see it.
+type UnknownHook struct{ File, Why string }
+
+// plainPrograms start no check. A line with tollrun is in the queue already.
+var plainPrograms = strings.Fields(`: [ awk basename cat cd command cut date diff dirname echo exit false git grep head printf
+	read return sed set shift sleep sort tail test tollrun touch tr trap true uniq unset wc`)
+
+// ScanGitHooks finds the heavy checks in the project's git hooks, and the hooks that it cannot judge.
+func ScanGitHooks(site harness.Site, policy classifier.Policy) ([]HeavyHook, []UnknownHook) {
 	s := hookScanner{site: site, policy: policy, found: []HeavyHook{}}
 	s.policy.Resource, s.policy.Protect = cmp.Or(policy.Resource, "build"), false
 	for _, file := range s.scripts() {
-		if content, err := settings.Read(file); err == nil && isShellScript(plainText(content.Text)) {
-			s.scanScript(file, 0, plainText(content.Text))
+		s.file = file
+		switch content, err := settings.Read(file); {
+		case settings.IsDir(file):
+		case err != nil:
+			s.giveUp("it cannot be read: " + err.Error())
+		case !isShellScript(content.Plain()):
+			s.giveUp("it is not a shell script")
+		default:
+			s.scanScript(file, 0, content.Plain())
 		}
 	}
 	for _, list := range hookLists {
 		for _, file := range s.glob(list.glob) {
-			content, _ := settings.Read(file) // one that cannot be read has nothing to show
-			s.scanList(file, list.key, strings.Split(plainText(content.Text), "\n"))
+			s.file = file
+			content, err := settings.Read(file)
+			if err != nil {
+				s.giveUp("it cannot be read: " + err.Error())
+			} else if strings.Contains(content.Text, "repo: http") {
+				s.giveUp("it runs hooks from other repositories")
+			}
+			s.scanList(file, list.key, strings.Split(content.Plain(), "\n"))
 		}
 	}
-	return s.found
+	return s.found, s.unknown
 }
 
 type hookScanner struct {
-	site   Site
-	policy classifier.Policy
-	found  []HeavyHook
+	site    harness.Site
+	policy  classifier.Policy
+	found   []HeavyHook
+	unknown []UnknownHook
+	file    string // the one being scanned
+}
+
+// giveUp notes the first reason for which the current file cannot be judged.
+func (s *hookScanner) giveUp(why string) {
+	if !slices.ContainsFunc(s.unknown, func(u UnknownHook) bool { return u.File == s.file }) {
+		s.unknown = append(s.unknown, UnknownHook{s.file, why})
+	}
+}
+
+// noteOtherPrograms looks at a script whose heavy checks are queued for anything else that could start one.
+func (s *hookScanner) noteOtherPrograms(queued string) {
+	commands, _ := classifier.Commands(queued)
+	for _, command := range commands {
+		if len(command.Argv) > 0 && !slices.Contains(plainPrograms, filepath.Base(command.Argv[0])) && !strings.Contains(command.Text, " admission run ") {
+			s.giveUp("it runs `" + display.Cut(command.Text, 60) + "`")
+		}
+	}
 }
 
 // glob matches beneath the root, whose own name may hold a pattern's characters.
@@ -73,7 +114,7 @@ func (s *hookScanner) scripts() (files []string) {
 		files = append(files, s.glob(pattern)...)
 	}
 	// Git knows about core.hooksPath and worktrees.
-	out, err := exec.Command("git", "-C", s.site.Root, "rev-parse", "--git-path", "hooks").Output()
+	out, err := s.site.Git("rev-parse", "--git-path", "hooks").Output()
 	if err != nil {
 		return files
 	}
@@ -81,11 +122,17 @@ func (s *hookScanner) scripts() (files []string) {
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(s.site.Root, dir)
 	}
-	entries, _ := os.ReadDir(dir)
+	if dir == filepath.Join(s.site.Root, ".husky", "_") { // husky's own stubs, which only run the scripts above
+		return files
+	}
+	entries, err := os.ReadDir(dir)
+	if s.file = dir; err != nil && !errors.Is(err, fs.ErrNotExist) && dir != os.DevNull {
+		s.giveUp("it cannot be listed")
+	}
 	for _, entry := range entries {
 		// No hook has a dot in its name: those are samples and backups.
 		file := filepath.Join(dir, entry.Name())
-		if !strings.Contains(entry.Name(), ".") && !slices.ContainsFunc(files, func(seen string) bool { return sameFile(seen, file) }) {
+		if !strings.Contains(entry.Name(), ".") && !slices.ContainsFunc(files, func(seen string) bool { return settings.SameFile(seen, file) }) {
 			files = append(files, file)
 		}
 	}
@@ -157,14 +204,19 @@ func (s *hookScanner) report(file string, number int, line, queued string) {
 }
 
 // queue puts the wrapper where the classifier would, without the project root
-// and the label, which belong to one checkout and to a daemon's call.
+// and the label, which belong to one checkout and to a coding agent's call.
 func (s *hookScanner) queue(script string) string {
 	const endOfLabel = "--end-of-label"
-	text := classifier.Classify(s.policy, repo.New(repo.Options{}), classifier.Request{
+	decision := classifier.Classify(s.policy, repo.New(repo.Options{}), classifier.Request{
 		Command: script, Dir: s.site.Root, Bin: s.site.Bin, Rewrite: true, QueueFlags: []string{endOfLabel},
 		// A denial would hide the heavy lines, and a script is never denied.
 		Getenv: func(name string) string { return map[string]string{"TOLLRUN_ALLOW_COMMIT_TREE": "1"}[name] },
-	}).Command
+	})
+	if decision.Diagnostic != "" {
+		s.giveUp(decision.Diagnostic)
+	}
+	text := decision.Command
+	s.noteOtherPrograms(text)
 	if text == script {
 		return script
 	}

@@ -1,18 +1,20 @@
+// Package setup wires tollrun into coding-agent harnesses, and takes it out again.
+//
+// [Init] and [Deinit] only read, and return a [Plan] that can be shown or applied.
 package setup
 
 import (
 	"errors"
-	"os/exec"
+	"os"
+	"path/filepath"
 	"slices"
-	"strings"
 
-	"github.com/tollrun/tollrun/internal/cli/setup/settings"
-	"github.com/tollrun/tollrun/internal/config"
-	"github.com/tollrun/tollrun/internal/hook"
+	"github.com/tollrun/tollrun/internal/harness"
+	"github.com/tollrun/tollrun/internal/harness/settings"
 )
 
 // Init plans the wiring of the named adapters, or else of every installed harness.
-func Init(site Site, scope Scope, adapters []string) (*Plan, error) {
+func Init(site harness.Site, scope harness.Scope, adapters []string) (*Plan, error) {
 	if errNoShell != nil {
 		return nil, errNoShell
 	}
@@ -20,175 +22,103 @@ func Init(site Site, scope Scope, adapters []string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := newPlan(site)
+	plan := newPlan(site, scope)
+	plan.needsLink = scope == harness.Project
 	if len(adapters) == 0 {
-		harnesses = slices.DeleteFunc(Harnesses(), func(h Harness) bool { return !h.Installed(site) })
+		harnesses = slices.DeleteFunc(harness.All(), func(h harness.Harness) bool { return !h.Installed(site) })
 	}
 	if len(harnesses) == 0 {
-		harnesses, _ = Named(config.Default().Admission.Guard.Adapters)
-		plan.Steps = append(plan.Steps, "No harness was found, so Claude Code and Codex are wired. For another: tollrun init --adapter NAME")
+		harnesses, _ = harness.Named(harness.Rewritable())
+		plan.Steps = append(plan.Steps, "No harness was found, so Claude Code and Codex are wired. For another: "+scope.InitCommand()+" --adapter NAME")
 	}
 
+	var local []string
 	for _, h := range harnesses {
-		plan.Adapters = append(plan.Adapters, h.Name)
-		for _, e := range h.edits(site, scope) {
-			if err := plan.do(e); err != nil {
-				return nil, plan.refuse(e.path, err)
-			}
+		granted, err := plan.wire(h)
+		if err != nil {
+			return nil, err
 		}
-		plan.Steps = append(plan.Steps, h.steps(plan, scope)...)
-		plan.needsMailbox = plan.needsMailbox || h.Sandboxed()
+		if granted != "" && scope == harness.Project && site.Shared(granted) {
+			local = append(local, granted)
+		}
 	}
-	if scope == Project {
-		plan.warnOfTracked()
+	if e, found := excludeEdit(site, local); found {
+		if err := plan.do(e); err != nil {
+			return nil, plan.refuse(e.Path, err)
+		}
 	}
 	effective, err := plan.addConfig(scope)
 	if err != nil {
-		return nil, plan.refuse(site.configPath(scope), err)
+		return nil, plan.refuse(configPath(site, scope), err)
 	}
-	plan.HeavyHooks = HeavyHooks(site, effective.Policy())
+	plan.HeavyHooks, _ = ScanGitHooks(site, effective.Policy())
 	plan.Steps = append(plan.Steps, "Restart the coding agents that are running, then check the result: tollrun doctor")
 	return plan, plan.settle()
 }
 
-// Deinit plans the removal of what Init added for the named adapters, or else for all.
-func Deinit(site Site, scope Scope, adapters []string) (*Plan, error) {
-	if len(adapters) == 0 {
-		adapters = config.Adapters()
-	}
-	harnesses, err := choose(site, scope, adapters)
-	if err != nil {
-		return nil, err
-	}
-	plan := newPlan(site)
-	for _, h := range harnesses {
-		plan.Adapters = append(plan.Adapters, h.Name)
-		for _, e := range slices.Backward(h.edits(site, scope)) {
-			// A broken file matters only if something of ours may be in it.
-			if err := plan.undo(e); err != nil && mentions(e.path, "tollrun", site.Mailbox) {
-				return nil, plan.refuse(e.path, err)
-			}
-		}
-	}
-
-	stillWired := slices.ContainsFunc(Harnesses(), func(h Harness) bool {
-		return !slices.Contains(adapters, h.Name) && slices.ContainsFunc(h.Inspect(site), func(w Wiring) bool { return w.Scope == scope })
-	})
-	if !stillWired {
-		if err := plan.removeConfig(scope); err != nil {
-			return nil, plan.refuse(site.configPath(scope), err)
-		}
-	}
-	return plan, plan.settle()
-}
-
-// warnOfTracked speaks up before a path of this machine is committed for a whole team.
-func (p *Plan) warnOfTracked() {
-	args := []string{"-C", p.site.Root, "--literal-pathspecs", "ls-files", "--"}
-	var tracked []string
-	for _, c := range p.Changes {
-		if c.before.Exists && c.before != c.after {
-			if out, _ := exec.Command("git", append(args, c.Path)...).Output(); len(out) > 0 {
-				tracked = append(tracked, p.site.Short(c.Path))
-			}
-		}
-	}
-	if len(tracked) > 0 {
-		p.Steps = append(p.Steps, "Keep the change to "+strings.Join(tracked, ", ")+
-			" out of your commits: it names paths of this machine. Or wire your own settings instead: tollrun deinit && tollrun init --user")
-	}
-}
-
-func choose(site Site, scope Scope, adapters []string) ([]Harness, error) {
-	if scope == Project && site.Scope() == User {
+func choose(site harness.Site, scope harness.Scope, adapters []string) ([]harness.Harness, error) {
+	if scope == harness.Project && site.Scope() == harness.User {
 		return nil, errors.New("this is your home directory, not a project: change to a project, or add --user for your own settings")
 	}
-	return Named(adapters)
+	return harness.Named(adapters)
 }
 
-func mentions(path string, words ...string) bool {
-	content, _ := settings.Read(path)
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(content.Text, word) })
-}
-
-// edits lists one edit for each file of the harness.
-func (h Harness) edits(site Site, scope Scope) []edit {
-	if h.events == nil {
-		return []edit{h.pluginEdit(site, scope)}
+// wire plans one harness's hooks and grant. It returns the file that the grant has to itself, if any.
+func (p *Plan) wire(h harness.Harness) (granted string, err error) {
+	p.Adapters = append(p.Adapters, h.Name)
+	p.needsMailbox = p.needsMailbox || h.Sandboxed
+	hooks, grant := h.Edits(p.site, p.scope)
+	if err := p.do(hooks); err != nil {
+		return "", p.refuse(hooks.Path, err)
 	}
-	hooks := edit{
-		path: h.path(site, scope), what: h.Title + " hooks",
-		do:   through(settings.ParseJSON, func(doc *settings.JSON) error { return h.wire(doc, site.Bin) }),
-		undo: through(settings.ParseJSON, h.unwire),
-	}
-	if h.grant == nil {
-		return []edit{hooks}
-	}
-	grant := h.grant.edit(h, site, scope)
-	if grant.path != hooks.path {
-		return []edit{hooks, grant}
-	}
-	return []edit{{hooks.path, hooks.what + " and " + grant.what, then(hooks.do, grant.do), then(grant.undo, hooks.undo)}}
-}
-
-func then(first, second transform) transform {
-	return func(content settings.Content) (settings.Content, error) {
-		content, err := first(content)
-		if err != nil {
-			return content, err
-		}
-		return second(content)
-	}
-}
-
-func (h Harness) pluginEdit(site Site, scope Scope) edit {
-	plugin := string(hook.OpenCodePlugin(site.Bin))
-	return edit{
-		path: h.path(site, scope), what: h.Title + " plugin",
-		do: func(content settings.Content) (settings.Content, error) {
-			if content.Exists && !isPlugin(content.Text) {
-				return content, errors.New("tollrun did not write it")
-			}
-			return settings.Content{Exists: true, Text: plugin}, nil
-		},
-		undo: func(content settings.Content) (settings.Content, error) {
-			if isPlugin(content.Text) {
-				return settings.Content{}, nil
-			}
-			return content, nil
-		},
-	}
-}
-
-// isPlugin knows our plugin, of any release and for any binary, by its heading.
-func isPlugin(text string) bool {
-	heading, _, _ := strings.Cut(string(hook.OpenCodePlugin("")), "\n")
-	return strings.HasPrefix(plainText(text), heading)
-}
-
-// plainText undoes what a Windows editor or git's autocrlf does to a file.
-func plainText(text string) string {
-	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
-}
-
-// steps lists what the user must still do for the harness, once plan is applied.
-func (h Harness) steps(plan *Plan, scope Scope) (steps []string) {
-	site, path := plan.site, h.path(plan.site, scope)
-	change, err := plan.change(edit{path: path})
-	if err != nil || h.events == nil {
-		return nil
-	}
+	change, _ := p.change(hooks) // do has just read it
 	if doc, err := settings.ParseJSON(change.after.Text); err == nil {
-		steps = append(steps, h.ignoredBecause(doc, site.Short(path)))
+		p.addStep(h.IgnoredBecause(doc, p.site.Short(hooks.Path)))
 	}
 	if change.after != change.before {
-		steps = append(steps, h.TrustStep(scope))
+		p.addStep(h.TrustStep(p.scope))
 	}
-	if h.Sandboxed() {
-		// Where init leaves the grant's file alone, what is missing now stays missing.
-		if grant, err := plan.change(h.grant.edit(h, site, scope)); err == nil && grant.after == grant.before {
-			steps = append(steps, h.MissingGrant(site))
-		}
+	if grant == nil {
+		return "", nil
 	}
-	return slices.DeleteFunc(steps, func(step string) bool { return step == "" })
+
+	mayGrant := p.scope == harness.User || h.MayGrantInProject(p.site)
+	if mayGrant {
+		err = p.do(*grant)
+	} else {
+		err = p.undo(*grant) // an earlier release may have left a path there
+	}
+	if err != nil {
+		return "", p.refuse(grant.Path, err)
+	}
+	change, _ = p.change(*grant)
+	if without, _ := grant.Undo(change.after); without != change.after {
+		return grant.Path, nil
+	}
+	if missing := h.MissingGrant(p.site); !mayGrant && (change.after != change.before || missing == h.InitCommand(harness.User)) {
+		p.addStep(p.site.Short(grant.Path) + " can be committed, so it gets no path of this machine. To use tollrun's commands inside " +
+			h.Title + "'s sandbox, run: " + h.InitCommand(harness.User))
+	} else {
+		p.addStep(missing)
+	}
+	return "", nil
+}
+
+func (p *Plan) addStep(step string) {
+	if step != "" {
+		p.Steps = append(p.Steps, step)
+	}
+}
+
+// link lets hook lines that name no path find this tollrun in a harness that lacks it on PATH, as editors often do.
+func link(site harness.Site) error {
+	path := filepath.Join(site.LinkDir(), "tollrun")
+	if target, _ := os.Readlink(path); target == site.Bin || path == site.Bin {
+		return nil
+	}
+	if err := os.MkdirAll(site.LinkDir(), 0o700); err != nil {
+		return err
+	}
+	_ = os.Remove(path) // if it stays, Symlink says so
+	return os.Symlink(site.Bin, path)
 }

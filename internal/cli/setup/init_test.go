@@ -12,8 +12,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/tollrun/tollrun/internal/cli/setup/settings"
 	"github.com/tollrun/tollrun/internal/config"
+	"github.com/tollrun/tollrun/internal/harness"
+	"github.com/tollrun/tollrun/internal/harness/settings"
 	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/testutil"
 )
@@ -21,13 +22,13 @@ import (
 // files maps paths from the project's root to their text. "../home/" is the user's home.
 type files map[string]string
 
-func newSite(t *testing.T, have files) Site {
+func newSite(t *testing.T, have files) harness.Site {
 	t.Helper()
 	top, err := filepath.EvalSymlinks(t.TempDir())
 	testutil.Must(t, err)
 	layout, err := home.Private(t.TempDir())
 	testutil.Must(t, err)
-	site := Site{
+	site := harness.Site{
 		Layout: layout, Root: filepath.Join(top, "project"), Home: filepath.Join(top, "home"),
 		Bin: "/opt/it's here/tollrun", Getenv: func(string) string { return "" },
 	}
@@ -37,7 +38,7 @@ func newSite(t *testing.T, have files) Site {
 	return site
 }
 
-func write(t *testing.T, site Site, have files) {
+func write(t *testing.T, site harness.Site, have files) {
 	t.Helper()
 	for name, text := range have {
 		path := filepath.Join(site.Root, name)
@@ -47,7 +48,7 @@ func write(t *testing.T, site Site, have files) {
 }
 
 // snapshot holds the project and the home, directories too.
-func snapshot(t *testing.T, site Site) files {
+func snapshot(t *testing.T, site harness.Site) files {
 	t.Helper()
 	found := files{}
 	testutil.Must(t, filepath.WalkDir(filepath.Dir(site.Root), func(path string, _ fs.DirEntry, err error) error {
@@ -59,7 +60,7 @@ func snapshot(t *testing.T, site Site) files {
 	return found
 }
 
-func run(t *testing.T, makePlan func(Site, Scope, []string) (*Plan, error), site Site, scope Scope, adapters ...string) *Plan {
+func run(t *testing.T, makePlan func(harness.Site, harness.Scope, []string) (*Plan, error), site harness.Site, scope harness.Scope, adapters ...string) *Plan {
 	t.Helper()
 	plan, err := makePlan(site, scope, adapters)
 	testutil.Must(t, err)
@@ -69,10 +70,12 @@ func run(t *testing.T, makePlan func(Site, Scope, []string) (*Plan, error), site
 
 func inEveryJSONFile(text string) files {
 	have := files{}
-	for _, h := range Harnesses() {
-		if h.events != nil {
-			have[filepath.Join(h.projectDir, h.file)] = text
-			have[filepath.Join("../home", h.userDir, h.file)] = text
+	site := harness.Site{Root: ".", Home: "../home", Getenv: func(string) string { return "" }}
+	for _, h := range harness.All() {
+		for _, scope := range []harness.Scope{harness.Project, harness.User} {
+			if path := h.Path(site, scope); filepath.Ext(path) == ".json" {
+				have[path] = text
+			}
 		}
 	}
 	return have
@@ -108,22 +111,22 @@ func TestDeinitGivesTheSameBytesBack(t *testing.T) {
 		"TOML with dotted keys": codex("sandbox_workspace_write.network_access = true\n[tui]\n"),
 		"TOML with a profile":   codex("default_permissions = \"dev\"\n[permissions.dev.filesystem]\n\"/data\" = \"read\"\n"),
 	} {
-		for _, scope := range []Scope{Project, User} {
+		for _, scope := range []harness.Scope{harness.Project, harness.User} {
 			t.Run(name+"/"+string(scope), func(t *testing.T) {
 				t.Parallel()
 				site := newSite(t, have)
 				before := snapshot(t, site)
 				run(t, Init, site, scope, config.Adapters()...)
 				seen := site
-				if scope == User {
+				if scope == harness.User {
 					seen.Root = site.Home // a project's own roots would hide the user's
 				}
-				for _, h := range Harnesses() {
+				for _, h := range harness.All() {
 					wired := h.Inspect(seen)
 					if len(wired) != 1 || wired[0].Scope != scope || wired[0].Unreadable != nil || len(wired[0].Unhandled) > 0 {
 						t.Errorf("%s is not wired: %+v", h.Name, wired)
 					}
-					if h.Sandboxed() && h.MissingGrant(seen) != "" {
+					if h.Sandboxed && h.MissingGrant(seen) != "" {
 						t.Errorf("%s has no grant: %s", h.Name, h.MissingGrant(seen))
 					}
 				}
@@ -156,15 +159,15 @@ func onlyInserts(before, after string) bool {
 
 func TestDeinitKeepsWhatWasAddedSince(t *testing.T) {
 	site := newSite(t, nil)
-	run(t, Init, site, Project, "claude-code")
-	doc, err := ReadJSON(filepath.Join(site.Root, ".claude/settings.json"))
+	run(t, Init, site, harness.Project, "claude-code")
+	doc, err := settings.ReadJSON(filepath.Join(site.Root, ".claude/settings.json"))
 	testutil.Must(t, err)
 	testutil.Must(t, doc.Append([]string{"hooks", "Stop", "0", "hooks"}, `{"command": "mine"}`))
-	testutil.Must(t, doc.Append(allowWrite, `"/data"`))
+	testutil.Must(t, doc.Append([]string{"sandbox", "filesystem", "allowWrite"}, `"/data"`))
 	edited := configText([]string{"go"})
 	write(t, site, files{".claude/settings.json": doc.String(), ".tollrun.toml": edited})
 
-	plan := run(t, Deinit, site, Project)
+	plan := run(t, Deinit, site, harness.Project)
 	left := snapshot(t, site)
 	want := `{"hooks":{"Stop":[{"hooks":[{"command":"mine"}]}]},"sandbox":{"filesystem":{"allowWrite":["/data"]}}}`
 	if got := strings.Join(strings.Fields(left[".claude/settings.json"]), ""); got != want {
@@ -181,28 +184,66 @@ func hasStep(plan *Plan, text string) bool {
 
 func TestDeinitWithoutReceipts(t *testing.T) {
 	site := newSite(t, files{".claude/settings.json": usersJSON})
-	run(t, Init, site, Project, "claude-code")
+	run(t, Init, site, harness.Project, "claude-code")
 	testutil.Must(t, os.RemoveAll(filepath.Join(site.State, "init")))
-	run(t, Deinit, site, Project)
+	run(t, Deinit, site, harness.Project)
 	if diff := cmp.Diff(usersJSON, snapshot(t, site)[".claude/settings.json"]); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestInitFollowsAMovedProgram(t *testing.T) {
-	site := newSite(t, files{".codex/hooks.json": usersJSON})
+	site := newSite(t, files{"../home/.codex/hooks.json": usersJSON})
 	before, old := snapshot(t, site), site
 	old.Bin = "/old/tollrun"
-	run(t, Init, old, Project, config.Adapters()...)
-	run(t, Init, site, Project, config.Adapters()...)
+	run(t, Init, old, harness.User, config.Adapters()...)
+	run(t, Init, site, harness.User, config.Adapters()...)
 	for name, text := range snapshot(t, site) {
 		if strings.Contains(text, old.Bin) || strings.Count(text, "--adapter codex") > 5 {
 			t.Errorf("%s still has an old hook:\n%s", name, text)
 		}
 	}
-	run(t, Deinit, site, Project)
+	run(t, Deinit, site, harness.User)
 	if diff := cmp.Diff(before, snapshot(t, site)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestInitUpgradesALineWithoutWideningItsNeighboursMatcher(t *testing.T) {
+	const old = `{"type": "command", "timeout": 10, "command": "test -x /old || { cat >/dev/null; echo '{}'; exit 0; }; exec /old hook --adapter claude-code"}`
+	site := newSite(t, files{".claude/settings.json": `{"hooks": {
+		"PreToolUse": [{"matcher": "Bash", "hooks": [` + old + `, {"command": "mine"}]}],
+		"PostToolUse": [{"matcher": "Bash", "hooks": [` + old + `]}],
+		"PermissionRequest": [{"matcher": "Bash", "hooks": [` + old + `]}]}}`})
+	run(t, Init, site, harness.Project, "claude-code")
+	doc, err := settings.ReadJSON(filepath.Join(site.Root, ".claude/settings.json"))
+	testutil.Must(t, err)
+	for path, want := range map[string]string{
+		"PreToolUse 0 matcher":         "Bash",
+		"PreToolUse 0 hooks 0 command": "mine",
+		"PreToolUse 1 matcher":         "Bash|PowerShell|Monitor",
+		"PreToolUse 1 hooks 0 timeout": "1800",
+		"PostToolUse 0 matcher":        "Bash|PowerShell|Monitor",
+		"PermissionRequest 0 matcher":  "",
+	} {
+		if got := doc.Scalar(strings.Fields("hooks " + path)...); got != want || strings.Contains(doc.String(), "/old") {
+			t.Errorf("%s is %q, want %q, in:\n%s", path, got, want, doc)
+		}
+	}
+}
+
+func TestInitTurnsTheQueueOnInAConfigOfTheUsersOwn(t *testing.T) {
+	for _, own := range []string{"[jobs]\ngrace = \"9s\"", "\ufeffadmission.pool = \"50%\"\r\n"} {
+		site := newSite(t, nil)
+		testutil.Must(t, os.WriteFile(site.Config(), []byte(own), 0o644))
+		run(t, Init, site, harness.User, "cursor")
+		if loaded, err := config.Load(site.Layout); err != nil || loaded.Admission.Guard.Resource != "build" {
+			t.Errorf("%q: %+v, %v", own, loaded.Admission, err)
+		}
+		run(t, Deinit, site, harness.User)
+		if left, _ := os.ReadFile(site.Config()); string(left) != own {
+			t.Errorf("%q became %q", own, left)
+		}
 	}
 }
 
@@ -213,7 +254,7 @@ func TestInitRefuses(t *testing.T) {
 		{claude, "[]", "not an object"},
 		{claude, `{"hooks": []}`, "hooks is not an object"},
 		{claude, `{"hooks": {"Stop": "x"}}`, "hooks.Stop is not an array"},
-		{claude, `{"sandbox": true}`, "sandbox is not an object"},
+		{".claude/settings.local.json", `{"sandbox": true}`, "sandbox is not an object"},
 		{claude, "\xff\xfe{\x00}\x00", "not UTF-8"},
 		{claude, strings.Repeat("[", 1<<20), "objects and arrays"},
 		{claude, strings.Repeat(" ", settings.MaxSize+1), "larger than 4 MiB"},
@@ -224,7 +265,7 @@ func TestInitRefuses(t *testing.T) {
 		{".opencode/plugins/tollrun.js", "// mine", "did not write it"},
 	} {
 		site := newSite(t, files{c.file: c.text})
-		_, err := Init(site, Project, config.Adapters())
+		_, err := Init(site, harness.Project, config.Adapters())
 		if err == nil || !strings.Contains(err.Error(), c.cause) || !strings.Contains(err.Error(), strings.TrimSuffix(c.file, "/file")) {
 			t.Errorf("%s: got %v, want the file and %q", c.file, err, c.cause)
 		}
@@ -233,7 +274,7 @@ func TestInitRefuses(t *testing.T) {
 
 func TestApplyNoticesAnotherWriter(t *testing.T) {
 	site := newSite(t, files{".claude/settings.json": "{}"})
-	plan, err := Init(site, Project, []string{"claude-code"})
+	plan, err := Init(site, harness.Project, []string{"claude-code"})
 	testutil.Must(t, err)
 	write(t, site, files{".claude/settings.json": usersJSON})
 	if err := plan.Apply(); err == nil || snapshot(t, site)[".claude/settings.json"] != usersJSON {
@@ -252,7 +293,7 @@ func TestInitSaysWhyAHarnessWouldIgnoreItsHooks(t *testing.T) {
 		{"cursor", ".tollrun.toml", "[git]\nprotect = true\n", `Set resource = "build"`},
 		{"cursor", ".tollrun.toml", "[git]\nprotekt = true\n", "protect"},
 	} {
-		if plan := run(t, Init, newSite(t, files{c.file: c.text}), Project, c.adapter); !hasStep(plan, c.step) {
+		if plan := run(t, Init, newSite(t, files{c.file: c.text}), harness.Project, c.adapter); !hasStep(plan, c.step) {
 			t.Errorf("%s with %q: no step has %q: %q", c.file, c.text, c.step, plan.Steps)
 		}
 	}
@@ -266,7 +307,7 @@ func TestUserSettingsFollowTheHarnessVariables(t *testing.T) {
 		}
 		return filepath.Join(site.Home, name)
 	}
-	run(t, Init, site, User, config.Adapters()...)
+	run(t, Init, site, harness.User, config.Adapters()...)
 	have := snapshot(t, site)
 	for _, name := range []string{
 		"CLAUDE_CONFIG_DIR/settings.json", "CODEX_HOME/hooks.json", "CODEX_HOME/config.toml", ".cursor/hooks.json",

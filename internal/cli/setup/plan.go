@@ -10,7 +10,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
-	"github.com/tollrun/tollrun/internal/cli/setup/settings"
+	"github.com/tollrun/tollrun/internal/harness"
+	"github.com/tollrun/tollrun/internal/harness/settings"
 )
 
 // Plan is what init or deinit would do.
@@ -21,8 +22,12 @@ type Plan struct {
 	Steps      []string    `json:"steps"`
 	HeavyHooks []HeavyHook `json:"git_hooks,omitempty"`
 
-	site         Site
+	site         harness.Site
 	needsMailbox bool
+	needsLink    bool
+	// leavesNoHook is set when, after deinit, no harness calls tollrun here.
+	leavesNoHook bool
+	scope        harness.Scope
 }
 
 // Change is the old and new content of one file.
@@ -37,25 +42,17 @@ type Change struct {
 	spent         *receipt // discarded after it
 }
 
-// edit is one reversible change to one file.
-type edit struct {
-	path, what string
-	do, undo   transform
-}
-
-type transform func(settings.Content) (settings.Content, error)
-
-func newPlan(site Site) *Plan {
-	return &Plan{site: site, Adapters: []string{}, Changes: []*Change{}, Steps: []string{}}
+func newPlan(site harness.Site, scope harness.Scope) *Plan {
+	return &Plan{site: site, scope: scope, Adapters: []string{}, Changes: []*Change{}, Steps: []string{}}
 }
 
 // change finds or starts the change to e's file. Links can give one file two names.
-func (p *Plan) change(e edit) (*Change, error) {
-	content, err := settings.Read(e.path)
+func (p *Plan) change(e settings.Edit) (*Change, error) {
+	content, err := settings.Read(e.Path)
 	if err != nil {
 		return nil, err
 	}
-	target, err := settings.Resolve(e.path)
+	target, err := settings.Resolve(e.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -64,39 +61,44 @@ func (p *Plan) change(e edit) (*Change, error) {
 			return c, nil
 		}
 	}
-	c := &Change{Path: e.path, What: e.what, target: target, before: content, after: content}
+	c := &Change{Path: e.Path, What: e.What, target: target, before: content, after: content}
 	p.Changes = append(p.Changes, c)
 	return c, nil
 }
 
-func (p *Plan) do(e edit) error {
+func (p *Plan) do(e settings.Edit) error {
 	c, err := p.change(e)
 	if err != nil {
 		return err
 	}
 	original := c.after
-	if c.after, err = e.do(original); err != nil {
+	if c.after, err = e.Do(original); err != nil {
 		return err
+	}
+	// A file that init made and now brings up to date is still init's own.
+	if earlier := readReceipt(p.site, c.target); c.after != original && earlier.Created == fingerprint(original.Plain()) {
+		earlier.Created = fingerprint(c.after.Text)
+		c.keep = &earlier
 	}
 	// A file that already holds something of ours has its receipt from then.
-	if without, err := e.undo(original); err != nil || without != original || c.keep != nil {
+	if without, err := e.Undo(original); err != nil || without != original || c.keep != nil {
 		return err
 	}
-	stripped, err := e.undo(c.after)
+	stripped, err := e.Undo(c.after)
 	c.keep = new(newReceipt(c.target, original, c.after, stripped))
 	return err
 }
 
-func (p *Plan) undo(e edit) error {
+func (p *Plan) undo(e settings.Edit) error {
 	c, err := p.change(e)
 	if err != nil {
 		return err
 	}
-	stripped, err := e.undo(c.after)
+	stripped, err := e.Undo(c.after)
 	if err != nil || stripped == c.after {
 		return err
 	}
-	c.spent = new(p.site.readReceipt(c.target))
+	c.spent = new(readReceipt(p.site, c.target))
 	c.after = c.spent.restore(stripped)
 	return nil
 }
@@ -148,6 +150,11 @@ func (p *Plan) Apply() error {
 			return fmt.Errorf("cannot make the mailbox: %w. No file was changed", err)
 		}
 	}
+	if p.needsLink {
+		if err := link(p.site); err != nil {
+			return fmt.Errorf("cannot link to tollrun: %w. No file was changed", err)
+		}
+	}
 	var made []string
 	for _, c := range p.Changes {
 		if err := p.apply(c); err != nil {
@@ -158,12 +165,15 @@ func (p *Plan) Apply() error {
 		}
 		if c.spent != nil {
 			made = append(made, c.spent.Dirs...)
-			_ = os.Remove(p.site.receiptPath(c.target)) // there may be none
+			_ = os.Remove(receiptPath(p.site, c.target)) // there may be none
 		}
 	}
 	slices.Sort(made)
 	for _, dir := range slices.Backward(made) {
 		_ = os.Remove(dir) // fails, as it should, unless the directory is empty
+	}
+	if p.leavesNoHook {
+		p.Steps = append(p.Steps, stopDaemon(p.site, p.scope)...)
 	}
 	return nil
 }
@@ -173,7 +183,7 @@ func (p *Plan) apply(c *Change) error {
 		return errors.New("another program changed it meanwhile")
 	}
 	if c.keep != nil {
-		if err := p.site.writeReceipt(c.target, *c.keep); err != nil {
+		if err := writeReceipt(p.site, c.target, *c.keep); err != nil {
 			return err
 		}
 	}
@@ -184,28 +194,4 @@ func (p *Plan) apply(c *Change) error {
 		return err
 	}
 	return settings.Write(c.target, c.after.Text, 0o644)
-}
-
-// document is a settings file that has been parsed.
-type document interface {
-	String() string
-	Empty() bool
-}
-
-// through turns a change to a document into a change to its file. A file that the change empties goes.
-func through[D document](parse func(string) (D, error), change func(D) error) transform {
-	return func(content settings.Content) (settings.Content, error) {
-		doc, err := parse(content.Text)
-		if err != nil {
-			return content, err
-		}
-		before := doc.String()
-		switch err := change(doc); {
-		case err != nil, doc.String() == before:
-			return content, err
-		case doc.Empty():
-			return settings.Content{}, nil
-		}
-		return settings.Content{Exists: true, Text: doc.String()}, nil
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/config"
+	"github.com/tollrun/tollrun/internal/harness"
 )
 
 func TestInitWritesTheProjectsToolchains(t *testing.T) {
@@ -23,10 +24,11 @@ func TestInitWritesTheProjectsToolchains(t *testing.T) {
 		{files{"go.mod": "", "Makefile": ""}, "go make"},
 		{files{"services/api/pyproject.toml": "", "crates/core/Cargo.toml": "", "app/build.gradle.kts": ""}, "rust python jvm"},
 		{files{"package.json": "\ufeff{\"devDependencies\": {\"vitest\": \"3\"}}"}, "node js-tools"},
+		{files{"src/App/App.csproj": "", "Gemfile": "", "composer.json": "", "mix.exs": "", "Package.swift": "", "build.zig": ""}, "dotnet ruby php elixir swift zig"},
 		{files{"go.mod": "", "node_modules/x/package.json": "{}", ".venv/setup.py": "", "a/b/c/d/Cargo.toml": ""}, "go"},
 	} {
 		site := newSite(t, c.have)
-		run(t, Init, site, Project, "cursor")
+		run(t, Init, site, harness.Project, "cursor")
 		loaded, err := config.LoadProject(site.Layout, site.Root)
 		if guard := loaded.Admission.Guard; err != nil || guard.Resource != "build" || strings.Join(guard.Toolchains, " ") != c.want {
 			t.Errorf("%v: got %+v (%v), want %s", c.have, guard, err, c.want)
@@ -42,7 +44,7 @@ func TestProjectRoot(t *testing.T) {
 		{"../home/.git/HEAD", "../home/a", "../home/a"},
 	} {
 		site := newSite(t, files{c.mark: ""})
-		if got := projectRoot(filepath.Join(site.Root, c.start), site.Home); got != filepath.Join(site.Root, c.want) {
+		if got := harness.ProjectRoot(filepath.Join(site.Root, c.start), site.Home); got != filepath.Join(site.Root, c.want) {
 			t.Errorf("with %s, the root of %s is %s, want %s", c.mark, c.start, got, c.want)
 		}
 	}
@@ -50,7 +52,7 @@ func TestProjectRoot(t *testing.T) {
 
 func TestConfigExamplesAreValid(t *testing.T) {
 	text := configText(classifier.Toolchains())
-	for _, key := range []string{"heavy", "light", "adapters"} {
+	for _, key := range []string{"mode", "heavy", "light", "adapters"} {
 		text = strings.Replace(text, "# "+key+" =", key+" =", 1)
 	}
 	site := newSite(t, files{config.ProjectFile: text})
@@ -87,11 +89,27 @@ func TestHeavyHooks(t *testing.T) {
 		site := newSite(t, files{c.file: c.text})
 		site.Bin = "/usr/bin/tollrun"
 		var got []string
-		for _, hook := range HeavyHooks(site, classifier.Policy{Toolchains: []string{"node", "go"}}) {
+		heavy, _ := ScanGitHooks(site, classifier.Policy{Toolchains: []string{"node", "go"}})
+		for _, hook := range heavy {
 			got = append(got, fmt.Sprint(hook.Line, " ", strings.ReplaceAll(hook.Queued, queue, "@")))
 		}
 		if diff := cmp.Diff(c.want, got); diff != "" {
 			t.Errorf("%s with %q: %s", c.file, c.text, diff)
+		}
+	}
+}
+
+func TestAHookThatCannotBeSeenIntoIsNotTakenForLight(t *testing.T) {
+	for text, why := range map[string]string{
+		"echo checking\ngit diff --check || exit 1\nnpm test\n": "",
+		"#!/usr/bin/env python3\n":                              "not a shell script",
+		"./scripts/verify\n":                                    "it runs `./scripts/verify`",
+		"npx lint-staged\n":                                     "lint-staged",
+		"if true; then\n":                                       "does not parse",
+	} {
+		_, unknown := ScanGitHooks(newSite(t, files{".husky/pre-commit": text}), classifier.Policy{})
+		if (len(unknown) == 0) != (why == "") || !strings.Contains(fmt.Sprint(unknown), why) {
+			t.Errorf("%q: got %v, want %q", text, unknown, why)
 		}
 	}
 }

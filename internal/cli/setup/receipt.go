@@ -7,7 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tollrun/tollrun/internal/cli/setup/settings"
+	"github.com/tollrun/tollrun/internal/harness"
+	"github.com/tollrun/tollrun/internal/harness/settings"
 )
 
 const receiptVersion = 1
@@ -29,7 +30,7 @@ type receipt struct {
 
 func newReceipt(target string, original, edited, stripped settings.Content) receipt {
 	r := receipt{Version: receiptVersion}
-	for dir := filepath.Dir(target); !isDir(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(target); !settings.IsDir(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		r.Dirs = append(r.Dirs, dir)
 	}
 	if !original.Exists {
@@ -47,20 +48,20 @@ func (r receipt) restore(stripped settings.Content) settings.Content {
 	return stripped
 }
 
-func (s Site) receiptPath(target string) string {
+func receiptPath(s harness.Site, target string) string {
 	return filepath.Join(s.State, "init", fingerprint(target)+".json")
 }
 
-func (s Site) readReceipt(target string) (r receipt) {
-	if text, err := os.ReadFile(s.receiptPath(target)); err != nil || json.Unmarshal(text, &r) != nil || r.Version != receiptVersion {
+func readReceipt(s harness.Site, target string) (r receipt) {
+	if text, err := os.ReadFile(receiptPath(s, target)); err != nil || json.Unmarshal(text, &r) != nil || r.Version != receiptVersion {
 		return receipt{}
 	}
 	return r
 }
 
 // writeReceipt keeps r where only the user can read it: settings may hold keys.
-func (s Site) writeReceipt(target string, r receipt) error {
-	path := s.receiptPath(target)
+func writeReceipt(s harness.Site, target string, r receipt) error {
+	path := receiptPath(s, target)
 	text, err := json.Marshal(r)
 	if err != nil {
 		return err

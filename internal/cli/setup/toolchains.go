@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/tollrun/tollrun/classifier"
-	"github.com/tollrun/tollrun/internal/cli/setup/settings"
+	"github.com/tollrun/tollrun/internal/harness"
+	"github.com/tollrun/tollrun/internal/harness/settings"
 )
 
 // A monorepo keeps its manifests in places such as services/api. Directories
@@ -26,6 +27,12 @@ var manifests = []struct{ toolchain, patterns string }{
 	{"python", "pyproject.toml setup.py setup.cfg requirements*.txt Pipfile tox.ini noxfile.py pytest.ini"},
 	{"jvm", "pom.xml build.gradle* settings.gradle* build.sbt"},
 	{"make", "Makefile makefile GNUmakefile CMakeLists.txt meson.build build.ninja MODULE.bazel WORKSPACE*"},
+	{"dotnet", "*.csproj *.fsproj *.vbproj *.sln *.slnx"},
+	{"ruby", "Gemfile *.gemspec"},
+	{"php", "composer.json phpunit.xml*"},
+	{"elixir", "mix.exs"},
+	{"swift", "Package.swift project.pbxproj"},
+	{"zig", "build.zig"},
 	{"js-tools", "jest.config.* vitest.config.* vite.config.* playwright.config.* turbo.json nx.json"},
 }
 
@@ -33,11 +40,11 @@ var manifests = []struct{ toolchain, patterns string }{
 var jsTools = []string{"jest", "vitest", "vite", "@playwright/test", "playwright", "turbo", "nx", "webpack", "mocha", "cypress"}
 
 // foreignDirs hold other people's code, or build output.
-var foreignDirs = []string{"node_modules", "vendor", "third_party", "testdata", "target", "dist", "build", "venv"}
+var foreignDirs = []string{"node_modules", "vendor", "third_party", "testdata", "target", "dist", "build", "venv", "deps", "_build"}
 
 // DetectToolchains names the toolchains that the project uses, in the classifier's order.
-func DetectToolchains(site Site) []string {
-	if site.Scope() == User {
+func DetectToolchains(site harness.Site) []string {
+	if site.Scope() == harness.User {
 		return nil
 	}
 	type place struct {
@@ -75,17 +82,8 @@ func toolchainOf(name string) string {
 }
 
 func usesJSTools(manifest string) bool {
-	doc, err := ReadJSON(manifest)
+	doc, err := settings.ReadJSON(manifest)
 	return err == nil && slices.ContainsFunc(jsTools, func(name string) bool {
 		return doc.Has("devDependencies", name) || doc.Has("dependencies", name)
 	})
-}
-
-// ReadJSON parses the file at path. A missing file is an empty document.
-func ReadJSON(path string) (*settings.JSON, error) {
-	content, err := settings.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	return settings.ParseJSON(content.Text)
 }

@@ -1,0 +1,83 @@
+// Written by tollrun init, and removed by tollrun deinit. It passes shell commands to tollrun's hook.
+import { spawn } from "node:child_process";
+import { lstatSync } from "node:fs";
+import { homedir } from "node:os";
+
+const bin = "tollrun";
+const wait = "WAIT";
+const timeout = 0;
+
+// init leaves a link to tollrun here, for a harness that does not have it on its PATH.
+const links = `${process.env.TOLLRUN_HOME || `${homedir()}/.local/state/tollrun`}/bin`;
+
+// run resolves to the hook's reply, after passing each line of progress to show.
+function run(payload, { show, signal }) {
+  return new Promise((resolve, reject) => {
+    const hook = spawn(bin, ["hook", "--adapter", "opencode", "--session", "--wait", wait], {
+      env: { ...process.env, PATH: `${process.env.PATH}:${links}` },
+      stdio: ["pipe", "pipe", "ignore"],
+      killSignal: "SIGKILL",
+      timeout: signal ? timeout : 10_000,
+      signal,
+    });
+    let output = "";
+    hook.stdout.setEncoding("utf8").on("data", (data) => {
+      output += data;
+      for (let line; (line = /^\{"progress":(".*")\}\n/.exec(output)); output = output.slice(line[0].length)) {
+        show?.(JSON.parse(line[1]));
+      }
+    });
+    hook.on("error", reject);
+    hook.on("close", (code, killed) => (code === 0 ? resolve(output) : reject(new Error(`it ended with ${killed ?? code}`))));
+    hook.stdin.on("error", () => {}); // its end says why it stopped reading
+    hook.stdin.end(JSON.stringify(payload));
+  }).then((output) => JSON.parse(output || "{}") ?? {});
+}
+
+// OpenCode blocks a command on any exception, so a failure here becomes a warning.
+function ask(payload, options = {}) {
+  return run(payload, options).catch((error) => {
+    if (options.signal?.aborted) return { deny: "tollrun: the turn was interrupted, so the command did not run." };
+    const neverInstalled = error.code === "ENOENT" && bin === "tollrun" && !lstatSync(`${links}/tollrun`, { throwIfNoEntry: false });
+    if (neverInstalled) return {};
+    return { warning: `tollrun: the hook failed, so the command ran unchecked: ${error.message.trim()}. Run tollrun init again, or remove this plugin.` };
+  });
+}
+
+export const Tollrun = async ({ directory, client }) => {
+  // Only a command's output reaches the model, so notes made before it wait here.
+  const notes = new Map();
+  // The conversation of each call that is in the hook, by the controller that ends its wait.
+  const waiting = new Map();
+  const show = (message) => client?.tui?.showToast({ body: { message, variant: "info" } })?.catch?.(() => {});
+  await ask({ directory, started: true });
+  return {
+    event: async ({ event }) => {
+      if (event.type !== "session.idle") return;
+      for (const [controller, session] of waiting) if (session === event.properties?.sessionID) controller.abort();
+    },
+    // The daemon knows a call's processes by these.
+    "shell.env": async (input, output) => {
+      if (input.sessionID) output.env.TOLLRUN_CONVERSATION = input.sessionID;
+      if (input.callID) output.env.TOLLRUN_CALL = input.callID;
+    },
+    "tool.execute.before": async (input, output) => {
+      if (input.tool !== "bash") return;
+      const controller = new AbortController();
+      waiting.set(controller, input.sessionID);
+      const reply = await ask({ directory, input, output }, { show, signal: controller.signal });
+      waiting.delete(controller);
+      if (reply.deny) throw new Error(reply.deny);
+      // OpenCode keeps its own reference to args: assigning a new object would do nothing.
+      Object.assign(output.args, reply.args);
+      if (reply.warning || reply.context) notes.set(input.callID, [reply.warning, reply.context]);
+    },
+    "tool.execute.after": async (input, output) => {
+      if (input.tool !== "bash") return;
+      const reply = await ask({ directory, input, exit: output.metadata?.exit });
+      const lines = new Set([...(notes.get(input.callID) ?? []), reply.warning, reply.context].filter(Boolean));
+      notes.delete(input.callID);
+      if (lines.size > 0) output.output += `\n${[...lines].join("\n")}`;
+    },
+  };
+};

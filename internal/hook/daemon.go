@@ -1,0 +1,158 @@
+package hook
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/tollrun/tollrun/internal/client"
+	"github.com/tollrun/tollrun/internal/home"
+	"github.com/tollrun/tollrun/internal/protocol"
+)
+
+// A sender gives the daemon one event. patience bounds the daemon's start and
+// its first answer. If the call then has to wait, show gets lines for the user.
+type sender func(event protocol.HookEvent, patience time.Duration, show func(string)) (news, error)
+
+// news is all that the daemon said about one event.
+type news struct {
+	jobs     []protocol.Job
+	notices  []string // for the user
+	messages []string // for the model
+	waited   bool
+	gaveUp   bool // the command must not run
+}
+
+// A daemon is the hook's connection to one.
+type daemon struct {
+	client client.Client
+	conn   *protocol.Conn // nil while there is none
+	lines  *bufio.Reader
+	parent int // the harness
+}
+
+// connect dials before there is anything to say, so that the daemon finds out
+// who is calling while the command is judged.
+func connect(layout home.Layout) sender {
+	d := &daemon{client: client.Client{Home: layout}, parent: os.Getppid()}
+	d.conn, _ = d.client.Dial() // send tries again
+	return d.send
+}
+
+func (d *daemon) send(event protocol.HookEvent, patience time.Duration, show func(string)) (news, error) {
+	first, err := d.ask(event, patience)
+	switch {
+	case err != nil:
+		return news{}, err
+	case first.Event == protocol.EventWaiting && event.Command != nil:
+		return d.awaitTurn(event, first, show)
+	}
+	var all news
+	all.add(first)
+	return all, nil
+}
+
+// ask sends the event and reads the first reply. It starts a daemon only for a conversation that goes on.
+func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, error) {
+	deadline := time.Now().Add(patience)
+	line, err := encodeRequest(event)
+	if err != nil {
+		return reply{}, err
+	}
+	for attempt := 1; ; attempt++ {
+		if d.conn == nil {
+			if event.Moment == protocol.SessionEnd || event.Moment == protocol.NoMoment {
+				return reply{}, client.ErrNoAgent
+			}
+			if d.conn, err = d.client.Connect(time.Until(deadline).Round(time.Millisecond)); err != nil {
+				return reply{}, err
+			}
+		}
+		_ = d.conn.SetDeadline(deadline) // fails only on a closed connection, as Write then does
+		d.lines = bufio.NewReader(d.conn)
+		var first reply
+		if _, err = d.conn.Write(line); err == nil {
+			first, err = d.read()
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			return first, fmt.Errorf("the daemon did not answer within %s", patience)
+		}
+		// An idle daemon may exit just as the hook connects.
+		if !client.Dropped(err) || attempt == 3 {
+			return first, err
+		}
+		d.hangUp()
+	}
+}
+
+func (d *daemon) hangUp() {
+	d.conn.Close()
+	d.conn = nil
+}
+
+// Before its first use of a struct, encoding/json prepares every type that the struct
+// can hold. For protocol.Request and Reply that is a sixth of the hook's run, so
+// these two have only what the hook needs, and leave the rare parts raw.
+type (
+	request struct {
+		Version int         `json:"version"`
+		Op      protocol.Op `json:"op"`
+		Hook    struct {
+			protocol.HookEvent
+			Records json.RawMessage `json:"records,omitempty"`
+		} `json:"hook"`
+	}
+	reply struct {
+		Error    *protocol.Error `json:"error"`
+		Event    protocol.Event  `json:"event"`
+		Turn     protocol.Turn   `json:"turn"`
+		Notices  []string        `json:"notices"`
+		Messages []string        `json:"messages"`
+		Jobs     json.RawMessage `json:"jobs"`
+	}
+)
+
+func encodeRequest(event protocol.HookEvent) (line []byte, err error) {
+	r := request{Version: protocol.Version, Op: protocol.OpHook}
+	if r.Hook.HookEvent = event; len(event.Records) > 0 {
+		if r.Hook.Records, err = json.Marshal(event.Records); err != nil {
+			return nil, err
+		}
+	}
+	line, err = json.Marshal(r)
+	return append(line, '\n'), err
+}
+
+func (d *daemon) read() (r reply, err error) {
+	line, err := d.lines.ReadBytes('\n')
+	if err != nil || string(line) == "{}\n" {
+		return r, err
+	}
+	if err := json.Unmarshal(line, &r); err != nil {
+		return r, fmt.Errorf("%w: %w", protocol.ErrMalformed, err)
+	}
+	if r.Error != nil {
+		return r, r.Error
+	}
+	return r, nil
+}
+
+// add takes in a last reply.
+func (n *news) add(r reply) {
+	if n.gaveUp = r.Event == protocol.EventReturn; r.Turn.Message != "" {
+		n.messages = append(n.messages, r.Turn.Message)
+	} else if n.gaveUp {
+		n.messages = append(n.messages, didNotRun)
+	}
+	n.messages, n.notices = append(n.messages, r.Messages...), append(n.notices, r.Notices...)
+	if r.Jobs != nil {
+		var jobs []protocol.Job
+		if err := json.Unmarshal(r.Jobs, &jobs); err != nil {
+			n.notices = append(n.notices, "cannot read the daemon's list of jobs: "+err.Error())
+		}
+		n.jobs = append(n.jobs, jobs...)
+	}
+}

@@ -1,0 +1,57 @@
+package hook
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tollrun/tollrun/classifier"
+	"github.com/tollrun/tollrun/internal/harness"
+	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/spool"
+)
+
+// maxRecords bounds what one call, with a loop of overrides say, adds to the store.
+const maxRecords = 8
+
+// recordDecision makes no record of an ordinary pass, unless the text mentions git:
+// audit must tell a later, allowed command from a denial that did not hold.
+func (r *result) recordDecision(c harness.Call) {
+	d := r.decision
+	if d.Action == classifier.Pass && len(d.Overrides) == 0 {
+		if strings.Contains(c.Text, "git") {
+			r.record(c, protocol.Record{Kind: protocol.RecordPass})
+		}
+		return
+	}
+	policy := r.settings.Policy()
+	identity := policy.Identity()
+	if d.Action == classifier.Deny {
+		r.record(c, protocol.Record{Kind: protocol.RecordDenial, Classifier: identity, Policy: &policy, Rule: d.Rule,
+			Argv: d.Denied.Argv, Exact: d.Denied.Exact && c.Script == c.Text, Dir: d.Denied.Dir, GitDir: d.Denied.GitDir})
+		return
+	}
+	if d.Action == classifier.Rewrite {
+		r.record(c, protocol.Record{Kind: protocol.RecordRewrite, Classifier: identity, Rule: d.Rule, Argv: d.Segments[0].Argv})
+	}
+	for _, o := range d.Overrides {
+		r.record(c, protocol.Record{Kind: protocol.RecordOverride, Classifier: identity, Rule: o.Rule, Argv: o.Argv, Reason: o.Variable})
+	}
+}
+
+func (r *result) record(c harness.Call, record protocol.Record) {
+	if len(r.records) == maxRecords {
+		return
+	}
+	record.Adapter, record.Session, record.Call = c.Harness, c.Session, c.ID
+	record.Command, record.Dir = c.Text, cmp.Or(record.Dir, c.Dir)
+	r.records = append(r.records, spool.Prepare(record))
+}
+
+// nameRecords derives each record's ID from its call. Where two hook lines run for
+// one call, as a plugin's does beside init's, the store then keeps each record once.
+func (r *result) nameRecords(c harness.Call) {
+	for i, record := range r.records {
+		key := append([]string{c.ID, c.Text, string(record.Kind), record.Rule, record.Reason}, record.Argv...)
+		r.records[i].ID = protocol.DigestArgv(key)
+	}
+}
