@@ -4,63 +4,57 @@ package agent
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
-	"sync"
+	"runtime"
 	"syscall"
 	"time"
 
-	"github.com/coreos/go-systemd/v22/daemon"
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 
-	"github.com/tollrun/tollrun/agent/internal/queue"
+	"github.com/tollrun/tollrun/agent/internal/evidence"
+	"github.com/tollrun/tollrun/agent/internal/gitwatch"
+	"github.com/tollrun/tollrun/agent/internal/loop"
+	"github.com/tollrun/tollrun/agent/internal/runner"
+	"github.com/tollrun/tollrun/agent/internal/scheduler"
+	"github.com/tollrun/tollrun/agent/internal/server"
+	"github.com/tollrun/tollrun/agent/internal/settings"
 	"github.com/tollrun/tollrun/agent/internal/store"
-	"github.com/tollrun/tollrun/agent/internal/watch"
+	"github.com/tollrun/tollrun/agent/internal/tracing"
 	"github.com/tollrun/tollrun/cgroup"
-	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/home"
+	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/version"
 )
 
-// server is a running daemon. The watcher calls into it, so it calls the watcher only without mu.
-type server struct {
+// daemon is the wiring of one run. Requests and kernel events go to the loop,
+// which holds the scheduler; its effects come back to carryOut.
+type daemon struct {
 	mode    Mode
 	home    home.Layout
 	log     *slog.Logger
 	started time.Time
-	host    *cgroup.Host
-	store   *store.Store
-	watcher *watch.Watcher
-	metrics *metrics
 
-	// ctx ends when the daemon is to exit. Jobs live on, for the next daemon.
+	// ctx ends when the daemon is to exit. Jobs live on, for the next one.
 	ctx       context.Context
 	exit      context.CancelFunc
-	unlisten  func()
-	working   sync.WaitGroup // whatever still uses the store or the cgroups
 	maybeIdle chan struct{}
+	lock      *os.File
 
-	mailboxes mailboxes
-	settings  settings
-
-	mu          sync.Mutex
-	queue       *queue.Queue
-	jobs        map[string]*liveJob // all that are not completed
-	byMain      map[cgroup.Process]*liveJob
-	trees       map[*liveJob]bool // those that have a tree
-	connections map[account]*allowance
-	calls       expiring[callKey, toolCall]
-	places      expiring[placeKey, time.Time]
-	untold      []record // stopped adopted trees whose conversation has not heard of it
-	machine     machineReading
-	announced   time.Time // when waiters last heard of their places
-	storeError  error
-	completed   int
-	stopping    bool
-	stranded    bool // no client can find this daemon any more
+	settings *settings.Source
+	store    *store.Store
+	host     *cgroup.Host
+	tracer   *tracing.Tracer
+	evidence *evidence.Recorder
+	loop     *loop.Loop
+	runner   *runner.Runner
+	server   *server.Server
+	metrics  *metrics
+	watchdog *watchdog
 }
 
 // Run serves until ctx ends, a client stops the daemon, or an on-demand daemon is
@@ -71,136 +65,143 @@ func Run(ctx context.Context, options Options) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	s := &server{
-		mode: options.Mode, started: time.Now(), maybeIdle: make(chan struct{}, 1),
-		jobs: map[string]*liveJob{}, byMain: map[cgroup.Process]*liveJob{}, trees: map[*liveJob]bool{},
-		connections: map[account]*allowance{},
-	}
-	s.ctx, s.exit = context.WithCancel(ctx)
-	defer s.exit()
+	d := &daemon{mode: options.Mode, started: time.Now(), maybeIdle: make(chan struct{}, 1)}
+	d.ctx, d.exit = context.WithCancel(ctx)
+	defer d.exit()
 
-	lock, err := s.claimHome()
-	if errors.Is(err, errRunning) && s.mode == OnDemand {
+	var err error
+	if d.lock, err = d.claimHome(); errors.Is(err, errRunning) && d.mode == OnDemand {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer lock.Close()
-	if err := s.loadSettings(); err != nil {
+	defer func() { d.lock.Close() }()
+	if err := d.loadSettings(); err != nil {
 		return err
 	}
-	if s.store, err = store.Open(s.home.Store()); err != nil {
+	if d.store, err = store.Open(d.home.Store(), func(err error) { d.warn("read the store", err) }); err != nil {
 		return err
 	}
-	defer s.store.Close()
+	defer d.store.Close()
 
-	s.metrics = newMetrics(s)
-	closeAll := s.openKernel()
+	closeAll := d.wire()
 	defer closeAll()
-	if err := s.listen(); err != nil {
+	if err := d.server.Listen(); err != nil {
 		return err
 	}
-	defer s.unlisten()
-	if err := s.metrics.serve(s.ctx, options.MetricsAddr); err != nil {
+	if err := d.metrics.serve(d.ctx, options.MetricsAddr); err != nil {
 		return err
 	}
-	s.announceReady()
-	s.idleOrReload(hangups)
-	s.log.Info("daemon exits")
+	d.announceReady()
+	d.idleOrReload(hangups)
+	d.log.Info("daemon exits")
 	return nil
 }
 
-// openKernel sets up containment and tracing, and takes over the last daemon's jobs.
-func (s *server) openKernel() (closeAll func()) {
-	portable := os.Getenv("TOLLRUN_PORTABLE") == "1"
-	limits := s.settings.queueLimits()
-	s.queue = queue.New(limits)
-	s.host = cgroup.Open(cgroup.Options{Name: s.home.State, Pool: backstop(limits.Pool), Sidecar: s.mode == Sidecar, Portable: portable})
-	s.watcher = watch.Open(watch.Options{
-		Store: s.store, Jobs: gitJobs{s}, Home: s.home, Log: s.log, Metrics: s.metrics.registry,
-		Config:   func() config.Config { return s.settings.current().Config },
-		HostWide: s.mode.shared(), Portable: portable,
-		Idle: s.checkIdle,
+// loadSettings refuses a bad config, except in a daemon that some command is waiting for.
+func (d *daemon) loadSettings() error {
+	cores := runtime.NumCPU()
+	d.settings = &settings.Source{Home: d.home, Machine: func() (int64, int) { return runner.ReadMachine(d.mode.shared()).Total, cores }}
+	problem := d.settings.Load().Problem
+	if d.mode != OnDemand {
+		return problem
+	}
+	d.warn("use the whole config", problem)
+	return nil
+}
+
+// wire opens the parts, and takes over the last daemon's jobs and sessions.
+func (d *daemon) wire() (closeAll func()) {
+	portable, shared, sidecar := os.Getenv("TOLLRUN_PORTABLE") == "1", d.mode.shared(), d.mode == Sidecar
+	current := d.settings.Current()
+	d.metrics = newMetrics(d)
+	d.host = cgroup.Open(cgroup.Options{Name: d.home.State, Pool: scheduler.Backstop(current.Pool), Sidecar: sidecar, Portable: portable})
+	d.tracer = tracing.Open(tracing.Options{Config: d.settings.Config, HostWide: shared, Portable: portable, Log: d.log})
+	d.evidence = evidence.Open(evidence.Options{
+		Tracer: d.tracer, Store: d.store, Config: d.settings.Config, Home: d.home, HostWide: shared, Log: d.log, Metrics: d.metrics.registry,
 	})
-	s.recoverJobs()
+
+	options := scheduler.Options{Boot: proc.BootID(), Sidecar: sidecar, HasCgroups: d.host.Kind() != cgroup.ProcessGroup, CountsFetches: d.tracer.Marks()}
+	rand.Read(options.Seed[:])
+	d.loop = loop.New(scheduler.New(options, current))
+	d.settings.Changed = d.reconfigure
+	d.runner = runner.New(runner.Options{
+		Loop: d.loop, Host: d.host, Tracer: d.tracer, Store: d.store, Settings: d.settings, Shared: shared, Sidecar: sidecar, Log: d.log,
+	})
+	d.server = server.New(d.ctx, server.Options{
+		Home: d.home, Loop: d.loop, Runner: d.runner, Store: d.store, Settings: d.settings, Tracer: d.tracer, Evidence: d.evidence, Log: d.log,
+		Shared: shared, Sidecar: sidecar, OnDemand: d.mode == OnDemand, Describe: d.describe, MaybeIdle: d.checkIdle, Exit: d.exit,
+	})
+	gitWatcher := gitwatch.Open(gitwatch.Options{
+		Tracer: d.tracer, Evidence: d.evidence, Config: d.settings.Config, HostWide: shared, Log: d.log, Metrics: d.metrics.registry,
+		Jobs: server.GitJobs{Server: d.server},
+	})
+	d.watchdog = &watchdog{daemon: d}
+
+	jobs, err := d.store.LiveJobs()
+	d.warn("read the last daemon's jobs", err)
+	state, err := d.store.State()
+	d.warn("read the last daemon's sessions", err)
+	d.tracer.Start()
+	d.runner.Recover(jobs, state)
+	d.loop.Start(d.carryOut)
+	d.server.ReopenMailboxes(jobs)
+
 	return func() {
-		s.exit()
-		s.mailboxes.close()
-		s.mu.Lock() // nothing joins working once it has seen ctx end
-		s.stopping = true
-		s.mu.Unlock()
-		s.working.Wait()
-		s.warn("close the tracer", s.watcher.Close())
-		s.warn("remove the daemon's cgroups", s.host.Close())
+		d.exit()
+		d.server.Close()
+		gitWatcher.Close()
+		d.loop.Post(scheduler.Exiting{})
+		d.loop.Close()
+		d.runner.Close()
+		d.watchdog.dismiss()
+		d.evidence.Close()
+		d.warn("close the tracer", d.tracer.Close())
+		d.warn("remove the daemon's cgroups", d.host.Close())
 	}
 }
 
-// work runs f beside the caller, unless the daemon is exiting. It needs mu.
-func (s *server) work(f func()) {
-	if s.ctx.Err() == nil {
-		s.working.Go(f)
+func (d *daemon) reconfigure(loaded *settings.Settings) {
+	if loaded.Problem != nil {
+		d.log.Error("config refused; the old one stays", "error", loaded.Problem)
+		return
 	}
+	d.loop.Post(scheduler.Reconfigured{Settings: loaded})
+	d.log.Info("config reloaded", "pool", loaded.Pool)
 }
 
-func (s *server) announceReady() {
-	tracer, _ := s.watcher.Tracer()
-	s.log.Info("daemon is ready", "version", version.Release, "mode", s.mode, "socket", s.home.Socket,
-		"containment", s.host.Kind(), "tracer", tracer, "pool", s.settings.current().pool)
-	if s.store.Problem != "" {
-		s.log.Warn(s.store.Problem)
+func (d *daemon) describe() protocol.Agent {
+	self := protocol.Agent{
+		PID: os.Getpid(), Version: version.Release, Protocol: protocol.Version, Mode: string(d.mode),
+		Socket: d.home.Socket, State: d.home.State, Config: d.home.Config(), Started: d.started,
+		Containment: string(d.host.Kind()), Pool: d.settings.Current().Pool, PoolEnforcer: "agent",
 	}
-	if s.mode == OnDemand {
-		releaseStarter(s.home)
+	self.Tracer, self.TracerMissing = d.tracer.Name()
+	if d.host.EnforcesPool() {
+		self.PoolEnforcer = "kernel"
 	}
-	_, err := daemon.SdNotify(false, daemon.SdNotifyReady)
-	s.warn("notify systemd", err)
+	if missing := d.host.Missing(); missing != nil {
+		self.ContainmentMissing = missing.Error()
+	}
+	return self
 }
 
-// idleOrReload returns when the daemon is to exit.
-func (s *server) idleOrReload(hangups <-chan os.Signal) {
-	const trimAfter = 2 * time.Second
-	idle, trim := time.NewTimer(time.Hour), time.NewTimer(trimAfter)
-	s.checkIdle()
-	for {
-		select {
-		case <-s.ctx.Done():
-			return
-		case <-hangups:
-			s.reload()
-		case <-trim.C:
-			debug.FreeOSMemory()
-		case <-s.maybeIdle:
-			idle.Stop()
-			trim.Stop()
-			if quiet, stranded := s.quiet(); quiet && stranded {
-				return
-			} else if quiet {
-				trim.Reset(trimAfter)
-				idle.Reset(time.Duration(s.settings.current().Jobs.IdleExit))
-			}
-		case <-idle.C:
-			if quiet, _ := s.quiet(); quiet && s.mode == OnDemand && !s.watcher.Busy() {
-				return
-			}
-		}
+func (d *daemon) announceReady() {
+	self := d.describe()
+	d.log.Info("daemon is ready", "version", self.Version, "mode", self.Mode, "socket", self.Socket,
+		"containment", self.Containment, "tracer", self.Tracer, "pool", self.Pool)
+	if d.store.Problem != "" {
+		d.log.Warn(d.store.Problem)
 	}
-}
-
-func (s *server) quiet() (quiet, stranded bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.jobs) == 0 && len(s.connections) == 0, s.stranded
-}
-
-func (s *server) checkIdle() {
-	select {
-	case s.maybeIdle <- struct{}{}:
-	default:
+	if d.mode == OnDemand {
+		releaseStarter(d.home)
 	}
+	_, err := systemd.SdNotify(false, systemd.SdNotifyReady)
+	d.warn("notify systemd", err)
 }
 
-func (s *server) warn(action string, err error) {
+func (d *daemon) warn(action string, err error) {
 	if err != nil {
-		s.log.Warn(fmt.Sprintf("cannot %s", action), "error", err)
+		d.log.Warn("cannot "+action, "error", err)
 	}
 }

@@ -1,7 +1,6 @@
 package repo
 
 import (
-	"io"
 	"path/filepath"
 	"strings"
 
@@ -16,48 +15,24 @@ type Checkout struct {
 	Branch     string // empty on a detached HEAD, and under reftable
 }
 
-// Checkout finds the worktree around dir. It reads three small files at most.
+// Checkout finds the worktree around dir.
 func (f *Finder) Checkout(dir string) Checkout {
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		own := filepath.Join(dir, ".git")
-		if f.Stat(own) == classifier.Missing {
-			continue
-		}
-		if link, ok := strings.CutPrefix(f.firstLine(own), "gitdir:"); ok { // a linked worktree or a submodule
-			own = relativeTo(dir, strings.TrimSpace(link))
-		}
-		head := f.firstLine(filepath.Join(own, "HEAD"))
-		if head == "" {
-			continue // a sandbox's placeholder
-		}
-		checkout := Checkout{Worktree: dir, GitDir: own, Repository: relativeTo(own, f.firstLine(filepath.Join(own, "commondir")))}
-		if branch, ok := strings.CutPrefix(head, "ref: refs/heads/"); ok && branch != ".invalid" {
-			checkout.Branch = branch
-		}
-		return checkout
+	gitDir, worktree := f.discover(classifier.Location{Dir: dir})
+	if worktree == "" {
+		return Checkout{}
 	}
-	return Checkout{}
+	checkout := Checkout{Worktree: worktree, GitDir: gitDir, Repository: gitDir}
+	if common, err := f.readLine(filepath.Join(gitDir, "commondir")); err == nil {
+		checkout.Repository = filepath.Clean(join(gitDir, common))
+	}
+	head, _ := f.readLine(filepath.Join(gitDir, "HEAD"))
+	if branch, ok := strings.CutPrefix(head, "ref: refs/heads/"); ok && branch != ".invalid" {
+		checkout.Branch = branch
+	}
+	return checkout
 }
 
 // IndexLocked reports whether some git holds the worktree's index.
 func (f *Finder) IndexLocked(checkout Checkout) bool {
 	return checkout.GitDir != "" && f.Stat(filepath.Join(checkout.GitDir, "index.lock")) != classifier.Missing
-}
-
-func (f *Finder) firstLine(path string) string {
-	file, _, err := f.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, 4096))
-	line, _, _ := strings.Cut(string(text), "\n")
-	return strings.TrimSpace(line)
-}
-
-func relativeTo(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }

@@ -3,8 +3,7 @@
 package wrapper
 
 import (
-	"fmt"
-	"hash/fnv"
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,12 +23,10 @@ const maxSent = 8 << 10
 
 func (w *wrapper) submission() protocol.Submission {
 	dir, _ := os.Getwd() // a directory that was removed is the command's own problem
-	digest := fnv.New128a()
-	digest.Write([]byte(strings.Join(w.Command, "\x00")))
 	s := protocol.Submission{
 		Child: w.child.pid, Resource: w.Resource, Dir: dir, Flags: w.Limits, Wait: w.Wait,
 		Label: cut(w.Label), Owner: cut(owner(w.Owner)), Call: cut(w.Call), Group: cut(w.Group),
-		Command: boundArgv(w.Command), Digest: fmt.Sprintf("%x", digest.Sum(nil)),
+		Command: boundArgv(w.Command), Digest: protocol.DigestArgv(w.Command),
 		PipeIn: pipeInode(0), PipeOut: pipeInode(1),
 	}
 	if w.Log != "" {
@@ -48,10 +45,18 @@ func (w *wrapper) submission() protocol.Submission {
 		s.ProjectRoot = settingsDir
 	}
 	s.Project = projectLimits(settings, w.Resource)
+	finder := repo.New(repo.Options{})
+	checkout := finder.Checkout(dir)
+	s.Checkout = protocol.Checkout{Repository: checkout.Repository, Worktree: checkout.Worktree, Branch: checkout.Branch}
 	if w.Resource == "" {
 		s.GitDir = gitDir(w.Command, dir)
 	} else {
-		s.IndexLocked = indexLocked(dir)
+		form := classifier.FormOf(w.Command, dir, cmp.Or(checkout.Worktree, s.ProjectRoot))
+		s.Form, s.IndexLocked = form.Digest(), finder.IndexLocked(checkout)
+		// Two runs of one check are alike. Two scripts that share an interpreter are not.
+		if _, check := classifier.HeavyProgram(classifier.Policy{Resource: w.Resource, Toolchains: classifier.Toolchains()}, w.Command); check {
+			s.Family = form.FamilyDigest()
+		}
 	}
 	return s
 }
@@ -112,27 +117,4 @@ func gitDir(argv []string, dir string) string {
 	}
 	around, _ := finder.Find(classifier.Location{Dir: dir, GitDir: os.Getenv("GIT_DIR")})
 	return around.GitDir
-}
-
-// indexLocked reports whether the worktree around dir has an index.lock.
-func indexLocked(dir string) bool {
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		own := filepath.Join(dir, ".git")
-		info, err := os.Stat(own)
-		if err != nil {
-			continue
-		}
-		if info.Mode().IsRegular() && info.Size() < maxSent { // a linked worktree or a submodule
-			link, _ := os.ReadFile(own)
-			if own = strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir:")); !filepath.IsAbs(own) {
-				own = filepath.Join(dir, own)
-			}
-		}
-		if _, err := os.Lstat(filepath.Join(own, "HEAD")); err != nil {
-			continue // a sandbox's placeholder
-		}
-		_, err = os.Lstat(filepath.Join(own, "index.lock"))
-		return err == nil
-	}
-	return false
 }

@@ -186,11 +186,11 @@ func TestARepositoryCanOnlyTightenLimits(t *testing.T) {
 	}
 }
 
-func TestAProcessGroupClaimsNoMemoryLimit(t *testing.T) {
+func TestAProcessGroupClaimsNoEnforcedMemoryLimit(t *testing.T) {
 	e := newEnv(t)
 	e.Vars = append(e.Vars, "TOLLRUN_PORTABLE=1")
 	expect(t, e.Run(admit("x", "--memory", "64MiB", "--", "true")...), 0, "does not enforce --memory")
-	if job := e.Jobs()[0]; job.Containment != "process-group" || job.MemoryEnforced || job.MemoryLimit != 0 {
+	if job := e.Jobs()[0]; job.Containment != "process-group" || job.MemoryEnforced || job.MemoryLimit != 64<<20 {
 		t.Errorf("%+v", job)
 	}
 }

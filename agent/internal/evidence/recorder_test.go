@@ -69,7 +69,7 @@ func newRig(t *testing.T) rig {
 	testutil.Must(t, err)
 	// The real marker would start this test again.
 	testutil.Must(t, os.WriteFile(filepath.Join(layout.State, bpf.MarkerName), nil, 0o600))
-	db, err := store.Open(layout.Store())
+	db, err := store.Open(layout.Store(), func(err error) { t.Error(err) })
 	testutil.Must(t, err)
 	r := rig{t: t, tracer: &scriptedTracer{events: make(chan *bpf.Event, 1024), closed: make(chan struct{})}, registry: prometheus.NewRegistry()}
 	r.tracer.lost.Store(&bpf.Losses{})

@@ -1,5 +1,4 @@
-// Package job is the lifecycle of one job. It does no I/O and reads no clock.
-// An event that does not apply in the present state changes nothing.
+// Package job is what the daemon knows and stores of one job. It does no I/O and reads no clock.
 package job
 
 import (
@@ -12,19 +11,41 @@ import (
 type Cause struct {
 	Outcome     protocol.Outcome `json:"outcome"`
 	Explanation string           `json:"explanation"`
+	// Runaway says that every moment costs memory, processes or disk, so the job gets no grace.
+	Runaway bool `json:"runaway,omitempty"`
 }
 
-// Life is a job's state and what is known of its end. It is stored as JSON.
+// Transition is one step of a job's life.
+type Transition struct {
+	State  protocol.State `json:"state"`
+	Time   time.Time      `json:"time"`
+	Reason string         `json:"reason,omitempty"`
+}
+
+// Exit is how the main process ended.
+type Exit struct {
+	Code    int   `json:"code"`
+	Signal  int   `json:"signal,omitempty"`
+	PeakRSS int64 `json:"peak_rss,omitempty"`
+}
+
+// Status is what a shell makes of the exit.
+func (e Exit) Status() int { return protocol.Exit(e).Status() }
+
+// Life is a job's state and what is known of its end. An event that does not
+// apply in the present state changes nothing.
 type Life struct {
-	State       protocol.State        `json:"state"`
-	Transitions []protocol.Transition `json:"transitions"`
+	State       protocol.State `json:"state"`
+	Transitions []Transition   `json:"transitions"`
 	// Reporter is set while the main process's parent lives and can tell its exit status.
 	Reporter bool `json:"reporter,omitempty"`
+	// Unwrapped marks a session's job. Its harness reads the exit status, so none is lost if we do not learn it.
+	Unwrapped bool `json:"unwrapped,omitempty"`
 	// Unattended says why control has gone back to the caller, if it has.
-	Unattended string         `json:"unattended,omitempty"`
-	MainEnded  bool           `json:"main_ended,omitempty"`
-	Exit       *protocol.Exit `json:"exit,omitempty"`
-	Cause      *Cause         `json:"cause,omitempty"`
+	Unattended string `json:"unattended,omitempty"`
+	MainEnded  bool   `json:"main_ended,omitempty"`
+	Exit       *Exit  `json:"exit,omitempty"`
+	Cause      *Cause `json:"cause,omitempty"`
 }
 
 // New returns a queued job.
@@ -36,7 +57,7 @@ func New(now time.Time, reporter bool) Life {
 
 func (l *Life) enter(state protocol.State, now time.Time, reason string) {
 	l.State = state
-	l.Transitions = append(l.Transitions, protocol.Transition{State: state, Time: now, Reason: reason})
+	l.Transitions = append(l.Transitions, Transition{State: state, Time: now, Reason: reason})
 }
 
 // Active reports whether the job has started and nobody has asked it to stop.
@@ -78,7 +99,7 @@ func (l *Life) EndMain() {
 }
 
 // Report records how the main process ended.
-func (l *Life) Report(exit protocol.Exit) {
+func (l *Life) Report(exit Exit) {
 	if l.Exit == nil && l.Reporter && l.State != protocol.Queued && l.State != protocol.Completed {
 		l.Exit = &exit
 	}
@@ -91,7 +112,7 @@ func (l *Life) Abandon(now time.Time, reason string) {
 	}
 	l.Reporter = false
 	if l.State == protocol.Queued {
-		l.Stop(now, Cause{protocol.GaveUp, "did not run: " + reason + " while it waited"})
+		l.Stop(now, Cause{Outcome: protocol.GaveUp, Explanation: "did not run: " + reason + " while it waited"})
 	}
 	l.Yield(now, reason)
 }
@@ -135,6 +156,8 @@ func (l *Life) Outcome() protocol.Outcome {
 		return ""
 	case l.Cause != nil:
 		return l.Cause.Outcome
+	case l.Exit == nil && l.Unwrapped:
+		return protocol.Ended
 	case l.Exit == nil:
 		return protocol.Lost
 	case l.Exit.Signal != 0:
@@ -143,10 +166,10 @@ func (l *Life) Outcome() protocol.Outcome {
 	return protocol.Exited
 }
 
-// ExitCode is nil until the job is completed, and for a lost one.
+// ExitCode is nil until the job is completed, and if its status is not known.
 func (l *Life) ExitCode() *int {
 	switch outcome := l.Outcome(); outcome {
-	case "", protocol.Lost:
+	case "", protocol.Lost, protocol.Ended:
 		return nil
 	case protocol.Exited, protocol.Signaled:
 		return new(l.Exit.Status())

@@ -30,7 +30,7 @@ func randomEvent(random *rand.Rand, l *Life, now time.Time) {
 	case 4:
 		l.EndMain()
 	case 5:
-		l.Report(protocol.Exit{Code: random.IntN(3), Signal: 9 * random.IntN(2)})
+		l.Report(Exit{Code: random.IntN(3), Signal: 9 * random.IntN(2)})
 	case 6:
 		l.Abandon(now, "gone")
 	case 7:
@@ -106,7 +106,7 @@ func TestAStopOutranksTheExitThatItCauses(t *testing.T) {
 		l := New(now, true)
 		l.Start(now)
 		l.Stop(now, Cause{Outcome: outcome})
-		l.Report(protocol.Exit{Code: 0})
+		l.Report(Exit{Code: 0})
 		if l.EndMain(); !l.HoldsSlot() {
 			t.Errorf("%s: the slot was freed while the tree may still work", outcome)
 		}

@@ -20,11 +20,15 @@ type Ticket struct {
 	ID, Resource, Owner string
 	// Tickets of one resource with the same non-empty Group share a slot. They
 	// start together, and at once if one of them already holds it.
-	Group  string
-	Since  time.Time // its place; earlier than its arrival for a retry
-	Size   int64     // learned from past runs; 0 when unknown
-	Limit  int64     // its memory limit; 0 for none
-	Urgent bool      // it runs beneath a git that holds index.lock
+	Group    string
+	Since    time.Time // its place; earlier than its arrival for a retry
+	Size     int64     // learned from past runs; 0 when unknown
+	Limit    int64     // its memory limit; 0 for none
+	Urgent   bool      // it runs beneath a git that holds index.lock
+	Duration time.Duration
+	Cores    float64
+	First    bool
+	Using    int64
 }
 
 // Machine is the latest reading of memory.

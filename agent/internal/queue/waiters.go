@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/display"
 )
@@ -13,6 +14,7 @@ type Waiter struct {
 	// Reason says what it waits for. It holds no live reading, so it changes
 	// only when the cause does.
 	Reason string
+	Start  time.Time
 }
 
 // Waiters lists a resource's waiters in the order in which they are offered a

@@ -97,7 +97,7 @@ func (s *Store) NewestDenials(viewer Viewer, since, until time.Time, limit int) 
 type position struct{ time, seq int64 }
 
 func (s *Store) lines(last *position, query string, viewer Viewer, until time.Time, from, seq int64, kind string, limit int) ([]verdict.Line, error) {
-	rows, err := s.db.Query(query, viewer.All, viewer.UID, viewer.Container, until.UnixNano(), from, seq, kind, limit)
+	rows, err := s.reader.Query(query, viewer.All, viewer.UID, viewer.Container, until.UnixNano(), from, seq, kind, limit)
 	return scanAll(s, rows, err, func() (line verdict.Line, err error) {
 		var body []byte
 		if err := rows.Scan(&last.time, &last.seq, &body); err != nil {
@@ -118,7 +118,7 @@ func (s *Store) SavePeriod(p verdict.Period) error {
 
 // Periods returns those that ended at or after since, oldest first.
 func (s *Store) Periods(since time.Time) ([]verdict.Period, error) {
-	rows, err := s.db.Query("SELECT began, ended, observer, lost FROM periods WHERE ended >= ? ORDER BY began", nanoseconds(since))
+	rows, err := s.reader.Query("SELECT began, ended, observer, lost FROM periods WHERE ended >= ? ORDER BY began", nanoseconds(since))
 	return scanAll(s, rows, err, func() (p verdict.Period, err error) {
 		var from, to int64
 		err = rows.Scan(&from, &to, &p.Observer, &p.Lost)

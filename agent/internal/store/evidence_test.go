@@ -12,7 +12,7 @@ import (
 )
 
 func evidenceStore(t *testing.T) *Store {
-	s, err := Open(filepath.Join(t.TempDir(), "tollrun.db"))
+	s, err := Open(filepath.Join(t.TempDir(), "tollrun.db"), func(err error) { t.Error(err) })
 	testutil.Must(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s

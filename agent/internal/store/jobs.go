@@ -1,89 +1,143 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
+	"encoding/json"
 	"errors"
-	"slices"
+	"fmt"
+	"math"
 	"time"
+
+	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// Job is a stored job. The store reads nothing in its Body.
-type Job struct {
-	ID        string
-	UID       int
-	Container string
-	Live      bool
-	Body      []byte
-}
-
-// Viewer limits a query to one user's jobs in one container, unless All is set.
+// Viewer limits a query to one user's rows in one container, unless All is set.
 type Viewer struct {
 	UID       int
 	Container string
 	All       bool
 }
 
-const selectJobs = "SELECT id, uid, container, live, body FROM jobs "
+// condition selects the viewer's rows, given ?1 and ?2. It is spelled out so that SQLite can pick an index.
+func (v Viewer) condition() string {
+	if v.All {
+		return "?1 = ?1 AND ?2 = ?2"
+	}
+	return "uid = ?1 AND container = ?2"
+}
+
+// jobsPage is how many jobs of a listing are in memory at once.
+const jobsPage = 250
 
 // SaveJob adds a job or replaces it.
-func (s *Store) SaveJob(job Job) error {
-	_, err := s.db.Exec(`INSERT INTO jobs (id, uid, container, live, body) VALUES (?, ?, ?, ?, ?)
-		ON CONFLICT (id) DO UPDATE SET live = excluded.live, body = excluded.body`,
-		job.ID, job.UID, job.Container, job.Live, string(job.Body))
+func (s *Store) SaveJob(r job.Record) error {
+	live := r.Life.State != protocol.Completed
+	var ran time.Duration
+	if !live {
+		r.Run = job.Run{}
+		if !r.Started.IsZero() {
+			ran = r.Ended.Sub(r.Started)
+		}
+	}
+	body, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	_, err = s.db.Exec(`INSERT INTO jobs
+		(id, uid, container, created, live, body, ran_ms, waited_ms, waited_for, pauses, orphan, outcome, resource, repository, command, peak_memory)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+		ON CONFLICT (id) DO UPDATE SET
+		(live, body, ran_ms, waited_ms, waited_for, pauses, orphan, outcome, resource, peak_memory) = (?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?16)`,
+		r.ID, r.UID, r.Container, r.Created.UnixMilli(), live, string(body), ran.Milliseconds(), r.Waited.Milliseconds(), r.WaitedFor,
+		r.Pauses, r.Orphan, string(r.Life.Outcome()), r.Resource, cmp.Or(r.Repository, r.ProjectRoot), r.Label, r.PeakMemory)
+	err = s.noteDamage(err)
+	s.writeError.Store(&err)
+	return err
+}
+
+// WriteError says why the last job could not be saved, if it could not.
+func (s *Store) WriteError() error {
+	if last := s.writeError.Load(); last != nil {
+		return *last
+	}
+	return nil
+}
+
+// DeleteJob drops a job that is not worth a place in the history.
+func (s *Store) DeleteJob(id string) error {
+	_, err := s.db.Exec("DELETE FROM jobs WHERE id = ?", id)
 	return s.noteDamage(err)
 }
 
 // LiveJobs returns the jobs that are not completed, oldest first.
-func (s *Store) LiveJobs() ([]Job, error) {
-	return s.jobs(s.db.Query(selectJobs + "WHERE live ORDER BY seq"))
+func (s *Store) LiveJobs() ([]job.Record, error) {
+	rows, err := s.reader.Query("SELECT created, seq, body FROM jobs WHERE live ORDER BY seq")
+	return s.readJobs(rows, err, &position{})
 }
 
-// CompletedJobs returns the newest completed jobs, oldest first.
-func (s *Store) CompletedJobs(viewer Viewer, limit int) (jobs []Job, err error) {
-	if viewer.All {
-		jobs, err = s.jobs(s.db.Query(selectJobs+"WHERE NOT live ORDER BY seq DESC LIMIT ?", limit))
-	} else {
-		jobs, err = s.jobs(s.db.Query(selectJobs+"WHERE uid = ? AND container = ? AND NOT live ORDER BY seq DESC LIMIT ?",
-			viewer.UID, viewer.Container, limit))
+// JobsWithPrefix returns a few of the completed jobs whose id begins with prefix.
+func (s *Store) JobsWithPrefix(viewer Viewer, prefix string) ([]job.Record, error) {
+	rows, err := s.reader.Query(`SELECT created, seq, body FROM jobs
+		WHERE id >= ?1 AND id < ?1 || '~' AND NOT live AND (?2 OR uid = ?3 AND container = ?4) ORDER BY id LIMIT 5`,
+		prefix, viewer.All, viewer.UID, viewer.Container)
+	return s.readJobs(rows, err, &position{})
+}
+
+// CompletedJobs hands each the newest limit jobs that were created since a time, a page at a time, oldest first.
+// No query stays open while each runs, so a slow client holds nothing up.
+func (s *Store) CompletedJobs(viewer Viewer, since time.Time, limit int, each func([]job.Record) error) error {
+	selection := " FROM jobs WHERE " + viewer.condition() + " AND NOT live AND (created, seq) > (?3, ?4) "
+	last := position{time: max(since.UnixMilli(), -1), seq: math.MinInt64}
+	err := s.reader.QueryRow("SELECT created, seq"+selection+"ORDER BY created DESC, seq DESC LIMIT 1 OFFSET ?5",
+		viewer.UID, viewer.Container, last.time, last.seq, limit).Scan(&last.time, &last.seq)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return s.noteDamage(err)
 	}
-	slices.Reverse(jobs)
-	return jobs, err
-}
-
-// JobsWithPrefix returns a few of the jobs whose id begins with prefix.
-func (s *Store) JobsWithPrefix(viewer Viewer, prefix string) ([]Job, error) {
-	return s.jobs(s.db.Query(selectJobs+"WHERE id >= ?1 AND id < ?1 || '~' AND (?2 OR uid = ?3 AND container = ?4) ORDER BY id LIMIT 5",
-		prefix, viewer.All, viewer.UID, viewer.Container))
-}
-
-func (s *Store) jobs(rows *sql.Rows, err error) ([]Job, error) {
-	return scanAll(s, rows, err, func() (job Job, err error) {
-		err = rows.Scan(&job.ID, &job.UID, &job.Container, &job.Live, &job.Body)
-		return job, err
-	})
-}
-
-// Size returns what a command is expected to need, or 0 if that is not known.
-func (s *Store) Size(command string) (bytes int64, err error) {
-	err = s.db.QueryRow("SELECT bytes FROM sizes WHERE command = ?", command).Scan(&bytes)
-	if errors.Is(err, sql.ErrNoRows) {
-		return 0, nil
+	for ; limit > 0; limit -= jobsPage {
+		before := last
+		rows, err := s.reader.Query("SELECT created, seq, body"+selection+"ORDER BY created, seq LIMIT ?5",
+			viewer.UID, viewer.Container, last.time, last.seq, min(limit, jobsPage))
+		records, err := s.readJobs(rows, err, &last)
+		if err != nil || last == before {
+			return err
+		}
+		if err := each(records); err != nil {
+			return err
+		}
 	}
-	return bytes, s.noteDamage(err)
+	return nil
 }
 
-// SaveSize remembers what a command is expected to need.
-func (s *Store) SaveSize(command string, bytes int64, now time.Time) error {
-	_, err := s.db.Exec("INSERT OR REPLACE INTO sizes VALUES (?, ?, ?)", command, bytes, now.Unix())
-	return s.noteDamage(err)
+// readJobs passes over a row that it cannot decode, so that one does not hide the rest.
+func (s *Store) readJobs(rows *sql.Rows, err error, last *position) ([]job.Record, error) {
+	if err != nil {
+		return nil, s.noteDamage(err)
+	}
+	defer rows.Close()
+	var records []job.Record
+	for rows.Next() {
+		var body sql.RawBytes
+		if err := rows.Scan(&last.time, &last.seq, &body); err != nil {
+			return nil, s.noteDamage(err)
+		}
+		var r job.Record
+		if err := json.Unmarshal(body, &r); err != nil {
+			s.warn(fmt.Errorf("job row %d: %w", last.seq, err))
+			continue
+		}
+		if !r.Redacted {
+			r.Describe(r.Label, r.Dir, r.Command)
+		}
+		records = append(records, r)
+	}
+	return records, s.noteDamage(rows.Err())
 }
 
-// sizeLifetime is how long a size is trusted after its command last ran.
-const sizeLifetime = 90 * 24 * time.Hour
-
-// PruneJobs drops the completed jobs beyond the newest keep, and stale sizes.
+// PruneJobs drops the completed jobs beyond the newest keep, and what was learned too long ago.
 func (s *Store) PruneJobs(keep int, now time.Time) error {
 	_, jobs := s.db.Exec("DELETE FROM jobs WHERE NOT live AND seq <= (SELECT max(seq) FROM jobs) - ?", keep)
-	_, sizes := s.db.Exec("DELETE FROM sizes WHERE learned < ?", now.Add(-sizeLifetime).Unix())
+	_, sizes := s.db.Exec("DELETE FROM sizes WHERE learned < ?", now.Add(-pastLifetime).Unix())
 	return s.noteDamage(errors.Join(jobs, sizes))
 }

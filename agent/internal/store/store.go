@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -25,10 +26,17 @@ var migrations embed.FS
 // ErrNewer means that a later release wrote the store.
 var ErrNewer = errors.New("is from a newer release of tollrun")
 
-// Store is safe for concurrent use. It has one connection: close rows before the next query.
+// maxReaders bounds the queries that run at once. Each has a page cache of its own.
+const maxReaders = 4
+
+// Store is safe for concurrent use.
 type Store struct {
-	db   *sql.DB
-	path string
+	db         *sql.DB // the one writer
+	reader     *sql.DB // never waits for the writer, unless the store is in memory: close rows before the next query
+	pastQuery  *sql.Stmt
+	path       string
+	warn       func(error)
+	writeError atomic.Pointer[error]
 
 	// Problem says what Open had to work around, if anything.
 	Problem string
@@ -36,8 +44,9 @@ type Store struct {
 
 // Open opens or creates the store, and migrates it. Only a newer store is refused:
 // a damaged one is set aside, and one that cannot be written gives way to memory.
-func Open(path string) (*Store, error) {
-	s := &Store{path: path}
+// A row that cannot be read is passed over, and handed to warn.
+func Open(path string, warn func(error)) (*Store, error) {
+	s := &Store{path: path, warn: warn}
 	err := s.openFile()
 	if damaged(err) {
 		kept := fmt.Sprintf("%s.damaged-%s", path, time.Now().UTC().Format("20060102T150405.000"))
@@ -53,11 +62,11 @@ func Open(path string) (*Store, error) {
 		return nil, err
 	}
 	s.Problem = fmt.Sprintf("cannot use the store %s (%v); jobs are kept in memory only", path, err)
-	return s, s.open(":memory:")
+	return s, s.open(":memory:", "")
 }
 
 // Close writes everything into the main file.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.db.Close()) }
 
 func (s *Store) openFile() error {
 	if _, err := os.Stat(s.damageMark()); err == nil {
@@ -75,7 +84,7 @@ func (s *Store) openFile() error {
 	}
 	file.Close()
 	// NORMAL survives any crash of ours. A power cut may lose the last commits, whose jobs died with it.
-	return s.open(s.uri("_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=journal_size_limit(4194304)"))
+	return s.open(s.uri("_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)&_pragma=journal_size_limit(4194304)"), s.uri("_pragma=query_only(1)&_pragma=cache_size(-512)"))
 }
 
 func (s *Store) uri(query string) string {
@@ -96,18 +105,28 @@ func (s *Store) refuseNewer() error {
 	return err
 }
 
-func (s *Store) open(source string) error {
+// open uses the writer for queries too if readSource is empty.
+func (s *Store) open(source, readSource string) error {
 	db, err := sql.Open("sqlite", source)
 	if err != nil {
 		return err
 	}
 	db.SetMaxOpenConns(1)
-	s.db = db
-	if err = migrate(db); err == nil {
+	s.db, s.reader = db, db
+	if err = migrate(db); err == nil && readSource != "" {
+		if s.reader, err = sql.Open("sqlite", readSource); err != nil {
+			return errors.Join(err, db.Close())
+		}
+		s.reader.SetMaxOpenConns(maxReaders)
+	}
+	if err == nil {
+		s.pastQuery, err = s.reader.Prepare(selectPast)
+	}
+	if err == nil {
 		_, err = s.LiveJobs() // damage here would stop every recovery
 	}
 	if err != nil {
-		db.Close()
+		s.Close()
 	}
 	return err
 }
@@ -145,7 +164,7 @@ func migrate(db *sql.DB) error {
 	return tx.Commit()
 }
 
-func scanAll[Row Job | verdict.Line | verdict.Period](s *Store, rows *sql.Rows, err error, scan func() (Row, error)) ([]Row, error) {
+func scanAll[Row verdict.Line | verdict.Period](s *Store, rows *sql.Rows, err error, scan func() (Row, error)) ([]Row, error) {
 	if err != nil {
 		return nil, s.noteDamage(err)
 	}

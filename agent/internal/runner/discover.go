@@ -1,0 +1,239 @@
+//go:build unix
+
+package runner
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/agent/internal/loop"
+	"github.com/tollrun/tollrun/agent/internal/scheduler"
+	"github.com/tollrun/tollrun/agent/internal/session"
+	"github.com/tollrun/tollrun/classifier"
+	"github.com/tollrun/tollrun/internal/proc"
+)
+
+const (
+	// jobAge is how long a process must live to become a job. A shorter one costs nothing.
+	jobAge = 100 * time.Millisecond
+	// placingTime is the longest that a found process may take to become a tree.
+	placingTime = 10 * time.Second
+)
+
+// discovery finds the process trees of sessions among the processes that are new
+// in a tick: the harness's children, and what a call left behind.
+type discovery struct {
+	*Runner
+	pending []proc.Process // not yet old enough to tell, oldest first
+	// placing are those that the scheduler was told of. Their children stay
+	// pending, in case the parent ends before its tree is made.
+	placing map[proc.Process]time.Time
+	young   bool            // a session's process is about to be old enough
+	known   map[string]bool // the sessions whose earlier children were taken in
+}
+
+func newDiscovery(r *Runner) discovery {
+	return discovery{Runner: r, placing: map[proc.Process]time.Time{}, known: map[string]bool{}}
+}
+
+// nextLook is soon after a call began, and rare in a session where nothing happens.
+func (d *discovery) nextLook(s scheduler.WatchedSession, last time.Time) time.Time {
+	if s.Expecting {
+		return last.Add(claimSample)
+	}
+	if !d.known[s.ID] || len(d.pending) > 0 && len(d.placing) > 0 {
+		return last.Add(fastestSample)
+	}
+	next := last.Add(idleSample)
+	for _, call := range s.Calls {
+		var at time.Time
+		switch {
+		case call.Began.IsZero():
+			continue
+		case call.Returned.IsZero() && call.Began.After(last):
+			at = call.Began.Add(jobAge)
+		case call.Returned.IsZero():
+			// A heavy program may start in it at any moment.
+			at = last.Add(min(fastestSample+last.Sub(call.Began)/200, slowestSample))
+		case last.Sub(call.Returned) < 2*jobAge:
+			at = later(last, call.Returned).Add(jobAge)
+		default:
+			continue
+		}
+		if at.Before(next) {
+			next = at
+		}
+	}
+	if at := last.Add(jobAge); d.young && at.Before(next) {
+		return at
+	}
+	return next
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Status) {
+	d.forgetSessions(sessions)
+	if d.young = false; len(sessions) == 0 {
+		d.pending = nil
+		return
+	}
+	for _, row := range started {
+		d.pending = append(d.pending, row.Process)
+	}
+	for _, s := range sessions {
+		if !d.known[s.ID] {
+			d.known[s.ID] = true
+			children, _ := s.Process.Children() // none if it has ended
+			d.pending = append(d.pending, children...)
+		}
+	}
+	slices.SortFunc(d.pending, proc.ByAge)
+	d.pending = slices.Compact(d.pending)
+
+	undecided := map[int]bool{}
+	for p, since := range d.placing {
+		if id, _ := d.Holder(p); id != "" || !p.Alive() || time.Since(since) > placingTime {
+			delete(d.placing, p)
+		} else {
+			undecided[p.PID] = true
+		}
+	}
+	d.pending = slices.DeleteFunc(d.pending, func(p proc.Process) bool {
+		_, placing := d.placing[p]
+		row, err := p.Status()
+		if placing || err != nil || row.Ended {
+			return true
+		}
+		if undecided[row.Parent] || !d.decide(row, sessions) {
+			undecided[p.PID] = true
+			return false
+		}
+		_, undecided[p.PID] = d.placing[p]
+		return true
+	})
+}
+
+func (d *discovery) forgetSessions(sessions []scheduler.WatchedSession) {
+	gone := func(id string, _ bool) bool {
+		return !slices.ContainsFunc(sessions, func(s scheduler.WatchedSession) bool { return s.ID == id })
+	}
+	maps.DeleteFunc(d.known, gone)
+	d.Runner.mu.Lock()
+	defer d.Runner.mu.Unlock()
+	maps.DeleteFunc(d.handedBack, gone)
+}
+
+// decide reports a process if it is the root of a session's tree. It returns false if it is too early to tell.
+func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession) (decided bool) {
+	age := row.Age()
+	started := time.Now().Add(-age)
+	var from scheduler.WatchedSession
+	if i := slices.IndexFunc(sessions, func(s scheduler.WatchedSession) bool { return s.Process.PID == row.Parent && s.Process.Alive() }); i >= 0 {
+		from = sessions[i]
+	}
+	leftover := from.ID == ""
+	if leftover {
+		from = d.sessionOfLeftover(row, started, sessions)
+	}
+	if from.ID == "" {
+		// Its parent may be a call's shell that is about to end.
+		return age >= jobAge
+	}
+	argv := row.Argv()
+	// Between fork and exec a child still looks like its harness.
+	unborn := !leftover && slices.Equal(argv, from.Process.Argv())
+	if age < jobAge && (!from.Expecting || unborn || len(argv) == 0) {
+		d.young = true
+		return false
+	}
+	inCall := slices.ContainsFunc(from.Calls, func(c scheduler.WatchedCall) bool { return c.Covers(started) })
+	wrapper := len(argv) > 0 && filepath.Base(argv[0]) == "tollrun"
+	if row.PID == os.Getpid() || d.isHarness(row.Process) || isOurs(argv) || leftover && wrapper || (leftover || !inCall) && d.isShared(argv) {
+		if leftover && !isOurs(argv) {
+			d.markHandedBack(from.ID)
+		}
+		return true
+	}
+	if id, _ := d.Holder(row.Process); id != "" && id != from.Within {
+		return true
+	}
+
+	found := scheduler.Found{Session: from.ID, Process: row.Process, Leftover: leftover, UnixSession: row.Session}
+	found.Child = session.Child{Argv: argv, Started: started, HasSessionVariable: len(from.Variables) == 0 || row.HasVariable(from.Variables) >= 0}
+	var variables []string
+	for _, call := range from.Calls {
+		if call.Variable != "" {
+			variables = append(variables, call.Variable)
+		}
+	}
+	if i := row.HasVariable(variables); i >= 0 {
+		found.Child.Variable = variables[i]
+	}
+	if age < jobAge && !d.isExpected(found) {
+		d.young = true
+		return false
+	}
+	found.Facts.Describe("", row.Dir(), shownArgv(argv, row.Name))
+	d.placing[row.Process] = time.Now()
+	d.Loop.Post(found)
+	return true
+}
+
+func (d *discovery) isExpected(found scheduler.Found) bool {
+	return loop.Read(d.Loop, func(s *scheduler.Scheduler) bool { return s.Expects(found) })
+}
+
+// shownArgv leaves out a shell's text, which can hold a here-document, and shows its first command.
+func shownArgv(argv []string, name string) []string {
+	if text, ok := session.ShellText(argv); ok {
+		if commands, _ := classifier.Commands(text); len(commands) > 0 && len(commands[0].Argv) > 0 {
+			return commands[0].Argv
+		}
+		return argv[:1]
+	}
+	if len(argv) == 0 {
+		return []string{name}
+	}
+	return argv
+}
+
+// sessionOfLeftover finds the session of a process whose parent has ended. The
+// tracer's mark tells. Without one, it must have begun during a call and carry the harness's ids.
+func (d *discovery) sessionOfLeftover(row proc.Status, started time.Time, sessions []scheduler.WatchedSession) (none scheduler.WatchedSession) {
+	parent, _ := d.Host.Table().Get(row.Parent)
+	for _, s := range slices.Backward(sessions) { // an inner harness is younger than its outer one
+		// Whoever inherits a harness's orphans was there before the harness.
+		if proc.ByAge(row.Process, s.Process) < 0 || row.Parent != 1 && (parent.PID == 0 || proc.ByAge(parent.Process, s.Process) > 0) {
+			continue
+		}
+		inCall := slices.ContainsFunc(s.Calls, func(c scheduler.WatchedCall) bool { return c.Covers(started) })
+		d.Runner.mu.Lock()
+		markTells := inCall || !d.handedBack[s.ID]
+		d.Runner.mu.Unlock()
+		if marked, ok := d.Tracer.HarnessOf(row.PID); ok {
+			if marked == s.Process && markTells {
+				return s
+			}
+			continue
+		}
+		if inCall && d.belongsTo(row.Process, s.User) && row.HasVariable(s.Variables) >= 0 && parent.HasVariable(s.Variables) < 0 {
+			return s
+		}
+	}
+	return none
+}
+
+func (d *discovery) belongsTo(p proc.Process, user job.User) bool {
+	described, err := p.Describe()
+	return err == nil && job.User{UID: described.UID, Container: described.Container} == user
+}

@@ -1,0 +1,277 @@
+//go:build unix
+
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tollrun/tollrun/agent/internal/diskguard"
+	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/agent/internal/scheduler"
+	"github.com/tollrun/tollrun/cgroup"
+	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/protocol"
+)
+
+const (
+	// A young job is sampled often, so that a short run teaches its size too.
+	fastestSample = 50 * time.Millisecond
+	slowestSample = 500 * time.Millisecond
+	// idleSample is for sessions in which nothing happens.
+	idleSample = time.Second
+	// claimSample is how soon the shell of a heavy call is found.
+	claimSample = 15 * time.Millisecond
+	// fastestGrowth is how fast one job may take memory, in bytes a second, for the next sample to come in time.
+	fastestGrowth = 8 << 30
+)
+
+// The sampler reads every tree from one snapshot of the process table in each
+// tick. With no tree and no session it sleeps.
+type sampler struct {
+	*Runner
+	changed chan struct{}
+
+	mu        sync.Mutex // held for a tick
+	last      time.Time
+	discovery discovery
+	disk      diskguard.Guard
+	diskDue   time.Time
+	memory    map[string]int64 // of each harness
+	memoryAt  time.Time
+}
+
+// sampledTree is what the sampler remembers of one tree.
+type sampledTree struct {
+	at          time.Time
+	reading     cgroup.Sample
+	busy        bool  // it used the CPU between the last two samples
+	largestAt   int64 // its memory when its largest process was last looked for
+	saved       string
+	nextGitLook time.Time
+	programs    programWatch
+}
+
+func newSampler(r *Runner) *sampler {
+	return &sampler{Runner: r, changed: make(chan struct{}, 1), discovery: newDiscovery(r)}
+}
+
+// reschedule has the sampler work out anew when its next tick is due.
+func (s *sampler) reschedule() {
+	select {
+	case s.changed <- struct{}{}:
+	default:
+	}
+}
+
+func (s *sampler) run() {
+	timer := time.NewTimer(time.Hour)
+	for {
+		if next := s.nextTick(); next.IsZero() {
+			timer.Stop()
+		} else {
+			timer.Reset(time.Until(next))
+		}
+		select {
+		case <-s.ctx.Done():
+			return
+		case <-s.changed:
+		case <-timer.C:
+			s.sampleNow()
+		}
+	}
+}
+
+// nextTick is zero if there is nothing to look at.
+func (s *sampler) nextTick() (next time.Time) {
+	list, trees := s.watchlist(), s.running()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	by := func(at time.Time) {
+		if next.IsZero() || at.Before(next) {
+			next = at
+		}
+	}
+	for _, t := range trees {
+		by(cmp.Or(t.sampled.at, t.began).Add(t.samplePeriod(list)))
+	}
+	if len(trees) > 0 && s.diskDue.After(s.last) {
+		by(s.diskDue)
+	}
+	if len(list.Suspended) > 0 || list.Waiters {
+		by(s.last.Add(slowestSample))
+	}
+	for _, each := range list.Sessions {
+		by(s.discovery.nextLook(each, s.last))
+	}
+	return next
+}
+
+// samplePeriod is short for a young tree, and for a busy one that could soon run out of memory.
+func (t *tree) samplePeriod(list scheduler.Watchlist) time.Duration {
+	slowest := slowestSample
+	if t.record.Life.Unwrapped && !t.sampled.busy && !t.frozen.Load() && (t.record.Kind == protocol.Helper || t.record.Run.Leftover || t.mainEnded.Load()) {
+		slowest = idleSample
+	}
+	period := fastestSample + time.Since(t.began)/16
+	if t.sampled.busy {
+		headroom := min(list.Headroom, cmp.Or(t.record.Run.Limits.Memory, list.Headroom)-t.sampled.reading.Anon)
+		period = min(period, time.Duration(float64(headroom)/fastestGrowth*float64(time.Second)))
+	}
+	return min(max(period, fastestSample), slowest)
+}
+
+// sampleNow is one tick.
+func (s *sampler) sampleNow() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	list, trees := s.watchlist(), s.running()
+	s.last = time.Now()
+	var started []proc.Status
+	if len(list.Sessions) > 0 || slices.ContainsFunc(trees, (*tree).needsTable) {
+		var err error
+		started, err = s.Host.Snapshot()
+		s.warn("list processes", err)
+	}
+	s.discovery.look(list.Sessions, started)
+
+	// Trees that are half due come along, so that they share their ticks.
+	due := slices.DeleteFunc(slices.Clone(trees), func(t *tree) bool {
+		return s.last.Sub(t.sampled.at) < t.samplePeriod(list)/2 && list.Headroom > s.Settings.Current().Pool/8 &&
+			(len(started) == 0 || t.cgroup.Kind() != cgroup.ProcessGroup)
+	})
+	for _, t := range due {
+		t.read()
+	}
+	for _, t := range trees {
+		if list.MayTakeTurn[t.id] && (len(started) > 0 || t.sampled.busy || !t.sampled.programs.settled) {
+			t.lookForHeavyProgram()
+		}
+	}
+	for id, wrapper := range list.Suspended {
+		if status, err := wrapper.Status(); err != nil || !status.Stopped {
+			s.Loop.Post(scheduler.WaiterSuspended{ID: id})
+		}
+	}
+	filling := s.checkDisks(trees)
+	if len(due) == 0 && len(filling) == 0 && !list.Waiters && s.last.Sub(s.memoryAt) < idleSample/2 {
+		return
+	}
+
+	event := scheduler.Sampled{Machine: s.Machine(), Harnesses: s.readHarnesses(list.Sessions)}
+	for _, t := range trees {
+		if disk := filling[t.id]; disk != nil || slices.Contains(due, t) {
+			event.Jobs = append(event.Jobs, t.sample(trees, list, disk))
+		}
+	}
+	s.Loop.Post(event)
+	for _, t := range due {
+		if t.mainEnded.Load() && t.sampled.busy && !t.frozen.Load() && len(started) > 0 || t.mainEnded.Load() && s.last.Sub(t.began) < 10*time.Second {
+			t.handBackShared(true) // a server may take its name late
+		}
+	}
+}
+
+func (t *tree) needsTable() bool {
+	return t.cgroup.Kind() == cgroup.ProcessGroup || t.record.Life.Unwrapped
+}
+
+func (t *tree) read() {
+	reading, err := t.cgroup.Sample()
+	if t.sampled.at = time.Now(); err == nil {
+		before := t.sampled.reading
+		t.sampled.reading, t.sampled.busy = reading, reading.CPU-before.CPU > time.Millisecond || reading.Anon > before.Anon
+	}
+}
+
+var memoryLimits = map[cgroup.OOM]scheduler.MemoryLimit{
+	cgroup.OwnLimit: scheduler.OwnLimit, cgroup.PoolLimit: scheduler.PoolLimit,
+	cgroup.CallerLimit: scheduler.CallerLimit, cgroup.MachineLimit: scheduler.MachineLimit,
+}
+
+func (t *tree) toSample(reading cgroup.Sample) scheduler.Sample {
+	return scheduler.Sample{
+		ID: t.id, Memory: reading.Anon, Own: reading.Anon, Shmem: reading.Shmem, KernelPeak: reading.Peak, CPU: reading.CPU,
+		KilledAt: memoryLimits[reading.OOM], HitProcessLimit: reading.HitProcessLimit,
+	}
+}
+
+// sample adds to the tree's last reading what is dearer to find out, where that is needed.
+func (t *tree) sample(all []*tree, list scheduler.Watchlist, disk *scheduler.DiskFilling) scheduler.Sample {
+	state := &t.sampled
+	sample := t.toSample(state.reading)
+	sample.Disk = disk
+	for _, inner := range all {
+		if inner.outer.Load() == t {
+			sample.Own, sample.Shmem = max(sample.Own-inner.sampled.reading.Anon, 0), max(sample.Shmem-inner.sampled.reading.Shmem, 0)
+		}
+	}
+	// After a kill by the kernel it is too late to ask which process was the largest.
+	const worthNaming = 8 << 20
+	if sample.Memory > max(state.largestAt+state.largestAt/4, worthNaming) || disk != nil || sample.HitProcessLimit {
+		state.largestAt, sample.Largest = sample.Memory, t.largestProcess()
+	}
+	if t.cgroup.Kind() == cgroup.ProcessGroup && !sample.HitProcessLimit {
+		if saved := t.cgroup.Save(); saved != state.saved {
+			state.saved, sample.Tree = saved, saved
+		}
+	}
+	if start := time.Now(); t.gitDir != nil && start.After(state.nextGitLook) {
+		sample.Packs = new(job.Packs(t.gitDir.Packs()))
+		state.nextGitLook = time.Now().Add(20 * time.Since(start)) // for a repository with very many packs
+	}
+	if t.frozen.Load() {
+		sample.Signalled = t.record.Run.Main.AskedToEnd()
+	} else if list.MayPause && t.record.Life.Unwrapped && state.busy {
+		sample.HoldsIndexLock = slices.ContainsFunc(t.runner.Host.Table().Family(t.record.Run.Main), t.holdsIndexLock)
+	}
+	return sample
+}
+
+func (t *tree) largestProcess() string {
+	const mostLookedAt = 200
+	members := t.members()
+	var largest proc.Process
+	var most int64 = -1
+	for _, member := range members[:min(len(members), mostLookedAt)] {
+		if memory := member.Memory(); memory > most {
+			largest, most = member, memory
+		}
+	}
+	command := describeProcess(largest, 80)
+	if command == "" {
+		return ""
+	}
+	return fmt.Sprintf("`%s` (pid %d, last seen with %s, among %s)", command, largest.PID, display.Size(most), scheduler.Processes(len(members)))
+}
+
+func (s *sampler) checkDisks(trees []*tree) map[string]*scheduler.DiskFilling {
+	if len(trees) == 0 {
+		return nil
+	}
+	jobs := make([]diskguard.Job, len(trees))
+	for i, t := range trees {
+		jobs[i] = diskguard.Job{ID: t.id, Members: t.members, Busy: t.sampled.busy}
+	}
+	found, next := s.disk.Check(jobs, s.Settings.Current().Jobs.MinFreeDisk)
+	s.diskDue = time.Now().Add(next)
+	filling := map[string]*scheduler.DiskFilling{}
+	for _, each := range found {
+		filling[each.ID] = &scheduler.DiskFilling{Mount: each.Mount, Free: each.Free, Written: each.Written}
+	}
+	return filling
+}
+
+func (s *sampler) readHarnesses(sessions []scheduler.WatchedSession) map[string]int64 {
+	if s.last.Sub(s.memoryAt) >= idleSample/2 || len(s.memory) != len(sessions) {
+		s.memory, s.memoryAt = map[string]int64{}, s.last
+		for _, each := range sessions {
+			s.memory[each.ID] = each.Process.Memory()
+		}
+	}
+	return s.memory
+}

@@ -1,0 +1,190 @@
+//go:build unix
+
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"syscall"
+	"time"
+
+	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/agent/internal/scheduler"
+	"github.com/tollrun/tollrun/cgroup"
+	"github.com/tollrun/tollrun/internal/protocol"
+)
+
+const (
+	// settleTime lets helpers that exit with their parent do so, before they count as leftovers.
+	settleTime = 100 * time.Millisecond
+	retryPause = time.Second
+)
+
+// supervise sees a started tree through to its removal, unless the daemon exits first.
+func (t *tree) supervise(orders []scheduler.Effect) {
+	ctx, cancel := context.WithCancel(t.runner.ctx)
+	defer cancel()
+	if t.gitDir != nil {
+		defer t.gitDir.Close()
+	}
+	defer t.freeze(false)
+
+	mainEnded, oom := t.when(ctx, t.record.Run.Main.Wait), t.cgroup.OOM()
+	var empty <-chan struct{}
+	var settled, kill <-chan time.Time
+	for {
+		for _, order := range orders {
+			switch order := order.(type) {
+			case scheduler.StopTree:
+				if kill == nil || order.Grace == 0 {
+					t.terminate(order.Grace)
+					kill = time.After(cmp.Or(order.Grace, retryPause))
+				}
+			case scheduler.DropTree: // the job ended while its tree was made
+				if !t.record.Life.Unwrapped && t.record.Kind != protocol.Adopted {
+					t.running.Store(false)
+					t.discard()
+					return
+				}
+				t.terminate(0)
+			default:
+				t.obey(order)
+			}
+		}
+		orders = nil
+
+		select {
+		case <-ctx.Done():
+			return
+		case <-t.orders.Ready():
+			orders = t.orders.Take()
+		case <-mainEnded:
+			mainEnded, empty, settled = nil, t.when(ctx, t.cgroup.WaitEmpty), time.After(settleTime)
+			t.mainEnded.Store(true)
+			t.post(scheduler.MainEnded{ID: t.id})
+		case <-settled:
+			if left := len(t.handBackShared(true)); left > 0 {
+				t.post(scheduler.TreeChanged{ID: t.id, Tree: t.cgroup.Save(), Leftovers: left})
+			}
+		case <-oom:
+			oom = nil
+			t.reportLimitHit()
+		case <-kill:
+			t.runner.warn("kill job "+t.id, t.cgroup.Kill())
+			kill = time.After(retryPause)
+		case <-empty:
+			// A process that its call left may be on its way in.
+			if orders = t.orders.Take(); len(orders) == 0 && t.reap() {
+				return
+			}
+			empty = t.when(ctx, t.cgroup.WaitEmpty)
+		}
+	}
+}
+
+func (t *tree) obey(order scheduler.Effect) {
+	switch order := order.(type) {
+	case scheduler.FreezeTree:
+		t.freeze(order.Frozen)
+	case scheduler.LimitCores:
+		t.runner.warn("limit the cores of job "+t.id, cgroup.SetCores(t.cgroup, order.Cores))
+	case scheduler.StopAttached:
+		t.stopAttached()
+	case scheduler.AddToTree:
+		t.runner.sweeping.Lock()
+		err := t.cgroup.Add(cgroup.Process(order.Process))
+		t.runner.sweeping.Unlock()
+		t.runner.warn("add a process to job "+t.id, err)
+		t.post(scheduler.TreeChanged{ID: t.id, Tree: t.cgroup.Save()})
+	}
+}
+
+func (t *tree) freeze(frozen bool) {
+	switch {
+	case t.frozen.Swap(frozen) == frozen:
+	case frozen:
+		t.runner.warn("pause job "+t.id, t.cgroup.Freeze())
+	default:
+		t.runner.warn("resume job "+t.id, t.cgroup.Thaw())
+		t.runner.sampler.reschedule()
+	}
+}
+
+// when returns a channel that is closed once wait has succeeded.
+func (t *tree) when(ctx context.Context, wait func(context.Context) error) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		for first := true; ctx.Err() == nil; first = false {
+			err := wait(ctx)
+			if err == nil {
+				close(done)
+				return
+			}
+			if first && ctx.Err() == nil {
+				t.runner.warn("watch job "+t.id, err)
+			}
+			time.Sleep(retryPause)
+		}
+	}()
+	return done
+}
+
+// terminate asks every member to exit, or with no grace kills them.
+func (t *tree) terminate(grace time.Duration) {
+	t.handBackShared(grace > 0)
+	if grace == 0 {
+		t.runner.warn("kill job "+t.id, t.cgroup.Kill())
+		return
+	}
+	t.freeze(false)
+	// A stopped process would never see its SIGTERM.
+	t.runner.warn("signal job "+t.id, errors.Join(t.cgroup.Signal(syscall.SIGTERM), t.cgroup.Signal(syscall.SIGCONT)))
+}
+
+// reportLimitHit tells the scheduler at once if the kernel has enforced a limit on the tree.
+func (t *tree) reportLimitHit() (reading cgroup.Sample, hit bool) {
+	reading, _ = t.cgroup.Sample() // the last one, if it fails
+	if hit = reading.OOM != cgroup.NoOOM || reading.HitProcessLimit; hit {
+		t.post(scheduler.LimitHit{Sample: t.toSample(reading)})
+	}
+	return reading, hit
+}
+
+// reap reads an empty tree's final counters and removes it. It reports false if the tree was not empty after all.
+func (t *tree) reap() bool {
+	reading, hit := t.reportLimitHit()
+	if hit {
+		t.runner.Loop.Flush() // the evidence goes with the cgroup, so it is stored first
+	}
+	err := t.cgroup.Remove()
+	if errors.Is(err, cgroup.ErrNotEmpty) {
+		time.Sleep(settleTime)
+		return false
+	}
+	t.running.Store(false)
+	event := scheduler.TreeEmptied{ID: t.id, CPU: reading.CPU, Peak: reading.Peak, Shmem: reading.Shmem}
+	if outer := t.outer.Load(); outer != nil && outer.running.Load() {
+		event.Shmem = 0 // it still counts for that one
+	}
+	if err != nil {
+		event.Note = "its cgroup could not be removed: " + err.Error()
+	}
+	if t.gitDir != nil {
+		event.Git = &scheduler.RepositoryState{Packs: job.Packs(t.gitDir.Packs()), Locks: t.gitDir.Locks(), TemporaryPacks: t.gitDir.TemporaryPacks()}
+	}
+	t.post(event)
+	return true
+}
+
+// CatchUp reports how a conversation's trees have ended, ahead of a hook that asks. Their own goroutines may be a moment behind.
+func (r *Runner) CatchUp(user job.User, call string) {
+	for _, t := range r.running() {
+		if t.record.User == user && (t.record.Run.Call == call || call == "") && t.record.Kind != protocol.Helper {
+			t.reportLimitHit()
+			if !t.record.Run.Main.Alive() {
+				t.post(scheduler.MainEnded{ID: t.id})
+			}
+		}
+	}
+}

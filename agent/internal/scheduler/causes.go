@@ -1,0 +1,129 @@
+package scheduler
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/agent/internal/settings"
+	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/protocol"
+)
+
+// An explanation completes "job ID …". It names the limit, says that the
+// command did not fail by itself, and says what to do.
+
+// MemoryLimit says whose limit a job ran into.
+type MemoryLimit int
+
+// The limits on memory.
+const (
+	NoLimit MemoryLimit = iota
+	OwnLimit
+	PoolLimit
+	CallerLimit
+	// MachineLimit is a kill by the kernel, and MachineLow one by the daemon just before that.
+	MachineLimit
+	MachineLow
+)
+
+func limitCause(outcome protocol.Outcome, what, remedy string) job.Cause {
+	return job.Cause{Outcome: outcome, Explanation: what + "; this is not a test failure. " + remedy}
+}
+
+// runawayCause also names the largest process.
+func runawayCause(j *liveJob, outcome protocol.Outcome, what, remedy string) job.Cause {
+	if j.usage.largest != "" {
+		remedy = "Its largest process was " + j.usage.largest + ". " + remedy
+	}
+	cause := limitCause(outcome, what, remedy)
+	cause.Runaway = true
+	return cause
+}
+
+func deadlineCause(l job.Limits) job.Cause {
+	return limitCause(protocol.Deadline, "was stopped at its deadline of "+display.Duration(l.Deadline), "To allow longer, raise "+l.DeadlineFrom)
+}
+
+func (s *Scheduler) memoryCause(j *liveJob, whose MemoryLimit) job.Cause {
+	const needLess = "Make it need less memory, as with fewer workers or a smaller input"
+	what, remedy := "was killed at its memory limit of "+display.Size(j.Run.Limits.Memory), "To allow more, raise "+j.Run.Limits.MemoryFrom
+	switch {
+	case whose == PoolLimit && !s.runsAlone(j):
+		what = "was killed because the memory pool of " + display.Size(s.settings.Pool) + ", which all jobs share, ran out"
+		remedy = "Run it again and it gets more room, or raise admission.pool in " + s.settings.File
+	case whose == CallerLimit && j.Container != "":
+		what, remedy = "was killed at the memory limit of its container "+j.Container, "To allow more, raise the container's limit"
+	case whose == CallerLimit:
+		what, remedy = "was killed at a memory limit that its caller was already under", "To allow more, raise the limit of that cgroup or container"
+	case whose == MachineLimit || whose == MachineLow:
+		if what = "was killed because the machine ran out of memory"; whose == MachineLow {
+			what = "was killed because the machine was about to run out of memory"
+		}
+		remedy = needLess + ", or ask the user to close other programs: `tollrun status` shows what holds the memory"
+	case whose == PoolLimit || j.Run.Limits.Memory == s.settings.Pool:
+		what = "was killed at its memory limit of " + display.Size(s.settings.Pool) + ", the whole pool"
+		remedy = needLess + ". To allow more, raise admission.pool in " + s.settings.File
+	}
+	return runawayCause(j, protocol.OOM, what, remedy)
+}
+
+func (s *Scheduler) processesCause(j *liveJob) job.Cause {
+	return runawayCause(j, protocol.Budget, fmt.Sprintf("was killed at its limit of %d processes and threads", j.Run.Limits.Processes),
+		"Look for a script that starts itself, or a loop that forks without waiting. To allow more, raise jobs.max_processes in "+s.settings.File)
+}
+
+func (s *Scheduler) diskCause(j *liveJob, disk DiskFilling) job.Cause {
+	return runawayCause(j, protocol.Budget,
+		fmt.Sprintf("was killed because it was filling the disk: it wrote %s to %s, where %s is left", display.Size(disk.Written), disk.Mount, display.Size(disk.Free)),
+		"Delete what it wrote, and bound its output. To let it use the rest, lower jobs.min_free_disk in "+s.settings.File)
+}
+
+func growthCause(git *job.Git) job.Cause {
+	return limitCause(protocol.Budget,
+		fmt.Sprintf("was stopped at its budget: the repository's packs grew by %s, and git.max_growth is %s", display.Size(git.Growth), display.Size(git.MaxGrowth)),
+		"Narrow the command, or raise git.max_growth")
+}
+
+func fetchCause(git *job.Git) job.Cause {
+	return limitCause(protocol.Budget,
+		fmt.Sprintf("was stopped at its budget of %d lazy fetches: a broad scan of a partial clone downloads objects one by one", git.MaxFetches),
+		"Narrow it to a range such as HEAD~20..HEAD, download once with `git fetch --refetch --no-filter`, or raise git.max_lazy_fetches")
+}
+
+func cancelCause(j *liveJob, by string) job.Cause {
+	if j.Life.State == protocol.Queued {
+		return job.Cause{Outcome: protocol.Cancelled, Explanation: "did not run: it was cancelled in the queue by " + by}
+	}
+	return job.Cause{Outcome: protocol.Cancelled, Explanation: "was cancelled by " + by + "; this is not a test failure"}
+}
+
+func orphanCause(current *settings.Settings) job.Cause {
+	return job.Cause{Outcome: protocol.Cancelled, Explanation: fmt.Sprintf(
+		"was cleaned up %s after its harness ended. To keep a server running, start it with nohup, or name it to `tollrun job keep`",
+		display.Duration(time.Duration(current.Sessions.OrphanGrace)))}
+}
+
+func unknownStatus(r *job.Record) string {
+	switch {
+	case r.Life.Unwrapped:
+		return "ended by itself; only its harness knows the exit status"
+	case r.Kind == protocol.Adopted:
+		return "ended by itself; tollrun did not start it, so its exit status is not known"
+	}
+	return "ended, but its exit status is not known: its wrapper was no longer there to report it"
+}
+
+// heapNotice links an abort to the limit from which Node sizes its heap. The
+// kernel kills nothing in that case, so no counter shows it.
+func heapNotice(r *job.Record) string {
+	const aborted, roomyLimit = 134, 16 << 30
+	limit := r.MemoryLimit
+	if r.Life.Exit == nil || r.Life.Exit.Status() != aborted || r.Life.Cause != nil ||
+		!r.MemoryEnforced || limit > roomyLimit || max(r.PeakMemory, r.Life.Exit.PeakRSS) < limit/4 {
+		return ""
+	}
+	return fmt.Sprintf("job %s aborted under a memory limit of %s, and Node sizes its heap at about half of that. "+
+		"If it said \"heap out of memory\", this is not a test failure: raise %s, or set --max-old-space-size in NODE_OPTIONS",
+		r.ID, display.Size(limit), r.Run.Limits.MemoryFrom)
+}

@@ -1,0 +1,108 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/agent/internal/session"
+	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/protocol"
+)
+
+// Effect is something that the scheduler wants done. It shares no memory that the scheduler later changes.
+type Effect interface{ effect() }
+
+// Reply goes to a client.
+type Reply struct {
+	To Client
+	protocol.Reply
+}
+
+// Effects on the store.
+type (
+	// SaveJob adds or replaces a job's row.
+	SaveJob struct{ job.Record }
+	// DeleteJob drops the row of a job that the history does not keep.
+	DeleteJob struct{ ID string }
+	// SavePast keeps what a run taught.
+	SavePast struct{ job.Past }
+	// SaveState keeps sessions and news for the next daemon.
+	SaveState struct{ session.State }
+	// PruneHistory keeps only the newest completed jobs.
+	PruneHistory struct{ Keep int }
+)
+
+// Effects on processes.
+type (
+	// PrepareTree contains a waiter's held child ahead of time. StartTree or DropTree follows.
+	PrepareTree struct{ job.Record }
+	// StartTree contains a job and supervises it. TreeStarted, TreeFailed or WaiterSuspended comes back.
+	StartTree struct{ job.Record }
+	// DropTree removes the tree of a job that never started, once that is empty.
+	DropTree struct{ ID string }
+	// AddToTree takes in a process that the job's call left behind.
+	AddToTree struct {
+		ID      string
+		Process proc.Process
+	}
+	// StopTree sends SIGTERM, and SIGKILL after the grace. With no grace it kills at once.
+	StopTree struct {
+		ID    string
+		Grace time.Duration
+	}
+	// StopAttached ends the members of an orphan that did not detach themselves.
+	StopAttached struct{ ID string }
+	// FreezeTree pauses a tree, or resumes it.
+	FreezeTree struct {
+		ID     string
+		Frozen bool
+	}
+	// LimitCores narrows a running tree's CPU affinity.
+	LimitCores struct {
+		ID    string
+		Cores int
+	}
+	// StopHarness ends a harness that is past sessions.harness_memory.
+	StopHarness struct {
+		Process proc.Process
+		Memory  int64
+	}
+	// LimitPool sets the kernel's limit on all jobs together.
+	LimitPool struct{ Bytes int64 }
+	// SampleSoon wakes the sampler, because there may be a new process to find.
+	SampleSoon struct{}
+)
+
+// Effects that only report, for the log and the metrics.
+type (
+	// JobAdmitted says that a job got its slot.
+	JobAdmitted struct {
+		Resource string
+		Waited   time.Duration
+	}
+	// SessionEnded says that a session is over.
+	SessionEnded struct{}
+	// JobCompleted says that a job is over.
+	JobCompleted struct{ job.Record }
+)
+
+func (Reply) effect()        {}
+func (SaveJob) effect()      {}
+func (DeleteJob) effect()    {}
+func (SavePast) effect()     {}
+func (SaveState) effect()    {}
+func (PruneHistory) effect() {}
+func (PrepareTree) effect()  {}
+func (StartTree) effect()    {}
+func (DropTree) effect()     {}
+func (AddToTree) effect()    {}
+func (StopTree) effect()     {}
+func (StopAttached) effect() {}
+func (FreezeTree) effect()   {}
+func (LimitCores) effect()   {}
+func (StopHarness) effect()  {}
+func (LimitPool) effect()    {}
+func (SampleSoon) effect()   {}
+func (JobAdmitted) effect()  {}
+func (SessionEnded) effect() {}
+func (JobCompleted) effect() {}
