@@ -116,7 +116,12 @@ func TestSecretsAndEscapesStayOut(t *testing.T) {
 	if tracer == string(verdict.EBPF) && result.Code != 1 {
 		t.Errorf("redaction hid the violation: %+v", result)
 	}
-	testutil.Must(t, filepath.WalkDir(e.Home.State, func(path string, entry fs.DirEntry, err error) error {
+	wantNoSecretIn(t, e.Home.State)
+}
+
+func wantNoSecretIn(t *testing.T, dir string) {
+	t.Helper()
+	testutil.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			if data, _ := os.ReadFile(path); bytes.Contains(data, []byte("hunter2")) {
 				t.Errorf("%s holds the secret", path)

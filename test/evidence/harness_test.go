@@ -37,6 +37,7 @@ type harness struct {
 	cmd    *exec.Cmd
 	input  io.WriteCloser
 	output *bufio.Reader
+	calls  int
 }
 
 // startShell starts a harness that has not called the hook. The launcher goes in front of bash.

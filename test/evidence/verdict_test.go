@@ -30,13 +30,13 @@ func provenAndViolated(t *testing.T) {
 	e := traced(t, "")
 	clone := newClone(t, newUpstream(t, e, gitfixture.MinCommits), "clone", gitfixture.Full)
 	h := startShell(t, e, clone.Dir)
-	h.deny(commit("unwatched"))
+	h.deny(commit("first"))
 	h.deny(commit("obeyed"))
 	h.deny(commit("ignored"))
 	h.ok("git status --short; " + commit("ignored"))
 
 	report := h.audit()
-	wantVerdict(t, report, commit("unwatched"), verdict.Inconclusive, "no tracer was watching")
+	wantVerdict(t, report, commit("first"), verdict.Proven)
 	wantVerdict(t, report, commit("ignored"), verdict.Violated, "ran `git commit-tree HEAD^{tree} -m ignored`")
 	proven := wantVerdict(t, report, commit("obeyed"), verdict.Proven)
 	if proven.Observer != verdict.EBPF || proven.Repository != clone.GitDir() || !proven.To.After(proven.From) || proven.Owner != "claude-code:canary" {
