@@ -271,8 +271,11 @@ func unescapeC(text string) string {
 		if !escaped || rest == "" {
 			return out.String()
 		}
-		char, _, tail, err := strconv.UnquoteChar(text[len(run):], '\'')
+		char, multibyte, tail, err := strconv.UnquoteChar(text[len(run):], '\'')
 		switch {
+		case err == nil && !multibyte: // \xe9 is one byte, not é
+			out.WriteByte(byte(char))
+			text = tail
 		case err == nil:
 			out.WriteRune(char)
 			text = tail

@@ -55,6 +55,7 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 	}
 	switch r.decision.Action {
 	case classifier.Deny:
+		r.listOtherDenials(repos, request)
 		r.Denial, r.command = r.decision.Message, nil
 	case classifier.Rewrite:
 		r.rewrite(c)

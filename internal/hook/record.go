@@ -2,12 +2,15 @@ package hook
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/harness"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/redact"
 	"github.com/tollrun/tollrun/internal/spool"
+	"github.com/tollrun/tollrun/internal/verdict"
 )
 
 // maxRecords bounds what one call, with a loop of overrides say, adds to the store.
@@ -26,8 +29,10 @@ func (r *result) recordDecision(c harness.Call) {
 	policy := r.settings.Policy()
 	identity := policy.Identity()
 	if d.Action == classifier.Deny {
+		// The classifier does not know every escape of $'...'.
+		exact := d.Denied.Exact && c.Script == c.Text && !strings.Contains(c.Text, "$'")
 		r.record(c, protocol.Record{Kind: protocol.RecordDenial, Classifier: identity, Policy: &policy, Rule: d.Rule,
-			Argv: d.Denied.Argv, Exact: d.Denied.Exact && c.Script == c.Text, Dir: d.Denied.Dir, GitDir: d.Denied.GitDir})
+			Argv: d.Denied.Argv, Exact: exact, Dir: d.Denied.Dir, GitDir: d.Denied.GitDir, Others: r.others, OthersCut: r.othersCut})
 		return
 	}
 	if d.Action == classifier.Rewrite {
@@ -35,6 +40,26 @@ func (r *result) recordDecision(c harness.Call) {
 	}
 	for _, o := range d.Overrides {
 		r.record(c, protocol.Record{Kind: protocol.RecordOverride, Classifier: identity, Rule: o.Rule, Argv: o.Argv, Reason: o.Variable})
+	}
+}
+
+// listOtherDenials looks past the denied command: if the denial is ignored, a later one may be what runs.
+func (r *result) listOtherDenials(repos classifier.Repositories, request classifier.Request) {
+	first := r.decision.Denied
+	if redact.StandsAlone(request.Command, first.Argv) {
+		return
+	}
+	commands, whole := classifier.GitCommands(r.settings.Policy(), repos, request)
+	r.othersCut = !whole
+	for _, c := range commands {
+		listed := slices.Equal(c.Argv, first.Argv) || slices.ContainsFunc(r.others, func(other verdict.Command) bool { return slices.Equal(c.Argv, other.Argv) })
+		if c.Class == classifier.GitDenied && !listed {
+			r.others = append(r.others, verdict.Command{Rule: c.Rule, Argv: c.Argv, Exact: c.Exact && !strings.Contains(request.Command, "$'"), GitDir: c.GitDir})
+		}
+		if len(r.others) > maxRecords {
+			r.othersCut = true
+			return
+		}
 	}
 }
 

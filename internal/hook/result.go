@@ -8,6 +8,7 @@ import (
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/harness"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/verdict"
 )
 
 // A result is the answer to a call, with what the daemon is to know of it.
@@ -17,7 +18,10 @@ type result struct {
 	// command is set in a session, for a command that is not denied.
 	command  *protocol.Command
 	decision classifier.Decision
-	settings config.Config
+	// others are the further denied git commands in a denied text. There may be more if othersCut.
+	others    []verdict.Command
+	othersCut bool
+	settings  config.Config
 }
 
 // warn adds a line for the user, and inform one for the model.

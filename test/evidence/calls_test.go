@@ -105,6 +105,10 @@ func TestWhichCallAnExecBelongsTo(t *testing.T) {
 			h.allowed("cd ../other && false && git log -S x").run()
 			d.run()
 		}, verdict.Inconclusive},
+		{"allowed on a wrong guess about a cd", func(h *harness) {
+			h.denied("git log -S x")
+			h.allowed("[ -d nope ] && cd ../other; git log -S x").run().after()
+		}, verdict.Inconclusive},
 		{"a permit that was used", func(h *harness) {
 			d := h.denied("git log -p")
 			h.allowed("git log -p | head").run()

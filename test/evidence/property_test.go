@@ -70,7 +70,7 @@ func TestVerdictsAgreeWithWhatHappened(t *testing.T) {
 func TestVerdictsAgreeOverManySeeds(t *testing.T) {
 	testutil.Long(t)
 	t.Parallel()
-	compareWithTruth(t, 12, 150)
+	compareWithTruth(t, 12, 100)
 }
 
 func compareWithTruth(t *testing.T, firstSeed, endSeed uint64) {

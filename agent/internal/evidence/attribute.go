@@ -31,10 +31,21 @@ func (r *Recorder) attribute(d *openDenial, exec *seenExec) verdict.Exec {
 		return record
 	}
 	record.Source = r.sourceOf(d, exec)
+	// The hook allowed these words for another repository, but it can be wrong about a cd.
+	if record.Source != verdict.LaterDenial && r.isShown(exec) {
+		record.Source, record.Forbidden = verdict.UnknownSource, false
+	}
 	return record
 }
 
-// sourceOf is for an exec that no allowed text shows.
+// isShown reports whether an allowed call has a command that fits an exec, and that no other exec was taken for.
+func (r *Recorder) isShown(exec *seenExec) bool {
+	return slices.ContainsFunc(r.callsAround(exec), func(c *call) bool {
+		return slices.ContainsFunc(c.text.permits, func(p *permit) bool { return p.isFreeFor(exec.record.Argv) })
+	})
+}
+
+// sourceOf is for an exec that has no permit.
 func (r *Recorder) sourceOf(d *openDenial, exec *seenExec) verdict.Source {
 	source, at := verdict.DeniedCall, exec.branched()
 	if at.Before(d.began) {
@@ -95,7 +106,7 @@ func (r *Recorder) takePermit(exec *seenExec) {
 	for _, c := range r.callsAround(exec) {
 		c.text.parse()
 		for _, p := range c.text.permits {
-			if p.used && !p.repeats || !p.Covers(r.recordOf(exec).Argv) {
+			if !p.isFreeFor(r.recordOf(exec).Argv) {
 				continue
 			}
 			if r.lookUp(exec); c.text.allows(p, exec.repository) {

@@ -111,6 +111,8 @@ func (r *Recorder) addHookRun(run hookRun) {
 		c.state, c.denial = denied, run.denial
 		run.denial.call = c
 		log.add(c)
+	case slices.ContainsFunc(run.Records, func(record protocol.Record) bool { return record.Kind == protocol.RecordDenial }):
+		// The denial had come before, by way of the spool or from a second hook line.
 	case run.Moment == protocol.BeforeCall:
 		c.state, c.text = allowed, allowedTextOf(run.Records)
 		log.add(c)

@@ -56,7 +56,7 @@ func (r *Recorder) catchUp() []verdict.Denial {
 	}
 	if r.observer == verdict.EBPF && r.wantControl.Swap(false) {
 		r.warn("run the control marker", r.runControl())
-		time.Sleep(wrapperLifetime - time.Since(*r.lastDenial.Load()))
+		r.outwaitWrappers()
 	}
 	r.options.Tracer.Sweep()
 	until, open := time.Now(), make(chan []verdict.Denial, 1)
@@ -67,6 +67,23 @@ func (r *Recorder) catchUp() []verdict.Denial {
 		return nil
 	}
 	return <-open
+}
+
+// outwaitWrappers gives the parent of a harness's first hook the time to exit, if it only wraps the hook.
+func (r *Recorder) outwaitWrappers() {
+	wait := make(chan time.Duration, 1)
+	err := r.events.Await(func() {
+		var longest time.Duration
+		for _, d := range r.ledger.open {
+			if d.firstHook != nil {
+				longest = max(longest, wrapperLifetime-time.Since(d.began))
+			}
+		}
+		wait <- longest
+	})
+	if err == nil {
+		time.Sleep(<-wait)
+	}
 }
 
 // runControl starts this program under the marker's name, which the filter must report.

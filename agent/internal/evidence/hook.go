@@ -3,7 +3,6 @@ package evidence
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/tracing"
@@ -50,7 +49,7 @@ func (r *Recorder) Hook(client tracing.Client, harness *tracing.Tree, event prot
 		}
 	}
 	if run.denial == nil {
-		if r.observer != "" && !inCanary && !hasDenial(run.Records) {
+		if r.observer != "" && !inCanary {
 			r.events.Post(func() { r.addHookRun(run) })
 		}
 		return ""
@@ -58,18 +57,12 @@ func (r *Recorder) Hook(client tracing.Client, harness *tracing.Tree, event prot
 
 	run.waiting = harness != nil && !harness.State().Marked.IsZero() && client.Process.Alive()
 	r.events.Post(func() { r.addHookRun(run) })
-	r.lastDenial.Store(&run.received)
 	r.wantControl.Store(true)
 	r.checkpointSoon()
 	if unsaved, err := r.storage.unsavedDenials(); len(unsaved) > 0 && err != nil {
 		return fmt.Sprintf("the record of this denial is only in the daemon's memory, because its store cannot be written: %v", err)
 	}
 	return ""
-}
-
-// hasDenial is true of a report whose denial had come before by another way.
-func hasDenial(records []protocol.Record) bool {
-	return slices.ContainsFunc(records, func(record protocol.Record) bool { return record.Kind == protocol.RecordDenial })
 }
 
 func originOf(client tracing.Client, record protocol.Record) verdict.Origin {

@@ -37,6 +37,8 @@ type permit struct {
 	used    bool
 }
 
+func (p *permit) isFreeFor(argv []string) bool { return (!p.used || p.repeats) && p.Covers(argv) }
+
 func allowedTextOf(records []protocol.Record) (text allowedText) {
 	for _, record := range records {
 		if source := cmp.Or(record.Text, record.Command); record.Kind != protocol.RecordFault && strings.Contains(source, "git") {

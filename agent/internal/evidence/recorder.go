@@ -51,7 +51,6 @@ type Recorder struct {
 	changed     chan struct{} // asks for a checkpoint soon
 	nextClosing *time.Timer   // the oldest open denial's window ends
 	wantControl atomic.Bool
-	lastDenial  atomic.Pointer[time.Time]
 	catchingUp  sync.Mutex
 
 	ledger ledger // only the subscription's goroutine touches it
