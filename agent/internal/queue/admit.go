@@ -3,8 +3,8 @@ package queue
 import "time"
 
 const (
-	// A stalled waiter is passed freely until it has waited this long or has
-	// been passed this often. After that, memory is kept for it.
+	// A blocked waiter is passed freely until it has waited this long or has
+	// been passed this often. After that, memory is reserved for it.
 	patience       = 30 * time.Second
 	patiencePasses = 8
 	// highPressure is the share of time, in percent, that tasks stall on memory.
@@ -18,26 +18,30 @@ type obstacle int
 
 const (
 	none obstacle = iota
+	isSuspended
+	queuePaused
 	noSlot
 	noUnsizedSlot
+	coresBusy
+	// The rest are for want of memory.
 	underPressure
 	poolFull
 	machineFull
-	keptForAnother
+	reservedForAnother
 )
 
 // Admit starts every waiter that may start, and returns their ids. Call it
-// after each event and each sample of memory.
+// after each event and each sample.
 func (q *Queue) Admit(now time.Time, m Machine) []string {
 	q.now, q.machine = now, m
 	started := q.joined
 	q.joined = nil
-	for p := q.next(); p != nil; p = q.next() {
-		p.lane.seat(p, q.moment(now))
-		started = p.appendIDs(started)
-		for _, l := range q.lanes {
-			if s := &l.stalled; s.party != nil && (l == p.lane || s.party.before(p)) {
-				s.passed++
+	for request := q.next(); request != nil; request = q.next() {
+		request.resource.start(request, q.moment(now))
+		started = request.appendIDs(started)
+		for _, r := range q.resources {
+			if b := &r.blocked; b.request != nil && (r == request.resource || b.request.before(request)) {
+				b.passed++
 			}
 		}
 	}
@@ -45,40 +49,57 @@ func (q *Queue) Admit(now time.Time, m Machine) []string {
 }
 
 // next picks the waiter to start, or nil.
-func (q *Queue) next() *party {
+func (q *Queue) next() *slotRequest {
 	for {
-		for _, l := range q.lanes {
-			s := &l.stalled
-			if s.party != nil && s.overdue == 0 &&
-				(s.party.urgent || s.passed >= patiencePasses || q.now.Sub(s.party.arrived.at) >= patience) {
-				s.overdue = q.moment(q.now).event
-			}
+		for _, r := range q.resources {
+			q.updateReservation(r)
 		}
-		if p, settled := q.pick(); settled {
-			return p
+		if request, settled := q.pick(); settled {
+			return request
 		}
 	}
 }
 
-// pick finds the earliest waiter that nothing keeps. It is not settled when it
-// found a new stalled waiter, which may be owed memory before anyone passes it.
-func (q *Queue) pick() (best *party, settled bool) {
-	books := q.books()
-	for _, l := range q.lanes {
-		room := books.room(l)
-		if room.full() {
+func (q *Queue) updateReservation(r *resourceQueue) {
+	switch b := &r.blocked; {
+	case b.request == nil:
+	case q.passesOver(b.request) != none:
+		r.blocked, r.sorted = blockedWaiter{}, false
+	case b.reserved == 0 && (b.request.priority != ordinary || b.passed >= patiencePasses || q.now.Sub(b.request.arrived.at) >= patience):
+		b.reserved = q.moment(q.now).event
+	}
+}
+
+// passesOver tells why a waiter is not considered at all.
+func (q *Queue) passesOver(request *slotRequest) obstacle {
+	switch {
+	case request.suspended():
+		return isSuspended
+	case q.paused && request.priority != personal:
+		return queuePaused
+	}
+	return none
+}
+
+// pick finds the earliest waiter with no obstacle. It is not settled when it
+// found a new blocked waiter, which may need a reservation before anyone passes it.
+func (q *Queue) pick() (best *slotRequest, settled bool) {
+	totals := q.memoryTotals()
+	for _, r := range q.resources {
+		room := totals.headroom(r)
+		if len(r.turns) == 0 || room.full() {
 			continue
 		}
-		for _, p := range l.order() {
-			why := room.obstacle(p)
+		for _, request := range q.order(r) {
+			why := room.obstacle(request)
 			if why == none {
-				if best == nil || p.before(best) {
-					best = p
+				if best == nil || request.before(best) {
+					best, request.squeezed = request, room.coresFull
 				}
 				break
 			}
-			if s := l.stalled.party; why != noUnsizedSlot && (s == nil || p.urgent && !s.urgent) {
-				l.stalled, l.sorted = stall{party: p}, false
+			if blocked := r.blocked.request; why >= underPressure && (blocked == nil || request.compareRank(blocked) < 0) {
+				r.blocked, r.sorted = blockedWaiter{request: request}, false
 				return nil, false
 			}
 		}
@@ -86,96 +107,137 @@ func (q *Queue) pick() (best *party, settled bool) {
 	return best, true
 }
 
-// books is the state of memory across all resources.
-type books struct {
+// memoryTotals is the state of memory across all resources.
+type memoryTotals struct {
 	*Queue
-	held    claim
-	idle    bool
-	overdue *party // the waiter that memory is kept for
-	spare   int64  // what others may take without delaying it
+	held claim
+	// running counts the holders, and busy those that are not idle.
+	running, busy int
+	reservedFor   *slotRequest
+	spare         int64 // what others may take without delaying reservedFor
 }
 
-func (q *Queue) books() books {
-	b := books{Queue: q, idle: true}
+// memoryTotals adds up the holders, and works out the reservation.
+//
+// Take a pool of 10 GiB, a holder A of 5, and a reservation for B of 9. B waits
+// for A in any case, and then leaves 1 GiB. So jobs of less than 1 GiB in all may
+// still start while A runs. Once A is gone none may, and B cannot starve.
+func (q *Queue) memoryTotals() memoryTotals {
+	t := memoryTotals{Queue: q}
 	var since uint64
-	for _, l := range q.lanes {
-		if s := l.stalled; s.overdue != 0 && (b.overdue == nil || s.party.before(b.overdue)) {
-			b.overdue, since = s.party, s.overdue
+	for _, r := range q.resources {
+		if b := r.blocked; b.reserved != 0 && (t.reservedFor == nil || b.request.before(t.reservedFor)) {
+			t.reservedFor, since = b.request, b.reserved
 		}
 	}
-	// The overdue waiter waits for the holders that it found. Later ones must
-	// fit beside it, and stop coming once those are gone: so it cannot starve.
-	var later int64
-	var earlier bool
-	for _, l := range q.lanes {
-		guess := q.slots(l.resource).guess
-		for _, p := range l.holders {
-			c := p.claim(guess, q.limits.Pool)
-			b.held.add(c)
-			b.idle = false
+	// staying is the memory that will still be taken when the earlier holders are gone.
+	var staying, idle int64
+	var hasEarlier bool
+	for _, r := range q.resources {
+		t.held.firm += r.waitersUse
+		staying += r.waitersUse
+		guess := q.slots(r.name).guess
+		for _, holder := range r.holders {
+			isIdle := q.idle(holder)
+			c := holder.claim(guess, q.limits.Pool, isIdle)
+			t.held.add(c)
+			t.running++
 			switch {
-			case p.admitted < since:
-				earlier = true
-			case b.overdue != nil && b.overdue.lane == l:
-				later += c.firm + c.guessed
+			case isIdle:
+				idle += c.firm
+				continue
+			case holder.admitted.event < since:
+				hasEarlier = true
+			case t.reservedFor != nil && t.reservedFor.resource == r:
+				staying += c.firm + c.guessed
 			default:
-				later += c.firm
+				staying += c.firm
 			}
+			t.busy++
 		}
 	}
-	if earlier {
-		s := q.slots(b.overdue.lane.resource)
-		b.spare = q.limits.Pool - q.machine.Outside - later - s.toStart(b.overdue.claim(s.guess, q.limits.Pool))
+	if t.reservedFor == nil {
+		return t
 	}
-	return b
-}
-
-// room is what the books leave for the waiters of one resource.
-type room struct {
-	books
-	slots          slots
-	taken, unsized int
-	pool           int64
-}
-
-func (b books) room(l *lane) room {
-	r := room{books: b, slots: b.slots(l.resource), taken: len(l.holders)}
-	r.pool = b.limits.Pool - b.machine.Outside - b.held.firm
-	for _, p := range l.holders {
-		r.pool -= p.claim(r.slots.guess, b.limits.Pool).guessed
-		if !p.sized() {
-			r.unsized++
-		}
-	}
-	return r
-}
-
-func (r *room) full() bool { return r.taken >= r.slots.total }
-
-func (r *room) obstacle(p *party) obstacle {
+	s := q.slots(t.reservedFor.resource.name)
+	left := q.limits.Pool - q.machine.Outside - idle - s.toStart(t.reservedFor.claim(s.guess, q.limits.Pool, false)) + t.reservedFor.using()
 	switch {
-	case r.full():
+	case idle > 0 && left < 0: // it waits for an idle holder, which may never end
+		t.reservedFor = nil
+	case hasEarlier:
+		t.spare = left - staying
+	}
+	return t
+}
+
+// headroom is what is left for the waiters of one resource.
+type headroom struct {
+	memoryTotals
+	resource *resourceQueue
+	slots    slots
+	// users are the holders that are not idle, and unsized counts those of unknown size.
+	users     []coreUser
+	unsized   int
+	coresFull bool
+	pool      int64
+}
+
+func (t memoryTotals) headroom(r *resourceQueue) headroom {
+	h := headroom{memoryTotals: t, resource: r, slots: t.slots(r.name), users: make([]coreUser, 0, len(r.holders))}
+	h.pool = t.limits.Pool - t.machine.Outside - t.held.firm
+	for _, holder := range r.holders {
+		if t.idle(holder) {
+			continue
+		}
+		left, _ := t.remaining(holder)
+		h.users = append(h.users, coreUser{holder.cores(t.limits.Cores), left, holder.squeezed})
+		h.pool -= holder.claim(h.slots.guess, t.limits.Pool, false).guessed
+		if !holder.sized() {
+			h.unsized++
+		}
+	}
+	h.coresFull = !h.slots.fixed && !h.coresFree(func(coreUser) bool { return true })
+	return h
+}
+
+func (h *headroom) full() bool { return len(h.users) >= h.slots.total }
+
+func (h *headroom) obstacle(request *slotRequest) obstacle {
+	switch why := h.passesOver(request); {
+	case why != none:
+		return why
+	case h.full():
 		return noSlot
-	case r.unsized >= r.slots.unsized && !p.sized():
+	case h.unsized >= h.slots.unsized && !request.sized():
 		return noUnsizedSlot
-	case r.limits.Pool <= 0:
+	case request.priority != personal && !h.coresFit(request):
+		return coresBusy
+	case h.limits.Pool <= 0:
 		return none
 	}
-	c := p.claim(r.slots.guess, r.limits.Pool)
-	need, m := r.slots.toStart(c), r.machine
+	return h.memoryObstacle(request)
+}
+
+func (h *headroom) memoryObstacle(request *slotRequest) obstacle {
+	c := request.claim(h.slots.guess, h.limits.Pool, false)
+	c.firm -= request.using() // the totals have it already
+	need, least, m := h.slots.toStart(c), c.firm+min(c.guessed/2, unsizedFloor), h.machine
+	if h.busy == 0 {
+		need = least // a guess must not wait for an idle holder
+	}
 	switch {
-	case r.idle:
+	case h.running == 0:
 	// A job that fills its own limit with page cache stalls too, on a machine
 	// with plenty to spare. So pressure counts only when memory is short.
-	case m.Pressure >= highPressure && m.Available < r.limits.Pool/2:
+	case m.Pressure >= highPressure && m.Available < h.limits.Pool/2:
 		return underPressure
-	case need > r.pool:
+	case need > h.pool:
 		return poolFull
-	case m.Available > 0 && c.firm+min(c.guessed/2, unsizedFloor) > m.Available-r.held.growth:
+	case m.Available > 0 && least > m.Available-h.held.growth:
 		return machineFull
 	}
-	if r.overdue != nil && r.overdue != p && (!p.urgent || r.overdue.urgent) && need >= r.spare {
-		return keptForAnother
+	if other := h.reservedFor; other != nil && other != request && request.compareRank(other) >= 0 && need >= h.spare {
+		return reservedForAnother
 	}
 	return none
 }

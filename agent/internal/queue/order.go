@@ -6,6 +6,16 @@ import (
 	"time"
 )
 
+const (
+	// A waiter counts as having come later by delayFactor times the work that it
+	// brings, so that short jobs go first. The delay is at most maxDelay. It ends
+	// sooner once patiencePasses jobs have started since the waiter came, and
+	// passesPerOwner more for each owner that waits.
+	delayFactor    = 30
+	maxDelay       = 10 * time.Minute
+	passesPerOwner = 4
+)
+
 // A moment is a time made unique by the number of the event.
 type moment struct {
 	at    time.Time
@@ -16,126 +26,184 @@ func (m moment) compare(o moment) int {
 	return cmp.Or(m.at.Compare(o.at), cmp.Compare(m.event, o.event))
 }
 
-// A lane is one resource's holders and waiters.
-type lane struct {
-	resource string
-	holders  []*party
-	lines    []*line // by turn
-	owners   map[string]*line
-	groups   map[string]*party
-	stalled  stall
-	ordered  []*party
-	sorted   bool // ordered is current
+// A waiter with a priority goes ahead of all that have a lower one.
+type priority int
+
+const (
+	ordinary priority = iota
+	holdsIndexLock
+	movedToFront
+	personal
+)
+
+func priorityOf(t Ticket) priority {
+	switch {
+	case t.First:
+		return personal
+	case t.Urgent:
+		return holdsIndexLock
+	}
+	return ordinary
 }
 
-// A line is one owner's waiters, by arrival. Its first waiter counts as having
-// arrived no earlier than the one before it started, so owners take turns.
-type line struct {
-	parties []*party
-	served  moment
-	turn    moment
+// A resourceQueue is one resource's holders and waiters.
+type resourceQueue struct {
+	name    string
+	holders []*slotRequest
+	turns   []*ownerQueue // sorted by turn
+	owners  map[string]*ownerQueue
+	groups  map[string]*slotRequest
+	// waitersUse is the sum of the waiters' Ticket.Using.
+	waitersUse int64
+	starts     int // how many requests it has started
+	blocked    blockedWaiter
+	ordered    []*slotRequest
+	sorted     bool // ordered is current
 }
 
-// A stall follows the first waiter that had a free slot but no memory.
-type stall struct {
-	party   *party
-	passed  int    // parties that started instead
-	overdue uint64 // the event at which its patience ran out; 0 before
+// An ownerQueue is one owner's waiters, by arrival. Its turn is when the first
+// of them came, or when the owner last started a job if that is later. So if
+// Ann queues a1, a2 and a3, a1 starts, and Bob queues b1, the order is a2, b1, a3.
+type ownerQueue struct {
+	requests  []*slotRequest
+	lastStart moment
+	turn      moment
+	due       time.Time // turn, delayed by the length of the first waiter
 }
 
-func newLane(resource string) *lane {
-	return &lane{resource: resource, owners: map[string]*line{}, groups: map[string]*party{}}
+// A blockedWaiter is the first waiter that had a slot but no memory. Smaller
+// jobs pass it for a while, and then memory is reserved for it.
+type blockedWaiter struct {
+	request  *slotRequest
+	passed   int    // how many started instead
+	reserved uint64 // the event from which memory is reserved; 0 before
 }
 
-func (l *lane) enqueue(p *party) {
-	own := l.owners[p.owner]
+func newResourceQueue(name string) *resourceQueue {
+	return &resourceQueue{name: name, owners: map[string]*ownerQueue{}, groups: map[string]*slotRequest{}}
+}
+
+func (r *resourceQueue) enqueue(request *slotRequest) {
+	own := r.owners[request.owner]
 	if own == nil {
-		own = &line{}
-		l.owners[p.owner] = own
+		own = &ownerQueue{}
+		r.owners[request.owner] = own
 	}
-	i, _ := slices.BinarySearchFunc(own.parties, p.arrived, func(o *party, m moment) int { return o.arrived.compare(m) })
-	own.parties = slices.Insert(own.parties, i, p)
-	if p.group != "" {
-		l.groups[p.group] = p
+	i, _ := slices.BinarySearchFunc(own.requests, request.arrived, func(o *slotRequest, m moment) int { return o.arrived.compare(m) })
+	own.requests = slices.Insert(own.requests, i, request)
+	if request.group != "" {
+		r.groups[request.group] = request
 	}
-	l.refile(p.owner)
+	r.updateTurn(request.owner)
 }
 
-// seat turns a waiter into a holder.
-func (l *lane) seat(p *party, now moment) {
-	// One that passes its owner's first waiter must not cost that one its turn.
-	if own := l.owners[p.owner]; own.parties[0] == p {
-		own.served = now
+// start turns a waiter into a holder.
+func (r *resourceQueue) start(request *slotRequest, now moment) {
+	// A job that passes its owner's first waiter must not cost that one its turn.
+	if own := r.owners[request.owner]; own.requests[0] == request {
+		own.lastStart = now
 	}
-	l.dequeue(p)
-	p.admitted = now.event
-	l.holders = append(l.holders, p)
+	r.dequeue(request)
+	r.waitersUse -= request.using()
+	request.admitted = now
+	r.starts++
+	r.holders = append(r.holders, request)
 }
 
-func (l *lane) leave(p *party) {
-	delete(l.groups, p.group)
-	if p.admitted == 0 {
-		l.dequeue(p)
+func (r *resourceQueue) remove(request *slotRequest) {
+	delete(r.groups, request.group)
+	if request.holds() {
+		r.holders = without(r.holders, request)
 	} else {
-		l.holders = without(l.holders, p)
+		r.dequeue(request)
 	}
 }
 
-func (l *lane) dequeue(p *party) {
-	own := l.owners[p.owner]
-	own.parties = without(own.parties, p)
-	if l.stalled.party == p {
-		l.stalled = stall{}
+func (r *resourceQueue) dequeue(request *slotRequest) {
+	own := r.owners[request.owner]
+	own.requests = without(own.requests, request)
+	if r.blocked.request == request {
+		r.blocked = blockedWaiter{}
 	}
-	l.refile(p.owner)
+	r.updateTurn(request.owner)
 }
 
-// refile moves an owner's line to its turn after its waiters changed.
-func (l *lane) refile(owner string) {
-	own := l.owners[owner]
-	l.lines, l.sorted = without(l.lines, own), false
-	if len(own.parties) == 0 {
-		delete(l.owners, owner)
+// updateTurn moves an owner to its place in turns after its waiters changed.
+func (r *resourceQueue) updateTurn(owner string) {
+	own := r.owners[owner]
+	r.turns, r.sorted = without(r.turns, own), false
+	if len(own.requests) == 0 {
+		delete(r.owners, owner)
 		return
 	}
-	if own.turn = own.parties[0].arrived; own.turn.compare(own.served) < 0 {
-		own.turn = own.served
+	own.turn = own.requests[0].arrived
+	if own.turn.compare(own.lastStart) < 0 {
+		own.turn = own.lastStart
 	}
-	i, _ := slices.BinarySearchFunc(l.lines, own.turn, func(o *line, m moment) int { return o.turn.compare(m) })
-	l.lines = slices.Insert(l.lines, i, own)
+	i, _ := slices.BinarySearchFunc(r.turns, own.turn, func(o *ownerQueue, m moment) int { return o.turn.compare(m) })
+	r.turns = slices.Insert(r.turns, i, own)
 }
 
-// order lists the waiters as they are offered a slot: the urgent ones, the
-// stalled one, then one of each owner in turn.
-func (l *lane) order() []*party {
-	if l.sorted {
-		return l.ordered
+// order lists the waiters as they are offered a slot: those with a priority,
+// the blocked one, then one of each owner in turn.
+func (q *Queue) order(r *resourceQueue) []*slotRequest {
+	if r.sorted {
+		return r.ordered
 	}
-	l.ordered, l.sorted = l.ordered[:0], true
-	var urgent []*party
-	if p := l.stalled.party; p != nil && !p.urgent {
-		l.ordered = append(l.ordered, p)
+	r.ordered, r.sorted = r.ordered[:0], true
+	var ahead []*slotRequest
+	if blocked := r.blocked.request; blocked != nil && blocked.priority == ordinary {
+		r.ordered = append(r.ordered, blocked)
 	}
-	lines := slices.Clone(l.lines)
-	for round := 0; len(lines) > 0; round++ {
-		for _, own := range lines {
-			switch p := own.parties[round]; {
-			case p.urgent:
-				urgent = append(urgent, p)
-			case p != l.stalled.party:
-				l.ordered = append(l.ordered, p)
+	owners := q.ownersInTurn(r)
+	for round := 0; len(owners) > 0; round++ {
+		for _, own := range owners {
+			switch request := own.requests[round]; {
+			case request.priority != ordinary:
+				ahead = append(ahead, request)
+			case request != r.blocked.request:
+				r.ordered = append(r.ordered, request)
 			}
 		}
-		lines = slices.DeleteFunc(lines, func(own *line) bool { return len(own.parties) == round+1 })
+		owners = slices.DeleteFunc(owners, func(own *ownerQueue) bool { return len(own.requests) == round+1 })
 	}
-	l.ordered = slices.Insert(l.ordered, 0, urgent...)
-	return l.ordered
+	slices.SortStableFunc(ahead, (*slotRequest).compareRank)
+	r.ordered = slices.Insert(r.ordered, 0, ahead...)
+	return r.ordered
+}
+
+// ownersInTurn returns a copy of r.turns with the short jobs moved ahead, unless
+// the capacity is fixed.
+func (q *Queue) ownersInTurn(r *resourceQueue) []*ownerQueue {
+	owners := slices.Clone(r.turns)
+	if q.fixed(r.name) {
+		return owners
+	}
+	for _, own := range owners {
+		own.due = own.turn.at.Add(q.delay(own.requests[0]))
+	}
+	slices.SortStableFunc(owners, func(a, b *ownerQueue) int { return a.due.Compare(b.due) })
+	return owners
+}
+
+// delay grows with the time for which a waiter would keep the whole machine busy.
+func (q *Queue) delay(request *slotRequest) time.Duration {
+	if r := request.resource; r.starts-request.startsBefore >= patiencePasses+passesPerOwner*len(r.turns) {
+		return 0
+	}
+	share := request.cores(q.limits.Cores) / float64(max(q.limits.Cores, 1))
+	if q.limits.Pool > 0 {
+		share = max(share, float64(request.claim(0, q.limits.Pool, false).firm)/float64(q.limits.Pool))
+	}
+	return min(time.Duration(delayFactor*share*float64(cmp.Or(request.duration(), guessedDuration))), maxDelay)
+}
+
+// compareRank puts the higher priority first, and of two that were moved to the front the later.
+func (s *slotRequest) compareRank(o *slotRequest) int {
+	return cmp.Or(cmp.Compare(o.priority, s.priority), cmp.Compare(o.moved, s.moved))
 }
 
 // before orders waiters of different resources.
-func (p *party) before(o *party) bool {
-	if p.urgent != o.urgent {
-		return p.urgent
-	}
-	return p.arrived.compare(o.arrived) < 0
+func (s *slotRequest) before(o *slotRequest) bool {
+	return cmp.Or(s.compareRank(o), s.arrived.compare(o.arrived)) < 0
 }

@@ -28,6 +28,8 @@ type model struct {
 	now     time.Time
 	machine Machine
 	added   int
+	// cpuSeen is true once a holder may have been idle, and so have made room for more.
+	cpuSeen bool
 	waiting map[string]Ticket
 	holding map[string]Ticket
 }
@@ -43,6 +45,10 @@ func (m *model) add(t *rapid.T) {
 		Size:     rapid.Int64Range(0, 12).Draw(t, "size") * gib,
 		Limit:    rapid.SampledFrom([]int64{0, 0, gib}).Draw(t, "limit"),
 		Urgent:   rapid.IntRange(0, 9).Draw(t, "urgent") == 9,
+		First:    rapid.IntRange(0, 9).Draw(t, "first") == 9,
+		Using:    rapid.SampledFrom([]int64{0, 0, 50 * mib}).Draw(t, "using"),
+		Duration: rapid.SampledFrom([]time.Duration{0, time.Second, time.Hour}).Draw(t, "duration"),
+		Cores:    float64(rapid.IntRange(0, 6).Draw(t, "cores")),
 	}
 	m.q.Add(ticket)
 	m.waiting[ticket.ID] = ticket
@@ -65,8 +71,10 @@ func (m *model) admitAndCheck(t *rapid.T) {
 		delete(m.waiting, id)
 		m.holding[id] = ticket
 	}
-	if len(m.holding) == 0 && len(m.waiting) > 0 {
-		t.Fatalf("%d wait on an idle machine", len(m.waiting))
+	for id := range m.waiting {
+		if len(m.holding) == 0 && !m.q.paused && !m.q.jobs[id].suspended {
+			t.Fatalf("%s waits on an empty machine", id)
+		}
 	}
 	var holders, waiters []string
 	for _, resource := range resources {
@@ -80,9 +88,9 @@ func (m *model) admitAndCheck(t *rapid.T) {
 		}
 		most := m.q.limits.Capacity[resource]
 		if most == 0 {
-			most = m.q.limits.Cores
+			most = m.q.limits.Cores * maxJobsPerCore
 		}
-		if capacity := m.q.Capacity(resource); len(slots) > capacity || capacity > most {
+		if capacity := m.q.Capacity(resource); len(slots) > capacity || capacity > most && (!m.cpuSeen || m.q.fixed(resource)) {
 			t.Fatalf("%s: %d slots taken, capacity %d, at most %d", resource, len(slots), capacity, most)
 		}
 		for _, w := range m.q.Waiters(resource) {
@@ -99,7 +107,7 @@ func (m *model) admitAndCheck(t *rapid.T) {
 	}
 }
 
-func TestAnyEventsKeepTheBooksRight(t *testing.T) {
+func TestAnyEventsKeepTheQueueConsistent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{now: epoch, waiting: map[string]Ticket{}, holding: map[string]Ticket{}, q: New(Limits{
 			Pool:     rapid.Int64Range(0, 20).Draw(t, "pool") * gib,
@@ -113,7 +121,15 @@ func TestAnyEventsKeepTheBooksRight(t *testing.T) {
 			"remove":   func(t *rapid.T) { m.remove(m.anyID(t)) },
 			"observe":  func(t *rapid.T) { m.q.Observe(m.anyID(t), rapid.Int64Range(0, 8).Draw(t, "anon")*gib, m.now) },
 			"resize":   func(t *rapid.T) { m.q.Resize(m.anyID(t), rapid.Int64Range(1, 8).Draw(t, "size")*gib) },
-			"sleep":    func(*rapid.T) { m.now = m.now.Add(20 * time.Second) },
+			"cpu": func(t *rapid.T) {
+				m.cpuSeen = true
+				m.q.ObserveCPU(m.anyID(t), time.Duration(rapid.IntRange(0, 1).Draw(t, "cpu"))*time.Minute, m.now)
+			},
+			"suspend": func(t *rapid.T) { m.q.Suspend(m.anyID(t), rapid.Bool().Draw(t, "suspended")) },
+			"front":   func(t *rapid.T) { m.q.MoveToFront(m.anyID(t)) },
+			"pause":   func(*rapid.T) { m.q.Pause("") },
+			"resume":  func(*rapid.T) { m.q.Resume() },
+			"sleep":   func(*rapid.T) { m.now = m.now.Add(20 * time.Second) },
 			"machine": func(t *rapid.T) {
 				m.machine = Machine{
 					Available: rapid.Int64Range(0, 20).Draw(t, "available") * gib,
@@ -122,12 +138,17 @@ func TestAnyEventsKeepTheBooksRight(t *testing.T) {
 				}
 			},
 		})
+		m.q.Resume()
+		for id := range m.waiting {
+			m.q.Suspend(id, false)
+		}
+		m.admitAndCheck(t)
 		for len(m.holding) > 0 {
 			m.remove(slices.Min(slices.Collect(maps.Keys(m.holding))))
 			m.admitAndCheck(t)
 		}
-		if len(m.q.jobs)+len(m.q.lanes) > 0 {
-			t.Fatalf("an empty queue keeps %d jobs and %d resources", len(m.q.jobs), len(m.q.lanes))
+		if len(m.q.jobs)+len(m.q.resources) > 0 {
+			t.Fatalf("an empty queue keeps %d jobs and %d resources", len(m.q.jobs), len(m.q.resources))
 		}
 	})
 }

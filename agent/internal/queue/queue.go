@@ -1,5 +1,5 @@
 // Package queue decides which waiting jobs start. It does no I/O and reads no
-// clock: the server reports events and measurements, then calls Admit.
+// clock: the caller reports events and measurements, then calls Admit.
 // docs/admission.md describes the policy. A Queue is not safe for concurrent use.
 package queue
 
@@ -20,50 +20,64 @@ type Ticket struct {
 	ID, Resource, Owner string
 	// Tickets of one resource with the same non-empty Group share a slot. They
 	// start together, and at once if one of them already holds it.
-	Group    string
-	Since    time.Time // its place; earlier than its arrival for a retry
-	Size     int64     // learned from past runs; 0 when unknown
-	Limit    int64     // its memory limit; 0 for none
-	Urgent   bool      // it runs beneath a git that holds index.lock
+	Group string
+	Since time.Time // its place; earlier than its arrival for a retry
+	Limit int64     // its memory limit; 0 for none
+	// Using is the memory that it has already, because it was paused as it started.
+	Using int64
+
+	// These are learned from past runs, and 0 when unknown.
+	Size     int64
 	Duration time.Duration
 	Cores    float64
-	First    bool
-	Using    int64
+
+	Urgent bool // it runs beneath a git that holds index.lock
+	First  bool // a person runs it: it goes ahead of all others, and past a Pause
 }
 
 // Machine is the latest reading of memory.
 type Machine struct {
 	Available int64   // page cache counts as available; 0 when it could not be read
 	Pressure  float64 // PSI, as a percentage of recent time
-	Outside   int64   // anonymous memory of our jobs that hold no slot
+	Outside   int64   // anonymous memory of our jobs that are not in the queue
 }
 
 // Queue holds the waiters and holders of every resource.
 type Queue struct {
-	limits  Limits
-	jobs    map[string]*job
-	lanes   []*lane  // resources that have a waiter or a holder
-	joined  []string // added to a group that holds; the next Admit reports them
-	events  uint64   // orders what happens within one tick of the clock
-	now     time.Time
-	machine Machine
+	limits    Limits
+	jobs      map[string]*job
+	resources []*resourceQueue // those that have a waiter or a holder
+	joined    []string         // added to a group that holds; the next Admit reports them
+	events    uint64           // orders what happens within one tick of the clock
+	now       time.Time
+	machine   Machine
+
+	paused      bool
+	pauseReason string
 }
 
 type job struct {
 	Ticket
-	party *party
-	usage usage
+	request   *slotRequest
+	memory    memoryUse
+	cpu       cpuUse
+	suspended bool
 }
 
-// A party is what takes one slot: a single job, or a group.
-type party struct {
-	lane     *lane
+// A slotRequest is what takes one slot: a single job, or a group.
+type slotRequest struct {
+	resource *resourceQueue
 	jobs     []*job
 	owner    string
 	group    string
 	arrived  moment
-	urgent   bool
-	admitted uint64 // the event that gave it a slot; 0 while it waits
+	// startsBefore is how many requests its resource had started when it came.
+	startsBefore int
+	priority     priority
+	moved        uint64 // the event that moved it to the front
+	admitted     moment // zero while it waits
+	// squeezed is true if it started on full cores, beside much longer jobs.
+	squeezed bool
 }
 
 // New returns an empty queue.
@@ -72,49 +86,55 @@ func New(limits Limits) *Queue {
 }
 
 // SetLimits applies a reloaded config. Holders keep their slots.
-func (q *Queue) SetLimits(limits Limits) { q.limits = limits }
+func (q *Queue) SetLimits(limits Limits) {
+	q.limits = limits
+	for _, r := range q.resources {
+		r.sorted = false
+	}
+}
 
 // Add enters a waiter. An id that is already present is left as it is.
 func (q *Queue) Add(t Ticket) {
-	if p := q.enter(t); p != nil && p.admitted != 0 {
+	if request := q.enter(t); request != nil && request.holds() {
 		q.joined = append(q.joined, t.ID)
 	}
 }
 
 // Hold restores a job that an earlier daemon admitted, whether or not it fits.
 func (q *Queue) Hold(t Ticket, admitted time.Time) {
-	p := q.enter(t)
-	if p == nil || p.admitted != 0 {
+	request := q.enter(t)
+	if request == nil || request.holds() {
 		return
 	}
-	for _, j := range p.jobs[:len(p.jobs)-1] {
+	for _, j := range request.jobs[:len(request.jobs)-1] {
 		q.joined = append(q.joined, j.ID)
 	}
-	p.lane.seat(p, q.moment(admitted))
+	request.resource.start(request, q.moment(admitted))
 }
 
-// enter files a ticket under its party, or returns nil for a duplicate.
-func (q *Queue) enter(t Ticket) *party {
+// enter files a ticket under its slotRequest, or returns nil for a duplicate.
+func (q *Queue) enter(t Ticket) *slotRequest {
 	if q.jobs[t.ID] != nil {
 		return nil
 	}
-	l := q.lane(t.Resource)
-	if l == nil {
-		l = newLane(t.Resource)
-		q.lanes = append(q.lanes, l)
+	r := q.resource(t.Resource)
+	if r == nil {
+		r = newResourceQueue(t.Resource)
+		q.resources = append(q.resources, r)
 	}
-	p := l.groups[t.Group]
-	if p == nil {
-		p = &party{lane: l, owner: t.Owner, group: t.Group, arrived: q.moment(t.Since)}
-		l.enqueue(p)
+	request := r.groups[t.Group]
+	if request == nil {
+		request = &slotRequest{resource: r, owner: t.Owner, group: t.Group, arrived: q.moment(t.Since), startsBefore: r.starts}
+		r.enqueue(request)
 	}
-	if t.Urgent {
-		p.urgent, l.sorted = true, false
+	request.priority, r.sorted = max(request.priority, priorityOf(t)), false
+	j := &job{Ticket: t, request: request, memory: memoryUse{anon: t.Using, peak: t.Using}}
+	if !request.holds() {
+		r.waitersUse += t.Using
 	}
-	j := &job{Ticket: t, party: p}
-	p.jobs = append(p.jobs, j)
+	request.jobs = append(request.jobs, j)
 	q.jobs[t.ID] = j
-	return p
+	return request
 }
 
 // Remove forgets a waiter or a holder. An unknown id is ignored.
@@ -125,13 +145,17 @@ func (q *Queue) Remove(id string) {
 	}
 	delete(q.jobs, id)
 	q.joined = without(q.joined, id)
-	p := j.party
-	if p.jobs = without(p.jobs, j); len(p.jobs) > 0 {
+	request, r := j.request, j.request.resource
+	if !request.holds() {
+		r.waitersUse -= j.Using
+	}
+	request.jobs = without(request.jobs, j)
+	if len(request.jobs) > 0 {
 		return
 	}
-	p.lane.leave(p)
-	if len(p.lane.holders) == 0 && len(p.lane.lines) == 0 {
-		q.lanes = without(q.lanes, p.lane)
+	r.remove(request)
+	if len(r.holders) == 0 && len(r.turns) == 0 {
+		q.resources = without(q.resources, r)
 	}
 }
 
@@ -142,50 +166,87 @@ func (q *Queue) Resize(id string, size int64) {
 	}
 }
 
-// Observe records a holder's anonymous memory.
-func (q *Queue) Observe(id string, anon int64, now time.Time) {
-	if j := q.jobs[id]; j != nil && j.party.admitted != 0 {
-		j.usage.observe(anon, now)
+// Relearn is Resize for the duration and the cores too.
+func (q *Queue) Relearn(id string, h History) {
+	if j := q.jobs[id]; j != nil {
+		j.Size, j.Duration, j.Cores = h.Size, h.Duration, h.Cores
+		j.request.resource.sorted = false
 	}
 }
 
+// Suspend says whether a job is stopped. A waiter that is keeps its place, and
+// is passed over. A holder that is does not count as idle, since it will go on.
+func (q *Queue) Suspend(id string, suspended bool) {
+	if j := q.jobs[id]; j != nil && j.suspended != suspended {
+		j.suspended, j.cpu = suspended, cpuUse{}
+	}
+}
+
+// MoveToFront puts a waiter ahead of all but a person's own commands. It reports
+// false if no such job waits.
+func (q *Queue) MoveToFront(id string) bool {
+	j := q.jobs[id]
+	if j == nil || j.request.holds() {
+		return false
+	}
+	request := j.request
+	request.priority, request.moved = max(request.priority, movedToFront), q.moment(q.now).event
+	request.resource.sorted = false
+	return true
+}
+
+// Pause admits nothing but First tickets until Resume. The waiters are told the reason.
+func (q *Queue) Pause(reason string) { q.paused, q.pauseReason = true, reason }
+
+// Resume ends a Pause.
+func (q *Queue) Resume() { q.paused = false }
+
 // Holders lists the jobs that hold a slot of the resource, oldest first.
 func (q *Queue) Holders(resource string) []string {
-	l := q.lane(resource)
-	if l == nil {
+	r := q.resource(resource)
+	if r == nil {
 		return nil
 	}
 	var ids []string
-	for _, p := range l.holders {
-		ids = p.appendIDs(ids)
+	for _, request := range r.holders {
+		ids = request.appendIDs(ids)
 	}
 	return ids
 }
 
-func (q *Queue) lane(resource string) *lane {
-	for _, l := range q.lanes {
-		if l.resource == resource {
-			return l
+func (q *Queue) resource(name string) *resourceQueue {
+	for _, r := range q.resources {
+		if r.name == name {
+			return r
 		}
 	}
 	return nil
 }
+
+// fixed reports whether the user has set the resource's capacity.
+func (q *Queue) fixed(resource string) bool { return q.limits.Capacity[resource] > 0 }
 
 func (q *Queue) moment(at time.Time) moment {
 	q.events++
 	return moment{at, q.events}
 }
 
-func (p *party) appendIDs(ids []string) []string {
-	for _, j := range p.jobs {
+func (s *slotRequest) holds() bool { return s.admitted.event != 0 }
+
+func (s *slotRequest) appendIDs(ids []string) []string {
+	for _, j := range s.jobs {
 		ids = append(ids, j.ID)
 	}
 	return ids
 }
 
-// sized reports whether every job of the party has a learned size.
-func (p *party) sized() bool {
-	return !slices.ContainsFunc(p.jobs, func(j *job) bool { return j.Size <= 0 })
+// sized reports whether every job of the request has a learned size.
+func (s *slotRequest) sized() bool {
+	return !slices.ContainsFunc(s.jobs, func(j *job) bool { return j.Size <= 0 })
+}
+
+func (s *slotRequest) suspended() bool {
+	return !slices.ContainsFunc(s.jobs, func(j *job) bool { return !j.suspended })
 }
 
 func without[T comparable](list []T, item T) []T {

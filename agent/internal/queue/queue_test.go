@@ -20,11 +20,12 @@ type scene struct {
 	t       *testing.T
 	clock   time.Time
 	reading Machine
+	cpu     map[string]time.Duration
 }
 
 func newScene(t *testing.T, pool int64, cores, capacity int) *scene {
 	limits := Limits{Pool: pool, Cores: cores, Capacity: map[string]int{"build": capacity}}
-	return &scene{Queue: New(limits), t: t, clock: epoch}
+	return &scene{Queue: New(limits), t: t, clock: epoch, cpu: map[string]time.Duration{}}
 }
 
 func (s *scene) add(t Ticket, ids string) {
@@ -55,6 +56,17 @@ func (s *scene) waits(id, want string) {
 		}
 	}
 	s.t.Fatalf("%s should wait with %q; waiting: %v", id, want, s.Waiters(s.jobs[id].Resource))
+}
+
+// works lets the holders use so many cores each, for some seconds.
+func (s *scene) works(seconds int, cores map[string]float64) {
+	for range seconds {
+		s.clock = s.clock.Add(time.Second)
+		for id, n := range cores {
+			s.cpu[id] += time.Duration(n * float64(time.Second))
+			s.ObserveCPU(id, s.cpu[id], s.clock)
+		}
+	}
 }
 
 // drains checks the order in which jobs follow a holder at capacity 1.
@@ -259,24 +271,56 @@ func TestRecoveredHoldersKeepTheirSlots(t *testing.T) {
 	s.starts("waiter")
 }
 
-func TestLearn(t *testing.T) {
-	for name, c := range map[string]struct {
-		previous, peak int64
-		killed         bool
-		want           int64
-	}{
-		"first run has headroom":  {0, 1000 * mib, false, 1100 * mib},
-		"rises at once":           {100 * mib, 1000 * mib, false, 1100 * mib},
-		"falls slowly":            {1500 * mib, 1000 * mib, false, 1400 * mib},
-		"unmeasured":              {gib, 0, false, gib},
-		"unmeasured and killed":   {0, 0, true, 0},
-		"tiny":                    {0, 1, false, smallestSize},
-		"killed":                  {gib, gib, true, 2 * gib},
-		"killed below its size":   {4 * gib, gib, true, 5*gib + 1},
-		"killed too often to add": {1 << 62, 1 << 62, true, largestSize},
-	} {
-		if got := Learn(c.previous, c.peak, c.killed); got != c.want {
-			t.Errorf("%s: got %d, want %d", name, got, c.want)
+func TestAPersonGoesFirstAndPastAPause(t *testing.T) {
+	s := newScene(t, 8*gib, 4, 1)
+	s.Pause("paused until 14:00")
+	s.add(Ticket{}, "a b c")
+	s.add(Ticket{Urgent: true}, "commit")
+	s.starts("")
+	s.waits("commit", "paused until 14:00")
+	s.add(Ticket{First: true}, "mine also-mine")
+	s.starts("mine")
+	s.Resume()
+	if !s.MoveToFront("b") || !s.MoveToFront("c") || s.MoveToFront("mine") {
+		t.Error("only a waiter can be moved")
+	}
+	s.drains("mine", "also-mine c b commit a")
+}
+
+func TestASuspendedWaiterIsPassedOverAndKeepsItsPlace(t *testing.T) {
+	s := newScene(t, 10*gib, 8, 2)
+	s.add(Ticket{Size: 5 * gib}, "holder")
+	s.add(Ticket{Size: 9 * gib}, "large")
+	s.starts("holder")
+	s.clock = s.clock.Add(patience)
+	s.add(Ticket{Size: 2 * gib}, "a b")
+	s.starts("")
+	s.Suspend("large", true)
+	s.starts("a")
+	s.waits("large", "it is suspended")
+	s.Suspend("large", false)
+	s.Remove("holder")
+	s.Remove("a")
+	s.starts("large")
+}
+
+func TestAPausedWaitersMemoryCountsOnce(t *testing.T) {
+	s := newScene(t, 4*gib, 8, 0)
+	s.add(Ticket{Size: 2 * gib}, "holder")
+	s.starts("holder")
+	s.add(Ticket{Size: gib + gib/2}, "fresh")
+	s.add(Ticket{Size: 2 * gib, Using: gib}, "paused")
+	s.starts("paused")
+}
+
+func TestWaitersAreToldWhenTheyStart(t *testing.T) {
+	s := newScene(t, 8*gib, 4, 1)
+	s.add(Ticket{Duration: time.Minute}, "holder a")
+	s.add(Ticket{}, "b c")
+	s.starts("holder")
+	for i, want := range []time.Time{s.clock.Add(time.Minute), s.clock.Add(2 * time.Minute), {}} {
+		if got := s.Waiters("build")[i]; !got.Start.Equal(want) {
+			t.Errorf("got %+v, want the start %v", got, want)
 		}
 	}
 }

@@ -1,49 +1,39 @@
 package queue
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// slotShare is the memory that a command of unknown size is assumed to need.
 	slotShare = 4 << 30
 	// guessHalfLife is how long a job must stop growing for its guess to halve.
 	guessHalfLife = 10 * time.Second
-	// An estimate stays in this range, however quickly or often a command dies.
-	smallestSize = 16 << 20
-	largestSize  = 1 << 44
 )
 
-// Learn returns a command's next estimate after a run. It rises at once and
-// falls slowly, because one cached run says little about the next cold one. A
-// run that ended before it was measured teaches nothing.
-func Learn(previous, peakAnon int64, killedForMemory bool) int64 {
-	previous, peakAnon = min(previous, largestSize), min(peakAnon, largestSize)
-	next := peakAnon + peakAnon/10
-	switch {
-	case killedForMemory && max(previous, peakAnon) > 0:
-		next = max(2*peakAnon, previous+previous/4+1)
-	case peakAnon <= 0:
-		return previous
-	case next < previous:
-		next = previous - (previous-next)/4
-	}
-	return min(max(next, smallestSize), largestSize)
-}
-
-// usage is what a holder has been seen to use.
-type usage struct {
+// memoryUse is what a holder has been seen to use.
+type memoryUse struct {
 	anon, peak int64
 	level      int64     // the peak when it last grew noticeably
 	grew, seen time.Time // when that was; the latest sample
 }
 
-func (u *usage) observe(anon int64, now time.Time) {
+// Observe records a holder's anonymous memory.
+func (q *Queue) Observe(id string, anon int64, now time.Time) {
+	j := q.jobs[id]
+	if j == nil || !j.request.holds() {
+		return
+	}
+	u := &j.memory
 	u.anon, u.peak, u.seen = anon, max(u.peak, anon), now
 	if u.grew.IsZero() || u.peak > u.level+u.level/10 {
 		u.level, u.grew = u.peak, now
 	}
 }
 
-// A claim is memory that a job counts for.
+// A claim is memory that a job counts for. One that is known to need 3 GiB and
+// uses 1 has firm 3 and growth 2. One of unknown size that uses 1 has firm 1 and guessed 3.
 type claim struct {
 	firm    int64 // measured or learned: it counts against every resource
 	guessed int64 // assumed beyond that: it counts only within its own resource
@@ -56,9 +46,12 @@ func (c *claim) add(o claim) {
 	c.growth += o.growth
 }
 
-func (j *job) claim(guess, pool int64) claim {
-	u := &j.usage
-	if j.Size > 0 {
+func (j *job) claim(guess, pool int64, idle bool) claim {
+	u := &j.memory
+	switch {
+	case idle:
+		return claim{firm: u.anon}
+	case j.Size > 0:
 		firm := max(atMost(atMost(j.Size, j.Limit), pool), u.anon)
 		return claim{firm: firm, growth: firm - u.anon}
 	}
@@ -70,13 +63,21 @@ func (j *job) claim(guess, pool int64) claim {
 	return claim{firm: u.anon, guessed: guess - u.anon}
 }
 
-// claim sums a party's jobs. They share one slot, so they share one guess.
-func (p *party) claim(guess, pool int64) claim {
+// claim sums a request's jobs. They share one slot, so they share one guess.
+func (s *slotRequest) claim(guess, pool int64, idle bool) claim {
 	var sum claim
-	for _, j := range p.jobs {
-		c := j.claim(guess, pool)
+	for _, j := range s.jobs {
+		c := j.claim(guess, pool, idle)
 		sum.add(claim{firm: c.firm, growth: c.growth})
 		sum.guessed = max(sum.guessed, c.guessed)
+	}
+	return sum
+}
+
+// using is the memory that a waiter has already.
+func (s *slotRequest) using() (sum int64) {
+	for _, j := range s.jobs {
+		sum += j.Using
 	}
 	return sum
 }
@@ -88,39 +89,36 @@ func (q *Queue) Expected(id string) int64 {
 	if j == nil {
 		return 0
 	}
-	c := j.claim(q.slots(j.Resource).guess, q.limits.Pool)
+	c := j.claim(q.slots(j.Resource).guess, q.limits.Pool, q.idle(j.request))
 	return c.firm + c.guessed
 }
 
-// Capacity is the number of slots that a resource has now. Unless configured,
-// it is one for each 4 GiB of pool, and the number of cores while a command of
-// known size waits or runs.
+// Capacity is the number of slots to show for a resource. Unless configured, it
+// is one for each 4 GiB of pool, and the number of cores while a command of known
+// size waits or runs. Idle jobs and those that use little CPU raise it further.
 func (q *Queue) Capacity(resource string) int {
-	s := q.slots(resource)
-	if l := q.lane(resource); l != nil && s.total != s.unsized {
-		for _, parties := range [][]*party{l.holders, l.order()} {
-			for _, p := range parties {
-				if p.sized() {
-					return s.total
-				}
-			}
-		}
+	s, r := q.slots(resource), q.resource(resource)
+	if r == nil || s.fixed {
+		return s.unsized
 	}
-	return s.unsized
+	if slices.ContainsFunc(r.holders, (*slotRequest).sized) || slices.ContainsFunc(q.order(r), (*slotRequest).sized) {
+		return max(q.limits.Cores, len(r.holders), 1)
+	}
+	return max(s.unsized, len(r.holders))
 }
 
 type slots struct {
 	total   int
 	unsized int   // how many of them commands of unknown size may take
 	guess   int64 // what such a command is assumed to need
-	chosen  bool  // the number is configured
+	fixed   bool  // the number is configured
 }
 
 // toStart is the room that a waiter needs. Whole guesses would fill the pool
 // exactly, and the smallest neighbour would then cost a slot. Whoever
 // configured a capacity knows the jobs better than the guess does.
 func (s slots) toStart(c claim) int64 {
-	if s.chosen {
+	if s.fixed {
 		return c.firm + c.guessed/2
 	}
 	return c.firm + c.guessed - c.guessed/8
@@ -128,9 +126,9 @@ func (s slots) toStart(c claim) int64 {
 
 func (q *Queue) slots(resource string) slots {
 	pool, cores := q.limits.Pool, max(q.limits.Cores, 1)
-	s := slots{total: cores, unsized: min(max(int(pool/slotShare), 1), cores)}
+	s := slots{total: cores * maxJobsPerCore, unsized: min(max(int(pool/slotShare), 1), cores)}
 	if n := q.limits.Capacity[resource]; n > 0 {
-		s = slots{total: n, unsized: n, chosen: true}
+		s = slots{total: n, unsized: n, fixed: true}
 	}
 	s.guess = min(slotShare, pool/int64(s.unsized))
 	return s
