@@ -49,7 +49,7 @@ func (r *result) listOtherDenials(repos classifier.Repositories, request classif
 	if redact.StandsAlone(request.Command, first.Argv) {
 		return
 	}
-	commands, whole := classifier.GitCommands(r.settings.Policy(), repos, request)
+	commands, whole := classifier.GitCommands(r.settings.Policy(), allPartial{repos}, request)
 	r.othersCut = !whole
 	for _, c := range commands {
 		listed := slices.Equal(c.Argv, first.Argv) || slices.ContainsFunc(r.others, func(other verdict.Command) bool { return slices.Equal(c.Argv, other.Argv) })
@@ -61,6 +61,15 @@ func (r *result) listOtherDenials(repos classifier.Repositories, request classif
 			return
 		}
 	}
+}
+
+// allPartial takes every repository for a partial clone, because the text may not end up where it seems to.
+type allPartial struct{ classifier.Repositories }
+
+func (r allPartial) Find(at classifier.Location) (classifier.Repository, error) {
+	found, err := r.Repositories.Find(at)
+	found.Filter, found.Exempt = max(found.Filter, classifier.Blobless), false
+	return found, err
 }
 
 func (r *result) record(c harness.Call, record protocol.Record) {

@@ -58,6 +58,9 @@ func (r *Recorder) sourceOf(d *openDenial, exec *seenExec) verdict.Source {
 		if latest != nil && latest.state == denied && latest.denial != d && latest.began.After(d.began) && latest.denial.Names(*exec.record) {
 			return verdict.LaterDenial
 		}
+		if latest != nil && latest.state == denied && latest.denial != d && latest.returned {
+			source = verdict.UnknownSource // the harness ran another denied call, which may have a script in it
+		}
 		for _, c := range log.calls {
 			// Where no ends are reported, only the latest call counts as under way.
 			if c.state == denied || !c.isOpenAt(at) || c != latest && (c.state == unheard || !log.reportsEnds) || !c.mayStart(exec) {
