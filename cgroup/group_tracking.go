@@ -108,15 +108,20 @@ func (t *groupTree) trackNew() (rows []proc.Status) {
 	for p := range t.known {
 		if t.spares(p) {
 			t.release(p)
+			t.settings.restore(p)
 		}
 	}
 	rows, t.tracked = t.machine.table.Since(t.tracked)
 	for _, s := range rows {
+		p := Process(s.Process)
 		switch t.judge(s, t.machine.table.Get) {
 		case member:
-			t.claim(Process(s.Process))
+			t.claim(p)
 		case released:
-			t.released[Process(s.Process)] = true
+			if !t.released[p] && t.spares(p) {
+				t.settings.restore(p) // it inherited them
+			}
+			t.released[p] = true
 		case outsider:
 		}
 	}

@@ -6,7 +6,8 @@ type Memory struct {
 	// Available can be had without swapping. Page cache counts as available.
 	Available int64
 	// Pressure is the percentage of the last ten seconds in which some task
-	// stalled on memory. It is 0 where the kernel does not tell.
+	// stalled on memory. macOS tells only a level, which is shown as 0, 20 or 60.
+	// It is 0 where the kernel does not tell.
 	Pressure float64
 }
 

@@ -13,7 +13,7 @@ func readMachineMemory() (Memory, error) {
 	// Each system has one of these names.
 	for _, name := range []string{"hw.memsize", "hw.physmem64", "hw.physmem"} {
 		if total, err := unix.SysctlUint64(name); err == nil {
-			return Memory{Total: int64(total), Available: available(int64(total))}, nil
+			return Memory{Total: int64(total), Available: available(int64(total)), Pressure: pressure()}, nil
 		}
 	}
 	return Memory{}, errors.New("no sysctl tells the size of memory")
@@ -23,14 +23,40 @@ func readMachineMemory() (Memory, error) {
 // memory counts as available and the pool alone bounds admission.
 func available(total int64) int64 {
 	if percent, err := unix.SysctlUint32("kern.memorystatus_level"); err == nil {
+		// That level counts the pages of running programs as available.
+		if pages, ok := sumSysctls("vm.page_free_count", "vm.page_pageable_external_count", "vm.page_purgeable_count"); ok {
+			return min(total, pages*int64(os.Getpagesize()))
+		}
 		return total / 100 * int64(percent)
 	}
-	free, freeErr := unix.SysctlUint32("vm.stats.vm.v_free_count")
-	inactive, inactiveErr := unix.SysctlUint32("vm.stats.vm.v_inactive_count")
-	if freeErr != nil || inactiveErr != nil {
+	pages, ok := sumSysctls("vm.stats.vm.v_free_count", "vm.stats.vm.v_inactive_count")
+	if !ok {
 		return total
 	}
 	// ZFS keeps its cache in wired memory, and gives it up on demand.
 	cache, _ := unix.SysctlUint64("kstat.zfs.misc.arcstats.size")
-	return (int64(free)+int64(inactive))*int64(os.Getpagesize()) + int64(cache)
+	return pages*int64(os.Getpagesize()) + int64(cache)
+}
+
+func sumSysctls(names ...string) (sum int64, ok bool) {
+	for _, name := range names {
+		n, err := unix.SysctlUint32(name)
+		if err != nil {
+			return 0, false
+		}
+		sum += int64(n)
+	}
+	return sum, true
+}
+
+// pressure turns the levels of macOS into the stall percentages at which Linux feels the same.
+func pressure() float64 {
+	const warning, critical = 2, 4
+	switch level, _ := unix.SysctlUint32("kern.memorystatus_vm_pressure_level"); level {
+	case warning:
+		return 20
+	case critical:
+		return 60
+	}
+	return 0
 }

@@ -38,7 +38,7 @@ const (
 
 // Usage is what a tree has consumed.
 type Usage struct {
-	Anon int64 // anonymous memory now, in bytes
+	Anon int64 // anonymous and shared memory now, in bytes
 	Peak int64 // the most memory at one time; where the kernel counts it, page cache is included
 	CPU  time.Duration
 	OOM  OOM

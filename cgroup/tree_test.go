@@ -26,6 +26,13 @@ var promises = []struct {
 	{"a server is handed back with its children", handBack},
 	{"a running tree is adopted without its neighbours", adopt},
 	{"another host recovers the tree", recoverTree},
+	{"a job that is moved late is counted in full", lateJobIsCounted},
+	{"spared processes stay outside", sparedStayOutside},
+	{"an orphan is added and handed back", orphanIsAdded},
+	{"a job beside another takes its processes", jobBesideAnother},
+	{"a frozen job is thawed by another host or by SIGTERM", freezeAndThaw},
+	{"kill ends a frozen job", killEndsFrozen},
+	{"the process limit is reported", processLimitIsReported},
 }
 
 func keepsPromises(t *testing.T, open func(t *testing.T, name string) *Host) {

@@ -35,37 +35,36 @@ func DialMailbox(mailbox string) (*protocol.Conn, error) {
 }
 
 // post offers a connection and waits for the daemon to take it.
-func post(hidden, visible string) (protocol.FIFOs, error) {
-	var none protocol.FIFOs
+func post(hidden, visible string) (protocol.Transport, error) {
 	lock, err := os.Create(filepath.Join(hidden, protocol.MailboxLock))
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	defer lock.Close()
 	if err := syscall.FcntlFlock(lock.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}); err != nil {
-		return none, err
+		return nil, err
 	}
 
 	// Until the daemon has both FIFOs open we hold their far ends, so that neither side sees an early end of file.
 	in, inFar, err := makeFIFO(filepath.Join(hidden, protocol.MailboxReplies))
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	defer inFar.Close()
 	outFar, out, err := makeFIFO(filepath.Join(hidden, protocol.MailboxRequests))
 	if err != nil {
 		in.Close()
-		return none, err
+		return nil, err
 	}
 	defer outFar.Close()
 
-	fifos := protocol.FIFOs{In: in, Out: out}
+	fifos := protocol.FIFOs{In: in, Out: out}.Transport()
 	if err = os.Rename(hidden, visible); err == nil {
-		err = awaitGreeting(in)
+		err = awaitGreeting(fifos)
 	}
 	if err != nil {
 		fifos.Close()
-		return none, err
+		return nil, err
 	}
 	return fifos, nil
 }
@@ -84,7 +83,7 @@ func makeFIFO(path string) (reader, writer *os.File, err error) {
 	return reader, writer, nil
 }
 
-func awaitGreeting(replies *os.File) error {
+func awaitGreeting(replies protocol.Transport) error {
 	if err := replies.SetReadDeadline(time.Now().Add(mailboxPatience)); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ const (
 // MailboxGreeting is the daemon's first byte, sent once it holds both FIFOs open.
 const MailboxGreeting = '\n'
 
-// FIFOs is the Transport of a mailbox.
+// FIFOs are the two directions of a mailbox connection, opened non-blocking.
 type FIFOs struct {
 	In, Out *os.File
 }

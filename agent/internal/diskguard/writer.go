@@ -11,6 +11,7 @@ import (
 const (
 	// A job that writes small files has one open only part of the time, so it
 	// gets several looks, for as long as lookBudget allows.
+	minLooks   = 3
 	maxLooks   = 16
 	lookBudget = 10 * time.Millisecond
 	// maxFiles bounds the files that are remembered of one job.
@@ -56,11 +57,11 @@ func (g *Guard) observe(jobs []Job, suspect []*volume) {
 		calls := w.writes.Calls
 		w.count(withChildren(members))
 		start := time.Now()
-		for range maxLooks {
+		for look := 1; look <= maxLooks; look++ {
 			for _, p := range withChildren(members) {
 				w.note(p.WritableFiles(&g.mounts), newSince)
 			}
-			if !job.Busy && w.writes.Calls == calls || time.Since(start) > lookBudget {
+			if !job.Busy && w.writes.Calls == calls || look >= minLooks && time.Since(start) > lookBudget {
 				break
 			}
 			time.Sleep(lookBudget / maxLooks / 4) // on one CPU, the job moves on only if we sleep

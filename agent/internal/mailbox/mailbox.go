@@ -118,7 +118,7 @@ func (b *Box) take(name string, accept Accept) {
 	}
 	_ = unix.Unlinkat(int(b.dir.Fd()), name, unix.AT_REMOVEDIR)
 	if err == nil {
-		accept(protocol.NewConn(fifos), client)
+		accept(protocol.NewConn(fifos.Transport()), client)
 	}
 }
 
