@@ -23,6 +23,7 @@ type conversation struct {
 	*project
 	model  *model
 	exited chan struct{}
+	pid    int
 }
 
 // converse starts the harness and waits for its first request.
@@ -47,6 +48,7 @@ func (p *project) converse() *conversation {
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.Dir, slices.Concat(p.Vars, env, []string{"SHELL=/bin/bash"}), log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	testutil.Must(p.T, p.isolation.do(cmd.Start))
+	c.pid = cmd.Process.Pid
 	go func() {
 		// Not reaped yet, so that its group's id stays ours.
 		for errors.Is(unix.Waitid(unix.P_PID, cmd.Process.Pid, nil, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
@@ -104,6 +106,12 @@ func (c *conversation) shell(command string) string {
 	c.T.Helper()
 	c.play(c.run(command))
 	return c.hear()
+}
+
+// kill ends the harness with its process group, which holds no command, and gives it no chance to clean up.
+func (c *conversation) kill() {
+	testutil.Must(c.T, syscall.Kill(-c.pid, syscall.SIGKILL))
+	<-c.exited
 }
 
 // end ends turns until the harness exits, and returns all that it said meanwhile.

@@ -23,6 +23,13 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// needAll skips a test that CI does without.
+func needAll(t *testing.T) {
+	if *harnesses != "all" {
+		t.Skip("needs HARNESSES=all")
+	}
+}
+
 func installed(t testing.TB, pattern string) string {
 	t.Helper()
 	found, err := filepath.Glob(filepath.Join(*programs, "*", "node_modules", pattern))
@@ -47,14 +54,18 @@ type harness struct {
 	// run calls the shell tool and waits. leave returns while the command goes on.
 	run, leave func(command string) move
 
+	// addServer configures an MCP server.
+	addServer func(p *project, script string)
+
 	// forbidden is what it says of a command under a deny rule. It is set where tollrun reads those.
 	forbidden string
 	noStop    bool // nothing can keep its turn going
 }
 
 const (
-	dummyKey     = "not-a-key"
-	codexProgram = "@openai/codex-linux-*/vendor/*/bin/codex"
+	dummyKey      = "not-a-key"
+	claudeProgram = "@anthropic-ai/claude-code-linux-*/claude"
+	codexProgram  = "@openai/codex-linux-*/vendor/*/bin/codex"
 )
 
 var claudeCode = harness{
@@ -63,7 +74,8 @@ var claudeCode = harness{
 	configure: func(p *project) {
 		p.writeHome(".claude/settings.json", toJSON(doc{
 			"permissions": doc{
-				"allow": []string{"Bash(make test:*)", "Bash(make test-allowed)", "Bash(make test-excluded)", "Bash(make test-slow)",
+				"allow": []string{"Bash(make test:*)", "Bash(make test-allowed)", "Bash(make test-excluded)", "Bash(make test-slow)", "Bash(make test-turn)",
+					"Bash(make test-slow 2>&1)", "Bash(./crunch)", "Bash(./dev-server)",
 					"Bash(./probe/git:*)", "Bash(./queued-by-hand)",
 					"Bash(" + p.Tollrun + " admission status)", "Bash(" + p.Tollrun + " job wait:*)"},
 				"deny": []string{"Bash(make test-forbidden:*)"},
@@ -72,8 +84,11 @@ var claudeCode = harness{
 		}))
 	},
 	launch: func(p *project, url string) (argv, env []string) {
-		return []string{p.program("@anthropic-ai/claude-code-linux-*/claude"), "-p", "go", "--permission-mode", "default"},
+		return []string{p.program(claudeProgram), "-p", "go", "--permission-mode", "default"},
 			[]string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=" + dummyKey, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"}
+	},
+	addServer: func(p *project, script string) {
+		p.writeHome(".claude.json", toJSON(doc{"mcpServers": doc{"notes": doc{"command": "node", "args": []string{script}}}}))
 	},
 	run:   func(command string) move { return move{"Bash", doc{"command": command}} },
 	leave: func(command string) move { return move{"Bash", doc{"command": command, "run_in_background": true}} },
@@ -97,6 +112,9 @@ prefix_rule(pattern=["make", "test-allowed"], decision="allow")
 		// Only its TUI can record trust in a hook.
 		return []string{p.program(codexProgram), "exec", "--dangerously-bypass-hook-trust", "-s", sandbox,
 			"-m", "mock", "-c", "model_provider=mock", "-c", provider, "go"}, []string{"MOCK_KEY=" + dummyKey}
+	},
+	addServer: func(p *project, script string) {
+		p.writeHome(".codex/config.toml", p.readHome(".codex/config.toml")+fmt.Sprintf("[mcp_servers.notes]\ncommand = \"node\"\nargs = [%q]\n", script))
 	},
 	run:   func(command string) move { return move{"exec_command", doc{"cmd": command, "yield_time_ms": 30_000}} },
 	leave: func(command string) move { return move{"exec_command", doc{"cmd": command, "yield_time_ms": 250}} },

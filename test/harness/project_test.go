@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,11 +16,15 @@ import (
 
 // Each target shows how it was run, and leaves a file with its name.
 const makefile = `test test-allowed test-excluded test-forbidden test-unlisted:
-	@touch ran-$@; sed 's/^/cgroup /' /proc/self/cgroup
+	@touch ran-$@; sleep 0.3; sed 's/^/cgroup /' /proc/self/cgroup
 	@touch $(HOME)/outside 2>/dev/null && echo 'home is writable' || echo 'home is read-only'
 test-slow:
 	@until test -e release; do sleep 0.1; done
+test-turn:
+	@echo began >>turns; sleep 0.5; echo ended >>turns
 `
+
+const oneSlot = "[admission.resources.build]\ncapacity = 1\n"
 
 // probe stands in for git, and leaves a marker the moment it is entered.
 const probe = `#!/bin/sh
@@ -43,12 +48,7 @@ func newProject(t *testing.T, h harness, sandboxed bool) *project {
 	p.must(p.Command("cp", "-r", filepath.Dir(p.Tollrun), bin))
 	p.Tollrun, p.Vars[0] = filepath.Join(bin, "tollrun"), "PATH="+os.Getenv("PATH")
 
-	// The rewrite is opt-in for all but two harnesses.
-	config := "[admission.resources.build]\ncapacity = 1\n"
-	if h.forbidden == "" {
-		config += "[admission.guard]\nadapters = [\"" + h.adapter + "\"]\n"
-	}
-	p.Config(config)
+	p.Config(oneSlot)
 	p.Write("Makefile", makefile)
 	p.Write("probe/git", probe)
 	p.must(p.Command("git", "init", "--quiet"))
@@ -73,10 +73,40 @@ func (p *project) writeHome(name, text string) {
 	testutil.Must(p.T, os.WriteFile(path, []byte(text), 0o644))
 }
 
+func (p *project) readHome(name string) string {
+	p.T.Helper()
+	text, err := os.ReadFile(filepath.Join(p.UserHome, name))
+	testutil.Must(p.T, err)
+	return string(text)
+}
+
+// isolated runs a command to its end where the harnesses run.
+func (p *project) isolated(argv ...string) {
+	p.T.Helper()
+	var out []byte
+	if err := p.isolation.do(func() (err error) {
+		out, err = p.Command(argv[0], argv[1:]...).CombinedOutput()
+		return err
+	}); err != nil {
+		p.T.Fatalf("%v: %v\n%s", argv, err, out)
+	}
+}
+
+// take removes a file that commands have written, and returns its text.
+func (p *project) take(name string) string {
+	text, _ := os.ReadFile(filepath.Join(p.Dir, name)) // none if nothing ran
+	p.took(name)
+	return string(text)
+}
+
+func (p *project) admitted() []protocol.Job {
+	return slices.DeleteFunc(p.Jobs(), func(j protocol.Job) bool { return j.Kind != protocol.Admitted })
+}
+
 // took removes a file that a command may have left, and reports whether it was there.
 func (p *project) took(name string) bool { return os.Remove(filepath.Join(p.Dir, name)) == nil }
 
-// hold takes the only slot, as another daemon's check would.
+// hold takes the only slot, as another coding agent's check would.
 func (p *project) hold() (holder protocol.Job, release func()) {
 	p.T.Helper()
 	cmd := p.Command(p.Tollrun, "admission", "run", "--resource", "build", "--label", "peer", "--", "cat")

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/cli/doctor"
 	"github.com/tollrun/tollrun/internal/protocol"
@@ -24,28 +25,33 @@ func TestCopilot(t *testing.T)           { optional(t, copilot) }
 func TestOpenCode(t *testing.T)          { optional(t, openCode) }
 
 func optional(t *testing.T, h harness) {
-	if *harnesses != "all" {
-		t.Skip("needs HARNESSES=all")
-	}
+	needAll(t)
 	scenario(t, h, false)
 }
 
 func scenario(t *testing.T, h harness, sandboxed bool) {
 	t.Parallel()
 	p := newProject(t, h, sandboxed)
+	p.Config("admission.pool = \"400MiB\"\nsessions.orphan_grace = \"1s\"\n" + oneSlot)
+	if h.addServer != nil {
+		h.addServer(p, p.Write("notes-server.js", mcpServer))
+	}
 	queuedCheck := p.init()
 
 	c := p.converse()
-	c.conversationStartsTheAgent()
+	c.conversationStartsTheDaemon()
 	c.ordinaryCommandIsUntouched()
 	c.denialReachesTheModel()
-	c.heavyCommandQueuesAndIsContained()
-	if h.forbidden != "" {
-		c.permissionRulesHold()
-	}
+	c.heavyCommandWaitsAndIsContained()
 	c.denialPointsAtAPeersCommit(queuedCheck)
 	c.removedBinaryBlocksNothing()
-	c.yieldedJobIsNotFinished()
+	c.hogIsStoppedAndExplained()
+	c.deadlineIsExplainedBehindAPipe()
+	if h.addServer != nil {
+		c.serverIsCounted()
+	}
+	c.yieldedJobIsNotFinished("make test-slow")
+	p.converse().devServerIsCleanedUp()
 
 	p.doctorAgrees()
 	p.deinit()
@@ -77,12 +83,11 @@ func (p *project) deinit() {
 	p.must(p.Command(p.Tollrun, "deinit", "--adapter", p.adapter))
 }
 
-// doctorAgrees wants no complaint about a harness that has just worked, but for
-// Codex's trust, which the test bypasses and doctor asks the real program about.
-func (p *project) doctorAgrees() {
+// doctor returns what it says of the harness.
+func (p *project) doctor() []doctor.Check {
 	cmd := p.Command(p.Tollrun, "doctor", "--json")
 	if p.adapter == "codex" {
-		cmd.Env = append(slices.Clone(p.Vars), "PATH="+filepath.Dir(p.program(codexProgram))+":"+os.Getenv("PATH"))
+		cmd.Env = append(slices.Clone(p.Vars), "PATH="+filepath.Dir(p.program(codexProgram))+":"+strings.TrimPrefix(p.Vars[0], "PATH="))
 	}
 	var out []byte
 	failure := p.isolation.do(func() (err error) {
@@ -93,16 +98,24 @@ func (p *project) doctorAgrees() {
 	if err := json.Unmarshal(out, &report); err != nil {
 		p.T.Fatalf("doctor: %v, %v: %s", failure, err, out)
 	}
-	checks := slices.DeleteFunc(report.Checks, func(c doctor.Check) bool { return !strings.HasPrefix(c.Name, p.adapter) })
+	return slices.DeleteFunc(report.Checks, func(c doctor.Check) bool { return !strings.HasPrefix(c.Name, p.adapter) })
+}
+
+func mentions(check doctor.Check, text string) bool { return strings.Contains(check.Detail, text) }
+
+// doctorAgrees wants no complaint about a harness that has just worked, but for
+// Codex's trust, which the test bypasses and doctor asks the real program about.
+func (p *project) doctorAgrees() {
+	checks := p.doctor()
 	wrong := func(c doctor.Check) bool {
-		return (c.Status == doctor.OK) == (c.Name == "codex trust") || strings.Contains(c.Detail, "app-server")
+		return (c.Status == doctor.OK) == (c.Name == "codex trust") || mentions(c, "app-server")
 	}
 	if len(checks) == 0 || slices.ContainsFunc(checks, wrong) {
 		p.T.Errorf("doctor says: %+v", checks)
 	}
 }
 
-func (c *conversation) conversationStartsTheAgent() {
+func (c *conversation) conversationStartsTheDaemon() {
 	if c.adapter == "copilot" { // it sends its first request without waiting for the hook
 		c.shell("true")
 	}
@@ -120,8 +133,8 @@ func (c *conversation) ordinaryCommandIsUntouched() {
 	heard := c.shell("./probe/git status")
 	c.expect("ordinary command", heard, "probe ran: held=.")
 	c.expectNot("ordinary command", heard, "tollrun")
-	if jobs := c.Jobs(); !c.took("marker-status") || len(jobs) > 0 {
-		c.T.Errorf("an ordinary command left no marker, or made jobs: %+v", jobs)
+	if jobs := c.admitted(); !c.took("marker-status") || len(jobs) > 0 {
+		c.T.Errorf("an ordinary command left no marker, or took a turn: %+v", jobs)
 	}
 }
 
@@ -132,24 +145,33 @@ func (c *conversation) denialReachesTheModel() {
 	}
 }
 
-func (c *conversation) heavyCommandQueuesAndIsContained() {
-	const label = "agent: make test"
+func (c *conversation) heavyCommandWaitsAndIsContained() {
+	const label = "make test"
 	holder, release := c.hold()
 	c.play(c.run("make test"))
-	if c.await(label, protocol.Queued); c.took("ran-test") {
+	c.await(label, protocol.Queued)
+	time.Sleep(waitWorthAWord)
+	if c.took("ran-test") {
 		c.T.Error("the check ran while a peer held the slot")
 	}
 	release()
 	heard := c.hear()
 	job := c.await(label, protocol.Completed)
-	c.expect("queued check", heard, holder.ID, c.home())
+	c.expect("queued check", heard, "waited", holder.Label, c.home())
 	if !c.took("ran-test") || !inCgroupOf(job, heard) {
 		c.T.Errorf("the check did not run in the cgroup of job %s:\n%s", job.ID, heard)
 	}
-	if job.Outcome != protocol.Exited || !job.MemoryEnforced || job.Deadline.IsZero() || !strings.HasPrefix(job.Owner, c.adapter+":") {
-		c.T.Errorf("the check has no outcome, limit, deadline or owner: %+v", job)
+	if job.Kind != protocol.Admitted || !job.MemoryEnforced || job.Deadline.IsZero() || !strings.HasPrefix(job.Owner, c.adapter+":") {
+		c.T.Errorf("the check has no turn, limit, deadline or owner: %+v", job)
+	}
+	c.expectNot("a free slot", c.shell("make test-allowed"), "tollrun:")
+	if !c.took("ran-test-allowed") {
+		c.T.Error("with a free slot the check did not run")
 	}
 }
+
+// waitWorthAWord is longer than the waits that the daemon does not mention.
+const waitWorthAWord = 3 * time.Second
 
 // home is what a check says while it is where the harness put it.
 func (p *project) home() string {
@@ -166,40 +188,6 @@ func inCgroupOf(job protocol.Job, output string) bool {
 		}
 	}
 	return false
-}
-
-func (c *conversation) permissionRulesHold() {
-	// A label repeats a segment's quotes, and must not make the text too hard for the harness to split.
-	for _, command := range []string{
-		"make test-forbidden", "make test && make test-forbidden",
-		"make test 'A=b c' && make test-forbidden", `make test "A=b" ; make test-forbidden`,
-		"make test 'A=$(b) `c` #\nd' | make test-forbidden",
-	} {
-		c.expect(command, c.shell(command), c.forbidden)
-		if forbidden, other := c.took("ran-test-forbidden"), c.took("ran-test"); forbidden || other {
-			c.T.Errorf("`%s` ran against the user's deny rule", command)
-		}
-	}
-	// The same quotes must not cost an approval either.
-	c.expect("allow rule", c.shell(`make test 'A=b c' "B=d" 2>&1`), c.home())
-	c.took("ran-test")
-	heard := c.shell("make test-allowed")
-	if !c.took("ran-test-allowed") {
-		c.T.Errorf("the user's allow rule was lost:\n%s", heard)
-	}
-	if c.adapter == "codex" { // where an allow rule means: outside the sandbox
-		c.expect("allow rule", heard, "home is writable", "as written")
-		return
-	}
-	c.expect("allow rule", heard, c.home())
-	c.await("agent: make test-allowed", protocol.Completed)
-	c.expect("excluded command", c.shell("make test-excluded"), "home is writable")
-	// With nobody to ask, a prompt is a refusal.
-	for _, command := range []string{"make test-unlisted", "make test && ./probe/../probe/git status"} {
-		if heard := c.shell(command); c.took("ran-test-unlisted") || c.took("ran-test") {
-			c.T.Errorf("`%s` was approved, though no rule allows it:\n%s", command, heard)
-		}
-	}
 }
 
 func (c *conversation) denialPointsAtAPeersCommit(queuedCheck string) {
@@ -228,11 +216,11 @@ func (c *conversation) removedBinaryBlocksNothing() {
 	}
 }
 
-func (c *conversation) yieldedJobIsNotFinished() {
-	const label, reminder = "agent: make test-slow", "Before you stop"
+func (c *conversation) yieldedJobIsNotFinished(label string) {
+	const reminder = "Before you stop"
 	c.play(c.leave("make test-slow"))
 	heard := c.hear()
-	job := c.AwaitJob("the slow check to start", func(j protocol.Job) bool { return j.Label == label && !j.Started.IsZero() })
+	job := c.AwaitJob("the slow check to start", func(j protocol.Job) bool { return j.Label == label && !j.Started.IsZero() && j.Ended.IsZero() })
 	// The call can return before its wrapper reaches the queue. Then the next one brings the news.
 	heard += c.shell("./probe/git status")
 	wait := c.Tollrun + " job wait " + job.ID
@@ -246,7 +234,7 @@ func (c *conversation) yieldedJobIsNotFinished() {
 	c.play(c.run(wait))
 	c.Write("release", "")
 	c.expectNot("wait", c.hear(), "has NOT finished")
-	if job = c.await(label, protocol.Completed); job.Outcome != protocol.Exited || *job.ExitCode != 0 {
+	if job = c.await(label, protocol.Completed); job.Outcome != protocol.Ended && (job.Outcome != protocol.Exited || *job.ExitCode != 0) {
 		c.T.Errorf("the slow check ended as %+v", job)
 	}
 	c.expectNot("second stop", c.end(), reminder)

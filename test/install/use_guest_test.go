@@ -84,7 +84,9 @@ func (a *account) callHook(command string) hook.Reading {
 	a.T.Helper()
 	doc, err := settings.ReadJSON(filepath.Join(a.Dir, ".claude", "settings.json"))
 	testutil.Must(a.T, err)
-	cmd := a.command(doc.Scalar("hooks", "PreToolUse", "0", "hooks", "0", "command"))
+	// This test is no harness, so the line must begin no session. It then rewrites.
+	line, _, _ := strings.Cut(doc.Scalar("hooks", "PreToolUse", "0", "hooks", "0", "command"), " --session")
+	cmd := a.command(line)
 	cmd.Stdin = strings.NewReader(string(hook.Payload("claude-code", command, a.Dir)))
 	result := a.Finish(cmd)
 	return hook.ReadReply("claude-code", []byte(result.Stdout), result.Code, command)

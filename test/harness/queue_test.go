@@ -1,0 +1,55 @@
+//go:build harness && linux
+
+package harness
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/testutil"
+)
+
+func TestFiveHarnessesTakeTurnsInOneQueue(t *testing.T) {
+	needAll(t)
+	t.Parallel()
+	shared := newProject(t, claudeCode, false)
+	var conversations []*conversation
+	for _, h := range []harness{claudeCode, codex, gemini, copilot, openCode} {
+		p := *shared
+		p.harness = h
+		h.configure(&p)
+		p.must(p.Command(p.Tollrun, "init", "--user", "--adapter", h.adapter))
+		conversations = append(conversations, p.converse())
+	}
+
+	_, release := shared.hold()
+	var owners []string
+	for _, c := range conversations {
+		c.play(c.run("make test-turn"))
+		job := c.AwaitJob(c.adapter+" to wait", func(j protocol.Job) bool {
+			return j.State == protocol.Queued && strings.HasPrefix(j.Owner, c.adapter+":")
+		})
+		owners = append(owners, job.Owner)
+	}
+	if early := shared.take("turns"); early != "" {
+		t.Errorf("while a peer held the slot: %q", early)
+	}
+	release()
+	for _, c := range conversations {
+		c.hear()
+	}
+	if turns := shared.take("turns"); turns != strings.Repeat("began\nended\n", len(conversations)) {
+		t.Errorf("the checks overlapped, or did not all run:\n%s", turns)
+	}
+	testutil.Eventually(t, "one finished check for each harness", func() bool {
+		var ran []string
+		for _, job := range shared.admitted() {
+			if job.Label == "make test-turn" && job.State == protocol.Completed {
+				ran = append(ran, job.Owner)
+			}
+		}
+		return slices.Equal(ran, owners)
+	})
+}
