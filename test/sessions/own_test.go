@@ -18,7 +18,7 @@ func TestEveryTreeOfAHarnessIsAJob(t *testing.T) {
 	everywhere(t, func(t *testing.T, r rig) {
 		h := r.Harness()
 		h.Hold(30)
-		h.Helper(ballast.Script(20, "echo $$ >server.pid; cat <&3"))
+		h.Helper(ballast.Script(20, "echo $$ >server.pid; sleep 900"))
 		call := h.Start("echo $$ >call.pid; " + ballast.Script(40, "until [ -e done ]; do sleep 0.1; done"))
 		helper, job := r.jobOf(r.process("server")), r.jobOf(r.process("call"))
 		if helper.Kind != protocol.Helper || job.Kind != protocol.Call || job.Owner != h.Owner() || !job.Deadline.IsZero() {

@@ -183,6 +183,9 @@ func (f *Facts) Locate(projectRoot string, checkout protocol.Checkout) {
 }
 
 func boundArgv(argv []string) []string {
+	if len(argv) == 0 {
+		return nil
+	}
 	room := maxCommand
 	for i, word := range argv {
 		if room -= len(word) + 1; room < 0 {

@@ -107,7 +107,8 @@ func (t *tree) reportProgram(row proc.Status, argv []string) {
 	t.post(event)
 	r.spawn(func() {
 		if row.Wait(r.ctx) == nil {
-			t.post(scheduler.ProgramEnded{ID: t.id, Program: row.Process})
+			main := t.record.Run.Main
+			t.post(scheduler.ProgramEnded{ID: t.id, Program: row.Process, Signalled: t.frozen.Load() && (main.AskedToEnd() || !main.Alive())})
 			r.sampler.reschedule()
 		}
 	})

@@ -150,39 +150,48 @@ func (s *Scheduler) endCall(call *session.Call, exit *int) {
 		return
 	}
 	s.closeCall(call)
-	switch j := s.jobs[call.Job]; {
-	case j == nil:
-		// It was too short to be seen, so no later process is its shell.
-		call.NeedsTurn = call.NeedsTurn && (call.Background || exit == nil)
-	case j.Run.Main == (proc.Process{}) && j.admitted:
-		call.NeedsTurn = false
-		s.finishUnseen(j, exit)
-	case j.Run.Main != (proc.Process{}):
-		if exit != nil && !j.Run.Leftover {
-			j.Life.Report(job.Exit{Code: *exit})
-		}
-		j.Life.Reporter = false
-		if j.Life.State != protocol.Reaped && exit == nil {
-			j.Run.Background = j.Run.Background || j.Kind == protocol.Call
-		}
-		j.Life.Yield(s.now, callReturned)
-		if notice := heapNotice(&j.Record); notice != "" {
-			s.tellModel(j, notice)
-		}
-		s.advance(j, false)
+	j := s.jobs[call.Job]
+	if j == nil || j.Run.Main == (proc.Process{}) {
+		// Unless it goes on in the background, it was too short to be seen, and no later process is its shell.
+		call.NeedsTurn = j == nil && call.NeedsTurn && (call.Background || exit == nil)
 	}
+	if j == nil || j.waits() && !j.hasTree {
+		return
+	}
+	j.returned, j.callsExit = true, exit
+	if j.Run.Main == (proc.Process{}) {
+		s.finishUnseen(j)
+		return
+	}
+	j.takeCallsExit()
+	if j.Kind == protocol.Call && exit == nil && !j.Life.MainEnded && j.Life.State != protocol.Reaped {
+		j.Run.Background = true
+	}
+	j.Life.Yield(s.now, callReturned)
+	if notice := heapNotice(&j.Record); notice != "" {
+		s.tellModel(j, notice)
+	}
+	s.advance(j, false)
 }
 
-// finishUnseen completes a check that was over before its shell was found.
-func (s *Scheduler) finishUnseen(j *liveJob, exit *int) {
-	j.Started, j.Life.Unattended = j.granted, ""
-	j.Life.Start(j.granted)
-	if exit != nil {
-		j.Life.Report(job.Exit{Code: *exit})
+// takeCallsExit stops waiting for the hook after the call, once that has run and the job has started.
+func (j *liveJob) takeCallsExit() {
+	if !j.returned || j.Life.State == protocol.Queued {
+		return
+	}
+	if j.callsExit != nil {
+		j.Life.Report(job.Exit{Code: *j.callsExit})
 	}
 	j.Life.Reporter = false
+}
+
+// finishUnseen ends a check that was over before it could be given a tree.
+func (s *Scheduler) finishUnseen(j *liveJob) {
+	j.Started, j.Life.Unattended, j.claimBy, j.reportBy = j.granted, "", time.Time{}, s.now.Add(hookPatience)
+	j.Life.Start(j.granted)
+	j.takeCallsExit()
 	j.Life.Reap(s.now, nil)
-	s.advance(j, true)
+	s.advance(j, false)
 }
 
 // endTurnOf closes the calls that never got their hook afterwards, as when a prompt was refused.

@@ -65,6 +65,7 @@ func (e TreeStarted) apply(s *Scheduler) {
 		s.countWait(j)
 	}
 	j.Life.Start(s.now)
+	j.takeCallsExit()
 	s.advance(j, true)
 	if j.Kind == protocol.Adopted {
 		s.answerCaller(j, protocol.Reply{Job: new(j.View())})
@@ -103,7 +104,7 @@ func (e TreeFailed) apply(s *Scheduler) {
 		s.answerCaller(j, protocol.Reply{Error: &protocol.Error{Code: protocol.CodeFault, Message: e.Reason}})
 		s.forget(j)
 	case j.Life.Unwrapped && j.inQueue:
-		s.finishUnseen(j, nil)
+		s.finishUnseen(j)
 	case j.Life.Unwrapped:
 		s.forget(j)
 	default:

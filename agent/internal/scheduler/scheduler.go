@@ -96,6 +96,8 @@ type liveJob struct {
 	pause        *pause
 	turn         *turn
 	granted      time.Time // when its hook was let go
+	returned     bool      // its call has, with callsExit if the harness told it
+	callsExit    *int
 	killedAlone  bool
 	pausedFor    time.Duration
 	pausedEnough bool // it is not paused in mid-run again

@@ -49,7 +49,7 @@ func (s *Scheduler) NextTick() (next time.Time) {
 
 func (s *Scheduler) nextTickOf(j *liveJob) time.Time {
 	if !j.hasTree {
-		return earliest(j.giveUpAt(), j.claimBy)
+		return earliest(earliest(j.giveUpAt(), j.claimBy), j.reportBy)
 	}
 	return earliest(earliest(j.deadlineAt(), j.reportBy), earliest(j.goneBy, s.cleanAt(j)))
 }

@@ -58,11 +58,15 @@ func (j *liveJob) mayTakeTurn() bool {
 type ProgramEnded struct {
 	ID      string
 	Program proc.Process
+	// Signalled is true if the whole job was asked to end.
+	Signalled bool
 }
 
 func (e ProgramEnded) apply(s *Scheduler) {
 	if j := s.jobs[e.ID]; j != nil && j.turn != nil && j.turn.program == e.Program {
-		if j.pause != nil && j.waits() { // it was over before the freeze, or someone killed it
+		if j.pause != nil && e.Signalled {
+			s.interruptPaused(j)
+		} else if j.pause != nil && j.waits() { // it was over before the freeze, or someone killed it
 			s.endPause(j)
 		}
 		s.endTurn(j)
