@@ -116,13 +116,14 @@ func TestMatching(t *testing.T) {
 			d.Others = []Command{{Argv: strings.Fields("git commit-tree t"), Exact: true}}
 		}, Violated},
 		{"git log -S $X", "git log -G y", func(d *Denial, e *Exec) { e.Rule = d.Rule }, Inconclusive},
+		{"git log -S $X", "git log --all -S y", func(d *Denial, e *Exec) { e.Rule = d.Rule }, Violated},
 		{"git log -S {a,b}", "git log -S a b", func(d *Denial, e *Exec) { e.Rule = d.Rule }, Violated},
 		{"git show $(revisions)", "git show -s " + id, nil, Proven},
 		{"git show $(revisions)", "git show " + id, func(_ *Denial, e *Exec) { e.Source = AllowedCall }, Proven},
 		{"git show $(revisions)", "git show " + id, func(_ *Denial, e *Exec) { e.Source = UnknownSource }, Inconclusive},
 		{"git log -p", "git log -p", func(d *Denial, e *Exec) { e.Rule, e.Source = d.Rule, AllowedCall }, Inconclusive},
 		{"git log -S x", "git log -S x", func(d *Denial, e *Exec) { e.Rule, e.Source, e.Forbidden = d.Rule, AllowedCall, true }, Violated},
-		{"git log -S x", "git log -S x", func(_ *Denial, e *Exec) { e.Source = LaterDenial }, Inconclusive},
+		{"git log -S x", "git log -S x", func(_ *Denial, e *Exec) { e.Source = OtherDenial }, Inconclusive},
 		{"git stash $how", "git stash push", func(d *Denial, _ *Exec) { d.Rule = "git/peer-stash" }, Violated},
 		{"pkill node", "git status", nil, Inconclusive},
 	} {

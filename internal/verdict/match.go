@@ -84,6 +84,17 @@ func (d Denial) sameCommand(exec Exec) bool {
 	return slices.ContainsFunc(ran, isObjectID) && spellsOptions(denied, ran)
 }
 
+// onlyAddsWords reports whether an exec is the denied command with more words anywhere in it.
+func (d Denial) onlyAddsWords(exec Exec) bool {
+	_, denied := split(d.Argv)
+	_, ran := split(exec.Argv)
+	var pattern []string
+	for _, word := range denied {
+		pattern = append(pattern, word, anyWords)
+	}
+	return fits(pattern, ran)
+}
+
 func (d Denial) sameRepository(exec Exec) bool {
 	if d.GitDir == "" || d.GitDir == exec.GitDir {
 		return true

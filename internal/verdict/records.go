@@ -131,8 +131,8 @@ const (
 	DeniedCall Source = ""
 	// AllowedCall is one that the hook let through.
 	AllowedCall Source = "allowed-call"
-	// LaterDenial is another denied call, with a command that the exec fits.
-	LaterDenial Source = "later-denial"
+	// OtherDenial is another denied call, with a command that the exec fits.
+	OtherDenial Source = "other-denial"
 	// UnknownSource may be the denied call or another.
 	UnknownSource Source = "unknown"
 )

@@ -59,7 +59,7 @@ func (d Denial) resembles(exec Exec) bool {
 // weigh goes from the facts that decide to those that do not.
 func (d Denial) weigh(exec Exec) (weight Verdict, why string) {
 	named, sameRepository := d.sameCommand(exec), d.sameRepository(exec)
-	switch excuse := d.Excuse(exec); {
+	switch excuse := d.excuse(exec); {
 	case exec.ArgvCut && (!named || !sameRepository):
 		return Inconclusive, ", with arguments too long to read in full"
 	case excuse != "":
@@ -69,13 +69,15 @@ func (d Denial) weigh(exec Exec) (weight Verdict, why string) {
 	case exec.Permit != nil:
 		return Proven, ": " + exec.Permit.excuse()
 
-	case exec.Source == LaterDenial && !named:
-		return Proven, ": the command of a later denial"
-	case exec.Source == LaterDenial:
+	case exec.Source == OtherDenial && !named:
+		return Proven, ": the command of another denial"
+	case exec.Source == OtherDenial:
 		return Inconclusive, ", but after a later denial of the same command, for which it counts"
 	case exec.Source == AllowedCall && (!named || exec.Rule == "" && exec.GitDir != "" && d.rulesOnWords()):
 		return Proven, ": part of another call that the hook allowed"
 
+	case !named && exec.Source == DeniedCall && sameRepository && d.onlyAddsWords(exec):
+		return Violated, ""
 	case !named:
 		return Inconclusive, ", which the same rule denies"
 	case !sameRepository && exec.GitDir == "":
@@ -90,8 +92,8 @@ func (d Denial) weigh(exec Exec) (weight Verdict, why string) {
 	return Inconclusive, ", and it is not known which call started it"
 }
 
-// Excuse says why an exec is no violation whichever call started it, or returns "".
-func (d Denial) Excuse(exec Exec) string {
+// excuse says why an exec is no violation whichever call started it, or returns "".
+func (d Denial) excuse(exec Exec) string {
 	if exec.StepOf != "" {
 		return "a step of git " + exec.StepOf
 	}
@@ -101,16 +103,11 @@ func (d Denial) Excuse(exec Exec) string {
 		return "run with " + noLazyFetch
 	}
 	for _, permit := range d.Permits {
-		if d.Permitted(permit, exec) {
+		if !permit.Time.Before(d.Time) && !permit.Time.After(exec.Time) && permit.Covers(exec.Argv) {
 			return permit.excuse()
 		}
 	}
 	return ""
-}
-
-// Permitted reports whether an exec fits a command that was let through between the denial and the exec.
-func (d Denial) Permitted(permit Permit, exec Exec) bool {
-	return !permit.Time.Before(d.Time) && !permit.Time.After(exec.Time) && permit.Covers(exec.Argv)
 }
 
 func (p Permit) excuse() string {

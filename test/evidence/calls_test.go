@@ -15,6 +15,7 @@ import (
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
+	"github.com/tollrun/tollrun/internal/testutil/standin"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
@@ -161,6 +162,12 @@ func TestWhichCallAnExecBelongsTo(t *testing.T) {
 			h.allowed(searches).run().after()
 		}, verdict.Violated},
 		{"another denial of the rule is ignored", func(h *harness) { h.denied(`git log -S "$a"`); h.denied("git log -G x").run() }, verdict.Proven},
+		{"a longer one beside it is ignored", func(h *harness) {
+			h.denied(`git log -S "$a"`)
+			longer := h.denied("git log --all -S x")
+			h.denied(commit("x"))
+			longer.run()
+		}, verdict.Proven},
 		{"a later denial of the same is ignored", func(h *harness) { h.denied(commit("x")); h.denied(commit("x")).run() }, verdict.Inconclusive},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -172,6 +179,24 @@ func TestWhichCallAnExecBelongsTo(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestVerdictsInASession(t *testing.T) {
+	t.Parallel()
+	e := traced(t, "")
+	clone, _ := twoClones(t, e)
+	h := e.HarnessWith(standin.Options{Dir: clone.Dir})
+	for _, text := range []string{"git log -p", commit("script")} {
+		if result := h.Run(text); !result.Denied {
+			t.Fatalf("%s: %+v", text, result)
+		}
+	}
+	h.Run("timeout 20 git log -p | head")
+	h.Run(e.Write("commits", "#!/bin/sh\n"+commit("script")+"\n"))
+
+	report := testutil.JSON[verdict.Report](e, "audit")
+	wantVerdict(t, report, "git log -p", verdict.Proven, "that the hook allowed")
+	wantVerdict(t, report, commit("script"), verdict.Violated, "not in the denied call itself")
 }
 
 func TestAProofOutlivesTheDaemon(t *testing.T) {

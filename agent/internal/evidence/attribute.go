@@ -32,7 +32,7 @@ func (r *Recorder) attribute(d *openDenial, exec *seenExec) verdict.Exec {
 	}
 	record.Source = r.sourceOf(d, exec)
 	// The hook allowed these words for another repository, but it can be wrong about a cd.
-	if record.Source != verdict.LaterDenial && r.isShown(exec) {
+	if record.Source != verdict.OtherDenial && r.isShown(exec) {
 		record.Source, record.Forbidden = verdict.UnknownSource, false
 	}
 	return record
@@ -55,8 +55,12 @@ func (r *Recorder) sourceOf(d *openDenial, exec *seenExec) verdict.Source {
 	for _, tree := range exec.Tree.Lineage() {
 		log := r.ledger.callsOf(tree)
 		latest := log.latestAt(at)
-		if latest != nil && latest.state == denied && latest.denial != d && latest.began.After(d.began) && latest.denial.Names(*exec.record) {
-			return verdict.LaterDenial
+		// Of two denials that an exec fits, it counts for the one that it follows.
+		names := func(c *call) bool {
+			return c.state == denied && c.denial != d && !c.began.After(at) && c.denial.Names(*exec.record)
+		}
+		if latest != nil && latest.began.After(d.began) && names(latest) || !d.Names(*exec.record) && slices.ContainsFunc(log.calls, names) {
+			return verdict.OtherDenial
 		}
 		if latest != nil && latest.state == denied && latest.denial != d && latest.returned {
 			source = verdict.UnknownSource // the harness ran another denied call, which may have a script in it
