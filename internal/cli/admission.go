@@ -16,7 +16,7 @@ import (
 func init() {
 	register(func() *cobra.Command {
 		return group("admission", "Queue heavy commands, and see the queue", `  tollrun admission run --resource build -- npm test
-  tollrun admission status`, runCommand(), admissionStatusCommand())
+  tollrun admission status`, admissionRunCommand(), admissionStatusCommand())
 	})
 }
 
@@ -39,9 +39,7 @@ func admissionStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		for _, notice := range reply.Notices {
-			fmt.Fprintln(cmd.ErrOrStderr(), "tollrun:", display.Text(notice))
-		}
+		printNotices(cmd, reply.Notices)
 		if *asJSON {
 			return display.JSON(cmd.OutOrStdout(), reply.Status)
 		}
@@ -50,8 +48,17 @@ func admissionStatusCommand() *cobra.Command {
 	return cmd
 }
 
+func printNotices(cmd *cobra.Command, notices []string) {
+	for _, notice := range notices {
+		fmt.Fprintln(cmd.ErrOrStderr(), "tollrun:", display.Text(notice))
+	}
+}
+
 func printStatus(w io.Writer, status *protocol.Status) error {
 	fmt.Fprintf(w, "pool: %s of %s in use\n", display.Size(status.Pool.Used), display.Size(status.Pool.Size))
+	if status.Pause != nil {
+		fmt.Fprintln(w, display.Text(describePause(*status.Pause)))
+	}
 	if len(status.Resources) == 0 {
 		fmt.Fprintln(w, "Nothing runs or waits.")
 	}
@@ -66,7 +73,7 @@ func printStatus(w io.Writer, status *protocol.Status) error {
 			rows = append(rows, statusRow("slot", job, memoryUse(job)))
 		}
 		for _, job := range resource.Waiters {
-			rows = append(rows, statusRow(strconv.Itoa(job.Place), job, job.WaitReason))
+			rows = append(rows, statusRow(strconv.Itoa(job.Place), job, waitDetail(job)))
 		}
 		if err := display.Table(w, rows); err != nil {
 			return err
@@ -79,12 +86,17 @@ func statusRow(place string, job protocol.Job, detail string) []string {
 	if job.Foreign {
 		return []string{"  " + place, "-", string(job.State), jobAge(job), "user " + job.User, "-", ""}
 	}
-	return []string{"  " + place, job.ID, string(job.State), jobAge(job), shortOwner(job), display.Cut(job.Label, 48), detail}
+	return []string{"  " + place, job.ID, jobState(job), jobAge(job), shortOwner(job), display.Cut(job.Label, 48), detail}
 }
 
 func memoryUse(job protocol.Job) string {
-	if job.Started.IsZero() {
+	switch {
+	case job.Started.IsZero():
 		return ""
+	case job.Paused:
+		return fmt.Sprintf("uses %s; %s", display.Size(job.Memory), waitDetail(job))
+	case job.Deadline.IsZero():
+		return "uses " + display.Size(job.Memory)
 	}
 	return fmt.Sprintf("uses %s, %s to its deadline", display.Size(job.Memory), display.Duration(max(time.Until(job.Deadline), 0)))
 }

@@ -17,17 +17,18 @@ import (
 
 func init() {
 	register(func() *cobra.Command {
-		return group("job", "Show, wait for, cancel or reap one job, or read its log", `  tollrun job show k3f
+		return group("job", "Show, wait for, cancel, keep or reap a job, or read its log", `  tollrun job show k3f
   tollrun job wait k3f`,
 			jobCommand(protocol.OpShow, "Show a job's transitions, processes and use of memory and CPU"),
 			jobCommand(protocol.OpWait, "Wait until a job is completed, and exit with its status"),
-			jobCommand(protocol.OpCancel, "Stop a job's whole tree, and wait until it is verified gone"),
+			cancelCommand(),
+			keepCommand(),
 			jobCommand(protocol.OpReap, "Verify that a job's tree is gone, and report what it left"),
 			logsCommand())
 	})
 }
 
-// askAboutJob outlasts the agent: one that dies is replaced, and asked again.
+// askAboutJob outlasts the daemon: one that dies is replaced, and asked again.
 func askAboutJob(op protocol.Op, id string) (protocol.Job, error) {
 	agent, err := client.New()
 	if err != nil {
@@ -58,6 +59,9 @@ func jobCommand(op protocol.Op, short string) *cobra.Command {
 		Args:              oneArg("one job id"),
 		ValidArgsFunction: completeJobIDs,
 	}
+	if op == protocol.OpWait {
+		cmd.Long += "\nThe status is 1 where tollrun does not know the job's own, as for a shell call that a harness ran."
+	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		job, err := askAboutJob(op, args[0])
@@ -72,8 +76,8 @@ func jobCommand(op protocol.Op, short string) *cobra.Command {
 			err = printJob(out, job)
 		case op != protocol.OpWait:
 			err = printEnd(out, job)
-		case job.Explanation != "":
-			fmt.Fprintln(os.Stderr, display.Text("tollrun: job "+job.ID+" "+job.Explanation))
+		case explanation(job) != "":
+			fmt.Fprintln(os.Stderr, display.Text("tollrun: job "+job.ID+" "+explanation(job)))
 		}
 		switch {
 		case err != nil || op != protocol.OpWait:
@@ -92,9 +96,9 @@ func namesNoJob(err error) bool {
 }
 
 // completeJobIDs starts no daemon for the sake of a Tab key.
-func completeJobIDs(_ *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
+func completeJobIDs(cmd *cobra.Command, args []string, _ string) (ids []string, _ cobra.ShellCompDirective) {
 	agent, err := client.New()
-	if err != nil || len(args) > 0 {
+	if err != nil || cmd.ValidateArgs(append(args, "another")) != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	if conn, err := agent.Dial(); err == nil {

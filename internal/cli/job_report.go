@@ -33,18 +33,33 @@ func printJob(w io.Writer, job protocol.Job) error {
 	f.add("label", job.Label)
 	f.add("command", display.Command(job.Command))
 	f.add("directory", job.Dir)
-	f.add("owner", job.Owner)
+	if f.add("owner", job.OwnerName()); job.OwnerName() != job.Owner {
+		f.add("", job.Owner)
+	}
+	f.add("worktree", job.Worktree)
+	f.add("session", job.Session)
+	f.add("started by", job.Parent)
 	f.add("user", job.User)
 	f.add("container", job.Container)
 	f.add("kind", strings.TrimSpace(string(job.Kind)+" "+job.Resource))
-	f.add("state", string(job.State))
+	f.add("state", jobState(job))
 	if job.Place > 0 {
-		f.add("place", fmt.Sprintf("%d: %s", job.Place, job.WaitReason))
+		f.add("place", fmt.Sprintf("%d: %s", job.Place, waitDetail(job)))
+	} else if job.Paused {
+		f.add("waits", waitDetail(job))
+	}
+	if waited := jobWaited(job); waited != "-" {
+		f.add("waited", waited)
 	}
 	f.add("containment", job.Containment)
 	if !job.Started.IsZero() {
 		f.add("memory limit", memoryLimit(job))
+	}
+	if !job.Deadline.IsZero() {
 		f.add("deadline", job.Deadline.Local().Format(time.DateTime))
+	}
+	if job.Cores > 0 {
+		f.add("cores", strconv.Itoa(job.Cores))
 	}
 	f.addEnd(job)
 	f.add("log", job.Log)
@@ -77,8 +92,8 @@ func (f *facts) addEnd(job protocol.Job) {
 	if job.Outcome != "" {
 		f.add("outcome", jobOutcome(job))
 	}
-	if job.Explanation != "" {
-		f.add("why", "it "+strings.Replace(job.Explanation, "did not run: it ", "did not run, and ", 1))
+	if why := explanation(job); why != "" {
+		f.add("why", "it "+strings.Replace(why, "did not run: it ", "did not run, and ", 1))
 	}
 	if job.Memory > 0 {
 		f.add("memory", display.Size(job.Memory))

@@ -4,50 +4,71 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tollrun/tollrun/internal/client"
-	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
 func init() { register(jobsCommand) }
 
 func askAgent(request protocol.Request) (protocol.Reply, error) {
-	agent, err := client.New()
+	daemon, err := client.New()
 	if err != nil {
 		return protocol.Reply{}, err
 	}
-	return agent.Ask(request, client.Patience)
+	return daemon.Ask(request, client.Patience)
 }
 
 func jobsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "jobs",
 		Short: "List your jobs that are not completed",
+		Long: `List your jobs that are not completed, oldest first.
+
+WAITED is the time that a job spent in the queue or paused. FOR is how long it has run,
+or waited if it has not run. A yielded job's command has returned and left processes behind.
+An orphan's harness is gone.`,
 		Example: `  tollrun jobs
+  tollrun jobs --since 2h
   tollrun jobs --all --limit 20 --json`,
 		Args: noArgs,
 	}
-	all := cmd.Flags().Bool("all", false, "also list completed jobs")
-	limit := cmd.Flags().Int("limit", 1000, "with --all, the `number` of completed jobs, newest kept; 0 is all that are stored")
+	request := protocol.Request{Op: protocol.OpJobs}
+	flags := cmd.Flags()
+	flags.BoolVar(&request.All, "all", false, "also list completed jobs")
+	flags.IntVar(&request.Limit, "limit", 1000, "with --all or --since, the `number` of completed jobs, newest kept; 0 is all that are stored")
+	flags.Func("since", "also list the completed jobs that were created within this `duration`", func(text string) error {
+		age, err := config.ParseDuration(text)
+		request.Since = time.Now().Add(-age)
+		return err
+	})
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if *limit < 0 {
+		if request.Limit < 0 {
 			return usage(errors.New("--limit must not be negative"))
 		}
-		reply, err := askAgent(protocol.Request{Op: protocol.OpJobs, All: *all, Limit: *limit})
+		if flags.Changed("since") {
+			if request.All = true; !flags.Changed("limit") {
+				request.Limit = 0
+			}
+		}
+		var list jobList = newJobTable()
+		if *asJSON {
+			list = &jobArray{}
+		}
+		defer list.Close()
+		count, err := fetchJobs(request, list)
 		switch out := cmd.OutOrStdout(); {
 		case err != nil:
 			return err
-		case *asJSON:
-			return display.JSON(out, append([]protocol.Job{}, reply.Jobs...))
-		case len(reply.Jobs) > 0:
-			return printJobs(out, reply.Jobs)
-		case *all:
+		case count > 0 || *asJSON:
+			return list.print(out)
+		case request.All:
 			fmt.Fprintln(out, "No jobs.")
 		default:
 			fmt.Fprintln(out, "No live jobs. `tollrun jobs --all` also lists completed ones.")
@@ -57,47 +78,38 @@ func jobsCommand() *cobra.Command {
 	return cmd
 }
 
-func printJobs(w io.Writer, jobs []protocol.Job) error {
-	rows := [][]string{{"ID", "STATE", "OUTCOME", "FOR", "PEAK", "OWNER", "LABEL"}}
-	for _, job := range jobs {
-		peak := "-"
-		if job.PeakMemory > 0 {
-			peak = display.Size(job.PeakMemory)
+// fullSpeedJobs is how much of a listing is read without a rest.
+const fullSpeedJobs = 2000
+
+func fetchJobs(request protocol.Request, list jobList) (count int, err error) {
+	daemon, err := client.New()
+	if err != nil {
+		return 0, err
+	}
+	rested := time.Now()
+	err = daemon.Stream(request, func(page protocol.Reply) error {
+		// An older daemon does not know Since.
+		jobs := slices.DeleteFunc(page.Jobs, func(job protocol.Job) bool {
+			return job.State == protocol.Completed && job.Created.Before(request.Since)
+		})
+		if err := list.add(jobs); err != nil {
+			return err
 		}
-		rows = append(rows, []string{job.ID, string(job.State), jobOutcome(job), jobAge(job), peak, shortOwner(job), display.Cut(job.Label, 60)})
-	}
-	return display.Table(w, rows)
+		// Resting for as long as a page took holds the daemon back too, and leaves the CPU to admissions.
+		if count += len(jobs); count > fullSpeedJobs && page.More {
+			time.Sleep(min(time.Since(rested), time.Second))
+		}
+		rested = time.Now()
+		return nil
+	})
+	return count, err
 }
 
-func jobOutcome(job protocol.Job) string {
-	switch {
-	case job.Outcome == "":
-		return "-"
-	case job.ExitCode == nil:
-		return string(job.Outcome)
+func printJobs(w io.Writer, jobs []protocol.Job) error {
+	table := newJobTable()
+	defer table.Close()
+	if err := table.add(jobs); err != nil {
+		return err
 	}
-	return string(job.Outcome) + " " + strconv.Itoa(*job.ExitCode)
-}
-
-// jobAge is how long a job has run, or waited if it has not.
-func jobAge(job protocol.Job) string {
-	from, to := job.Started, job.Ended
-	if from.IsZero() {
-		from = job.Created
-	}
-	if to.IsZero() {
-		to = time.Now()
-	}
-	return display.Duration(to.Sub(from))
-}
-
-// shortOwner keeps enough of a conversation's id to tell it from others.
-func shortOwner(job protocol.Job) string {
-	owner := []rune(job.Owner)
-	const head, tail = 14, 6
-	if len(owner) <= head+tail+1 {
-		return job.Owner
-	}
-	// The ids of some harnesses begin with the time, so the end is what differs.
-	return string(owner[:head]) + "…" + string(owner[len(owner)-tail:])
+	return table.print(w)
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,7 +11,10 @@ import (
 	"github.com/tollrun/tollrun/internal/wrapper"
 )
 
-func init() { register(ownCommand) }
+func init() {
+	register(ownCommand)
+	register(runCommand)
+}
 
 const wrapperStatuses = `The exit status is the command's own, or:
   137  killed at a memory limit
@@ -19,7 +23,7 @@ const wrapperStatuses = `The exit status is the command's own, or:
   75   gave up in the queue: the command did not run
   125  bad usage`
 
-func runCommand() *cobra.Command {
+func admissionRunCommand() *cobra.Command {
 	var options wrapper.Options
 	cmd := wrapperCommand(&options, &cobra.Command{
 		Use:   "run --resource NAME [flags] -- COMMAND...",
@@ -29,8 +33,32 @@ func runCommand() *cobra.Command {
   tollrun admission run --resource build --memory 2GiB --deadline 30m --wait 9m -- go test ./...
   id=$(tollrun admission run --resource build --detach -- cargo build)`,
 	})
+	queueFlags(cmd, &options, "the queue's `name`")
+	_ = cmd.MarkFlagRequired("resource") // defined above
+	return cmd
+}
+
+func runCommand() *cobra.Command {
+	options := wrapper.Options{First: true}
+	cmd := wrapperCommand(&options, &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Run your own heavy command ahead of every coding agent",
+		Long: "Run your own heavy command. It goes to the front of the queue in which the coding agents' checks\n" +
+			"wait, and past a pause. It still waits until running jobs leave it a slot and memory.\n\n" + wrapperStatuses,
+		Example: `  tollrun run -- make -j8
+  tollrun run --memory 6GiB --deadline 3h -- cargo build --release`,
+	})
+	queueFlags(cmd, &options, "the queue's `name` (default: admission.guard.resource, or build)")
+	for _, hooksOwn := range []string{"call", "group", "mailbox"} {
+		_ = cmd.Flags().MarkHidden(hooksOwn) // wrapperCommand defines it
+	}
+	return cmd
+}
+
+// queueFlags are those of a command that waits for a slot.
+func queueFlags(cmd *cobra.Command, options *wrapper.Options, resourceUsage string) {
 	flags := cmd.Flags()
-	flags.Func("resource", "the queue's `name`", func(name string) error {
+	flags.Func("resource", resourceUsage, func(name string) error {
 		options.Resource = name
 		return config.CheckResource(name)
 	})
@@ -40,8 +68,6 @@ func runCommand() *cobra.Command {
 		options.Wait = &wait
 		return err
 	})
-	_ = cmd.MarkFlagRequired("resource") // defined above
-	return cmd
 }
 
 func ownCommand() *cobra.Command {
@@ -55,7 +81,7 @@ func ownCommand() *cobra.Command {
 	})
 }
 
-// wrapperCommand gives cmd what both wrappers share.
+// wrapperCommand gives cmd what all wrappers share.
 func wrapperCommand(options *wrapper.Options, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -77,10 +103,14 @@ func wrapperCommand(options *wrapper.Options, cmd *cobra.Command) *cobra.Command
 		return err
 	})
 	flags.Func("deadline", "stop the job this `duration` after it starts (default: 1h)", func(text string) (err error) {
-		if options.Limits.Deadline, err = config.ParseDuration(text); err == nil && options.Limits.Deadline < time.Millisecond {
-			return errors.New("it must be longer than zero")
-		}
+		options.Limits.Deadline, err = positiveDuration(text)
 		return err
+	})
+	flags.Func("cores", "the `number` of cores that the job may use, which also sizes its workers (default: all)", func(text string) (err error) {
+		if options.Limits.Cores, err = strconv.Atoi(text); err != nil || options.Limits.Cores < 1 {
+			return errors.New("it must be a whole number of at least 1")
+		}
+		return nil
 	})
 	flags.BoolVar(&options.Detach, "detach", false, "print the job's id and return; the output goes to its log")
 	flags.StringVar(&options.Call, "call", "", "the `id` of the tool call, whose commands share one wait (set by the hook)")
@@ -89,4 +119,12 @@ func wrapperCommand(options *wrapper.Options, cmd *cobra.Command) *cobra.Command
 	flags.StringVar(&options.Log, wrapper.DetachedFlag, "", "")
 	_ = flags.MarkHidden(wrapper.DetachedFlag) // defined above
 	return cmd
+}
+
+func positiveDuration(text string) (time.Duration, error) {
+	d, err := config.ParseDuration(text)
+	if err == nil && d < time.Millisecond {
+		return 0, errors.New("it must be longer than zero")
+	}
+	return d, err
 }

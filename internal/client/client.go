@@ -88,6 +88,34 @@ func (c Client) Pin(limit time.Duration) (*protocol.Conn, Client, error) {
 // Ask sends one request, starting a daemon if need be, and returns its first reply.
 // The limit covers both; zero leaves the reply as long as it needs.
 func (c Client) Ask(request protocol.Request, limit time.Duration) (protocol.Reply, error) {
+	conn, reply, err := c.begin(request, limit)
+	if err == nil {
+		conn.Close()
+	}
+	return reply, err
+}
+
+// Stream is Ask for a request that may have several replies. It hands each to a function as it comes.
+func (c Client) Stream(request protocol.Request, each func(protocol.Reply) error) error {
+	request.Stream = true
+	conn, reply, err := c.begin(request, Patience)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for {
+		if err := each(reply); err != nil || !reply.More {
+			return err
+		}
+		_ = conn.SetDeadline(time.Now().Add(Patience)) // fails only on a closed connection, as Receive then does
+		if reply, err = conn.Receive(); err != nil {
+			return explain(err)
+		}
+	}
+}
+
+// begin returns the first reply, and unless that is an error the open connection.
+func (c Client) begin(request protocol.Request, limit time.Duration) (*protocol.Conn, protocol.Reply, error) {
 	var deadline time.Time
 	if limit > 0 {
 		deadline = time.Now().Add(limit)
@@ -97,14 +125,17 @@ func (c Client) Ask(request protocol.Request, limit time.Duration) (protocol.Rep
 	for attempt := 1; ; attempt++ {
 		conn, err := c.Connect(limit)
 		if err != nil {
-			return protocol.Reply{}, err
+			return nil, protocol.Reply{}, err
 		}
 		_ = conn.SetDeadline(deadline) // fails only on a closed connection, as Call then does
 		reply, err := conn.Call(request)
+		if err == nil {
+			return conn, reply, nil
+		}
 		conn.Close()
 		// An idle daemon may exit just as we connect.
 		if !Dropped(err) || attempt == 3 {
-			return reply, explain(err)
+			return nil, reply, explain(err)
 		}
 	}
 }

@@ -9,10 +9,11 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// Options are the flags and the command of `admission run` or `own`.
+// Options are the flags and the command of `run`, `admission run` or `own`.
 type Options struct {
 	Command     []string
-	Resource    string // empty for `own`
+	Resource    string // empty for `own`, and with First for the guard's
+	First       bool   // a person's command, which goes ahead of every coding agent
 	ProjectRoot string
 	Label       string
 	Owner       string

@@ -21,10 +21,13 @@ import (
 // maxSent bounds the text that goes to the daemon. The command itself gets its whole argv.
 const maxSent = 8 << 10
 
+// defaultResource is the queue of a person's command where the guard names none.
+const defaultResource = "build"
+
 func (w *wrapper) submission() protocol.Submission {
 	dir, _ := os.Getwd() // a directory that was removed is the command's own problem
 	s := protocol.Submission{
-		Child: w.child.pid, Resource: w.Resource, Dir: dir, Flags: w.Limits, Wait: w.Wait,
+		Child: w.child.pid, First: w.First, Dir: dir, Flags: w.Limits, Wait: w.Wait,
 		Label: cut(w.Label), Owner: cut(owner(w.Owner)), Call: cut(w.Call), Group: cut(w.Group),
 		Command: boundArgv(w.Command), Digest: protocol.DigestArgv(w.Command),
 		PipeIn: pipeInode(0), PipeOut: pipeInode(1),
@@ -44,7 +47,10 @@ func (w *wrapper) submission() protocol.Submission {
 	if s.ProjectRoot = settings.ProjectRoot; w.ProjectRoot != "" {
 		s.ProjectRoot = settingsDir
 	}
-	s.Project = projectLimits(settings, w.Resource)
+	if w.First {
+		w.Resource = cmp.Or(w.Resource, settings.Admission.Guard.Resource, defaultResource)
+	}
+	s.Resource, s.Project = w.Resource, projectLimits(settings, w.Resource)
 	finder := repo.New(repo.Options{})
 	checkout := finder.Checkout(dir)
 	s.Checkout = protocol.Checkout{Repository: checkout.Repository, Worktree: checkout.Worktree, Branch: checkout.Branch}
@@ -87,7 +93,7 @@ func owner(flag string) string {
 func projectLimits(settings config.Config, resource string) protocol.Limits {
 	if resource != "" {
 		set := settings.Admission.Resources[resource]
-		return protocol.Limits{Memory: set.Memory.String(), Deadline: time.Duration(set.Deadline)}
+		return protocol.Limits{Memory: set.Memory.String(), Deadline: time.Duration(set.Deadline), Cores: int(set.Cores)}
 	}
 	limits := protocol.Limits{Memory: settings.Git.Memory.String(), Deadline: time.Duration(settings.Git.Deadline)}
 	if settings.Git.MaxGrowth != config.Default().Git.MaxGrowth {
