@@ -31,8 +31,8 @@ func jobsCommand() *cobra.Command {
 		Long: `List your jobs that are not completed, oldest first.
 
 WAITED is the time that a job spent in the queue or paused. FOR is how long it has run,
-or waited if it has not run. A yielded job's command has returned and left processes behind.
-An orphan's harness is gone.`,
+or waited if it has not run. A yielded job runs on with nobody waiting for it: it was
+started in the background, or its command returned and left processes. An orphan's harness is gone.`,
 		Example: `  tollrun jobs
   tollrun jobs --since 2h
   tollrun jobs --all --limit 20 --json`,

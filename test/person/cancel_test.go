@@ -21,7 +21,7 @@ func TestCancelByOwnerStartsNoneOfItsWaiters(t *testing.T) {
 	if ended[0].Outcome != protocol.Cancelled || ended[1].Outcome != protocol.Cancelled || !ended[1].Started.IsZero() {
 		t.Errorf("cancelled %+v", ended)
 	}
-	if job := awaitLabel(e, "sleep 302", protocol.Running); job.ID != others {
+	if job := awaitStart(e, "sleep 302"); job.ID != others {
 		t.Errorf("%+v runs", job)
 	}
 	expect(t, e.Run("job", "cancel", "--owner", "ann"), 1, `has the owner "ann"`)

@@ -45,7 +45,10 @@ func show(e *testutil.Env, id string) protocol.Job {
 	return testutil.JSON[protocol.Job](e, "job", "show", id)
 }
 
-func awaitLabel(e *testutil.Env, label string, state protocol.State) protocol.Job {
+// awaitStart waits until a live job with that text in its label has started.
+func awaitStart(e *testutil.Env, label string) protocol.Job {
 	e.T.Helper()
-	return e.AwaitJob(label+" to be "+string(state), func(job protocol.Job) bool { return strings.Contains(job.Label, label) && job.State == state })
+	return e.AwaitJob(label+" to start", func(job protocol.Job) bool {
+		return strings.Contains(job.Label, label) && job.PID != 0 && (job.State == protocol.Running || job.State == protocol.Yielded)
+	})
 }

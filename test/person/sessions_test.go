@@ -18,9 +18,9 @@ func TestOrphansAreListedKeptAndCleaned(t *testing.T) {
 	}
 	h := e.Harness()
 	h.Background("sleep 300")
-	plain := awaitLabel(e, "sleep 300", protocol.Running)
+	plain := awaitStart(e, "sleep 300")
 	h.Background("sleep 301")
-	kept := awaitLabel(e, "sleep 301", protocol.Running)
+	kept := awaitStart(e, "sleep 301")
 	sessions := testutil.JSON[[]protocol.Session](e, "sessions")
 	if len(sessions) != 1 || sessions[0].PID != h.PID || !slices.Equal(sessions[0].Jobs, []string{plain.ID, kept.ID}) {
 		t.Fatalf("sessions are %+v", sessions)
@@ -31,7 +31,7 @@ func TestOrphansAreListedKeptAndCleaned(t *testing.T) {
 	h.Kill()
 	e.AwaitJob("an orphan", func(job protocol.Job) bool { return job.Orphan })
 	expect(t, e.Run("sessions"), 0, sessions[0].ID, "claude-code", "gone", "tollrun clean")
-	expect(t, e.Run("clean", "--dry-run"), 0, "would end 1 orphan", plain.ID, "running, orphan", "1 kept job")
+	expect(t, e.Run("clean", "--dry-run"), 0, "would end 1 orphan", plain.ID, ", orphan", "1 kept job")
 	if ended := testutil.JSON[[]protocol.Job](e, "clean"); len(ended) != 1 || ended[0].ID != plain.ID || testutil.Running(plain.PID) {
 		t.Errorf("clean ended %+v", ended)
 	}
@@ -50,7 +50,7 @@ func TestCancelBySessionSparesTheHarnessAndItsPeer(t *testing.T) {
 	h, peer := e.Harness(), e.Harness()
 	h.Background("sleep 300")
 	peer.Background("sleep 301")
-	job, peers := awaitLabel(e, "sleep 300", protocol.Running), awaitLabel(e, "sleep 301", protocol.Running)
+	job, peers := awaitStart(e, "sleep 300"), awaitStart(e, "sleep 301")
 
 	expect(t, e.Run("job", "cancel", "--session", job.Session), 0, job.ID, "cancelled")
 	if testutil.Running(job.PID) || !testutil.Running(peers.PID) || !h.Alive() {
@@ -62,10 +62,13 @@ func TestCancelBySessionSparesTheHarnessAndItsPeer(t *testing.T) {
 
 func TestWaitingForACallWithNoKnownStatusIsNotGreen(t *testing.T) {
 	t.Parallel()
-	e := oneSlot(t)
+	e := testutil.New(t)
+	e.Config("[admission.guard]\nresource = \"build\"\nheavy = [\"./make test\"]\n")
 	e.Write("make", "#!/bin/sh\nwhile [ ! -e done ]; do sleep 0.05; done; exit 3\n")
-	e.Harness().Background("./make test") // heavy, so that it stays in the history
-	job := awaitLabel(e, "make test", protocol.Running)
+	h := e.Harness()
+	h.Start("./make test") // heavy, so that it stays in the history
+	job := awaitStart(e, "make test")
+	h.Kill()
 	e.Write("done", "")
 	expect(t, e.Run("job", "wait", job.ID), protocol.ExitLost, "only the harness that ran it knows its exit status")
 }
