@@ -1,99 +1,90 @@
+//go:build unix
+
 package main
 
 import (
-	"bytes"
-	"crypto/rand"
-	"encoding/json"
+	"context"
+	"errors"
 	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
 
-// A coder is a simulated coding agent. Like a harness, it sends each command to
-// the hook and gives bash whatever comes back.
+// A coder is a coding agent with a script in place of a model. Its harness is a
+// process of its own, which runs the hook and the shell as Claude Code does.
 type coder struct {
-	*stage
-	adapter, session, dir string
+	*standin.Harness
+	stage *stage
 }
 
-type toolInput struct {
-	Command string `json:"command"`
-}
-
-type payload struct {
-	Event   string    `json:"hook_event_name"`
-	Session string    `json:"session_id"`
-	Call    string    `json:"tool_use_id"`
-	Dir     string    `json:"cwd"`
-	Tool    string    `json:"tool_name"`
-	Input   toolInput `json:"tool_input"`
-}
-
-type reply struct {
-	Fault  string `json:"systemMessage"`
-	Output struct {
-		Decision string    `json:"permissionDecision"`
-		Reason   string    `json:"permissionDecisionReason"`
-		Updated  toolInput `json:"updatedInput"`
-	} `json:"hookSpecificOutput"`
-}
-
-// What the hook does with a command.
-const (
-	passes   = "passes"
-	rewrites = "rewrites"
-	denies   = "denies"
-)
-
-// propose shows the hook's answer, checks it, and returns the text to run.
-func (c coder) propose(command, want string) (string, error) {
-	c.print(fmt.Sprintf("%s> %s", c.name(), command))
-	request, err := json.Marshal(payload{"PreToolUse", c.session, rand.Text()[:8], c.dir, "Bash", toolInput{command}})
+func (s *stage) newCoder(name, dir string) (coder, error) {
+	h, err := standin.Start(standin.Options{Dir: dir, Vars: s.env, Session: name, Patience: time.Minute})
 	if err != nil {
-		return "", err
+		return coder{}, err
 	}
-	hook := c.command(c.dir, c.tollrun, "hook", "--adapter", c.adapter)
-	hook.Stdin = bytes.NewReader(request)
-	output, err := c.run(hook).expect(0)
-	var r reply
-	if err == nil && output != "" {
-		err = json.Unmarshal([]byte(output), &r)
-	}
-	if err != nil {
-		return "", err
-	}
-	got := passes
-	switch {
-	case r.Output.Decision == "deny":
-		got, command = denies, ""
-		c.quote("denied: " + r.Output.Reason)
-	case r.Output.Updated.Command != "":
-		got, command = rewrites, r.Output.Updated.Command
-		c.quote("becomes: " + command)
-	}
-	if got != want {
-		return "", fmt.Errorf("expected that the hook %s this, but it %s it. %s", want, got, r.Fault)
-	}
-	return command, nil
+	context.AfterFunc(s.ctx, h.Kill)
+	s.coders = append(s.coders, coder{h, s})
+	return coder{h, s}, nil
 }
 
-func (c coder) name() string { return c.adapter + ":" + c.session }
-
-func (c coder) bash(command string) result {
-	cmd := c.command(c.dir, "bash", "-c", command)
-	variable := map[string]string{"claude-code": "CLAUDE_CODE_SESSION_ID", "codex": "CODEX_THREAD_ID"}[c.adapter]
-	cmd.Env = append([]string{variable + "=" + c.session}, cmd.Env...)
-	return c.run(cmd)
+func (s *stage) endSessions() (err error) {
+	for _, c := range s.coders {
+		err = errors.Join(err, c.Close())
+	}
+	s.coders = nil
+	return err
 }
 
-// call is one whole tool call that the hook does not deny.
-func (c coder) call(command, want string) result {
-	command, err := c.propose(command, want)
-	if err != nil {
-		return result{err: err}
+func (c coder) owns(job protocol.Job) bool { return job.Owner == c.Owner() }
+
+func (c coder) send(in standin.Input) *standin.Call {
+	text := c.Owner() + "> " + in.Command
+	if in.Background {
+		text += "    (in the background)"
 	}
-	r := c.bash(command)
-	c.quote(r.output)
-	if r.code != 0 {
-		c.quote(fmt.Sprint("exit status ", r.code))
+	c.stage.print(text)
+	return c.Begin(in)
+}
+
+func (c coder) show(r standin.Result) {
+	c.stage.quote(r.Output)
+	if r.Code > 0 {
+		c.stage.quote(fmt.Sprint("exit status ", r.Code))
 	}
+	if r.Model != "" {
+		c.stage.quote("to the model: " + r.Model)
+	}
+}
+
+func (c coder) call(command string) standin.Result {
+	r := c.send(standin.Input{Command: command}).Wait()
+	c.show(r)
 	return r
+}
+
+func (c coder) succeed(command string) error {
+	if r := c.call(command); r.Code != 0 {
+		return fmt.Errorf("%s failed: %+v", command, r)
+	}
+	return nil
+}
+
+func (c coder) isDenied(command string) error {
+	if r := c.call(command); !r.Denied {
+		return fmt.Errorf("%s was not denied: %+v", command, r)
+	}
+	return nil
+}
+
+// isStopped checks the job's record, and that the hook told the model of that job.
+func (c coder) isStopped(command string, want protocol.Outcome) error {
+	r := c.call(command)
+	job, err := c.stage.await("stopped with the outcome "+string(want), func(job protocol.Job) bool { return c.owns(job) && job.Outcome == want })
+	if err == nil && !strings.Contains(r.Model, job.ID) {
+		err = fmt.Errorf("the model did not hear of job %s: %+v", job.ID, r)
+	}
+	return err
 }

@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -14,8 +16,6 @@ const (
 	scan    = "git log --oneline -S " + gitfixture.Needle
 )
 
-func (s *stage) gitCoder() coder { return coder{s, "claude-code", "history", s.clone.Dir} }
-
 func (s *stage) cloneHistory(commits int) error {
 	upstream, err := gitfixture.NewUpstream(filepath.Join(s.root, "upstream.git"), commits)
 	if err == nil {
@@ -28,35 +28,29 @@ func denyScan(s *stage) error {
 	if err := s.cloneHistory(commits); err != nil {
 		return err
 	}
-	c := s.gitCoder()
-	if _, err := c.call("git log --oneline -2", passes).expect(0); err != nil {
+	c, err := s.newCoder("history", s.clone.Dir)
+	if err != nil {
 		return err
 	}
-	for _, command := range []string{scan, `sh -c 'git commit-tree HEAD^{tree} -m wip'`} {
-		if _, err := c.propose(command, denies); err != nil {
-			return err
-		}
-	}
-	return nil
+	return errors.Join(c.succeed("git log --oneline -2"), c.isDenied(scan), c.isDenied(`sh -c 'git commit-tree HEAD^{tree} -m wip'`))
 }
 
 func hideScan(s *stage) error {
-	if s.agent.Tracer == "none" {
+	if s.daemon.Tracer == "none" {
 		s.print("Skipped: only a tracer sees into scripts.")
-		s.gaps = append(s.gaps, "scans hidden in scripts: "+s.agent.TracerMissing)
+		s.gaps = append(s.gaps, "scans hidden in scripts: "+s.daemon.TracerMissing)
 		return nil
 	}
 	if _, err := s.project("clone", map[string]string{"search.sh": "#!/bin/sh\n" + scan + "\n"}); err != nil {
 		return err
 	}
-	if r := s.gitCoder().call("./search.sh", passes); r.err != nil {
-		return r.err
+	c, err := s.newCoder("search", s.clone.Dir)
+	if err == nil {
+		err = c.isStopped("./search.sh", protocol.Budget)
 	}
-	job, err := s.await("stopped at its budget", func(job protocol.Job) bool { return job.Outcome == protocol.Budget })
 	if err != nil {
 		return err
 	}
-	s.print(fmt.Sprintf("Job %s: %s", job.ID, job.Explanation))
 	fetches, err := s.clone.Fetches()
 	if err != nil {
 		return err

@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -7,49 +9,35 @@ import (
 	"time"
 
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
 
 const guard = `[admission.guard]
 resource = "build"
-toolchains = ["go", "make"]
+toolchains = ["make"]
 `
 
-// coderWithTest puts an agent in a project whose `make test` runs the recipe under the limits.
-func (s *stage) coderWithTest(name, recipe, limits string) (coder, error) {
-	dir, err := s.project(name, map[string]string{
-		".tollrun.toml": guard + "[admission.resources.build]\n" + limits,
-		"Makefile":      "test:\n\t@" + recipe + "\n",
-	})
-	return coder{s, "claude-code", name, dir}, err
+// coderIn starts a coding agent in a new project of those files.
+func (s *stage) coderIn(name string, files map[string]string) (coder, error) {
+	dir, err := s.project(name, files)
+	if err != nil {
+		return coder{}, err
+	}
+	return s.newCoder(name, dir)
 }
 
 func queueUp(s *stage) error {
-	dir, err := s.project("app", map[string]string{
-		".tollrun.toml": guard,
-		"Makefile":      "test check build:\n\t@\"$$DEMO\" -grow 100 -hold 3s\n",
-		"go.mod":        "module app\n",
-		"app_test.go":   "package app\n\nimport \"testing\"\n\nfunc TestSum(t *testing.T) {\n\tif 1+1 != 2 {\n\t\tt.Fail()\n\t}\n}\n",
-	})
-	if err != nil {
-		return err
-	}
-	calls := []struct{ adapter, session, command string }{
-		{"claude-code", "api", "make test"},
-		{"codex", "web", "make build 2>&1 | tail -n 5"},
-		{"claude-code", "cli", "git --version && go test ./..."},
-		{"codex", "docs", "make check"},
-	}
-	var finished []chan result
-	for _, call := range calls {
-		c := coder{s, call.adapter, call.session, dir}
-		command, err := c.propose(call.command, rewrites)
+	files := map[string]string{".tollrun.toml": guard, "Makefile": "test check build all:\n\t@\"$$DEMO\" -grow 100 -hold 4s\n"}
+	commands := []string{"make test", "make build 2>&1 | tail -n 5", "NO_COLOR=1 make all", "make check"}
+	var calls []*standin.Call
+	for i, name := range []string{"api", "web", "cli", "docs"} {
+		c, err := s.coderIn(name, files)
 		if err != nil {
 			return err
 		}
-		done := make(chan result, 1)
-		finished = append(finished, done)
-		go func() { done <- c.bash(command) }()
-		if _, err := s.await("entered by "+c.name(), func(job protocol.Job) bool { return job.Owner == c.name() }); err != nil {
+		calls = append(calls, c.send(standin.Input{Command: commands[i]}))
+		if _, err := s.await("entered by "+c.Owner(), c.owns); err != nil {
 			return err
 		}
 	}
@@ -57,12 +45,12 @@ func queueUp(s *stage) error {
 		return err
 	}
 	for i, call := range calls {
-		output, err := (<-finished[i]).expect(0)
-		if err != nil {
-			return err
+		r := call.Wait()
+		s.print(s.coders[i].Owner() + " got:")
+		s.coders[i].show(r)
+		if r.Code != 0 || r.Command != commands[i] {
+			return fmt.Errorf("%s did not pass unchanged: %+v", commands[i], r)
 		}
-		s.print(fmt.Sprintf("%s:%s got:", call.adapter, call.session))
-		s.quote(output)
 	}
 	return nil
 }
@@ -97,57 +85,69 @@ func watchQueue(s *stage) error {
 	return nil
 }
 
-func leak(s *stage) error {
-	// It stops at 300 MiB, for machines where nothing else would stop it.
-	c, err := s.coderWithTest("leaky", `"$$DEMO" -grow 300 -hold 1s`, `memory = "100MiB"`)
-	if err != nil {
+func hog(s *stage) error {
+	// It stops at 600 MiB by itself, so the demo is safe even where tollrun fails.
+	c, err := s.coderIn("data", map[string]string{"analyse": "#!/bin/sh\n\"$DEMO\" -grow 600 -hold 10s\n"})
+	if err := errors.Join(err, s.configure("[admission]\npool = \"250MiB\"\n")); err != nil {
 		return err
 	}
-	r := c.call("make test", rewrites)
-	if r.err != nil {
-		return r.err
-	}
-	job, err := s.await("completed", func(job protocol.Job) bool { return job.State == protocol.Completed })
-	if err != nil {
+	s.print("All jobs together may now take 250 MiB.")
+	if err := s.awaitPool(250 << 20); err != nil {
 		return err
 	}
-	want := protocol.ExitOOM
-	if !job.MemoryEnforced {
-		s.gaps = append(s.gaps, "the kernel's memory limit: "+s.agent.ContainmentMissing)
-		if job.Outcome != protocol.OOM {
-			s.print("There is no cgroup here, so it took 300 MiB under a limit of 100 MiB.")
-			want = 0
+	if err := c.isStopped("./analyse 2>&1 | grep FAIL || echo no failures", protocol.OOM); err != nil {
+		return err
+	}
+	if s.daemon.Containment == "process-group" {
+		s.gaps = append(s.gaps, "the kernel's memory limits, so the daemon samples: "+s.daemon.ContainmentMissing)
+	}
+	return errors.Join(c.succeed("echo the harness lives"), s.configure(""))
+}
+
+func (s *stage) awaitPool(size int64) error {
+	for range 100 {
+		if daemon, err := report[protocol.Agent](s, "daemon", "status"); err != nil || daemon.Pool == size {
+			return err
 		}
+		time.Sleep(100 * time.Millisecond)
 	}
-	_, err = r.expect(want)
-	return err
+	return errors.New("the daemon did not read its new config")
 }
 
 func hang(s *stage) error {
-	c, err := s.coderWithTest("stuck", `trap '' TERM; sleep 60 & sleep 60`, `deadline = "2s"`)
-	if err == nil {
-		_, err = c.call("make test", rewrites).expect(protocol.ExitDeadline)
+	c, err := s.coderIn("stuck", map[string]string{
+		".tollrun.toml": guard + "[admission.resources.build]\ndeadline = \"2s\"\n",
+		"Makefile":      "test:\n\t@trap '' TERM; sleep 60 & sleep 60\n",
+	})
+	if err != nil {
+		return err
 	}
-	return err
+	return c.isStopped("make test", protocol.Deadline)
 }
 
-func leaveBehind(s *stage) error {
-	c, err := s.coderWithTest("untidy", `sleep 60 >/dev/null 2>&1 & echo ok`, "")
+func orphan(s *stage) error {
+	c, err := s.coderIn("site", map[string]string{"dev-server": "#!/bin/sh\n\"$DEMO\" -grow 40 -hold 60s\n"})
 	if err != nil {
 		return err
 	}
-	if _, err := c.call("make test", rewrites).expect(0); err != nil {
-		return err
-	}
-	job, err := s.await("yielded", func(job protocol.Job) bool { return job.State == protocol.Yielded })
+	c.send(standin.Input{Command: "./dev-server", Background: true})
+	server, err := s.await("the server", func(job protocol.Job) bool { return c.owns(job) && job.Memory >= 40<<20 })
 	if err != nil {
 		return err
 	}
-	for _, verb := range []string{"show", "cancel", "reap"} {
-		if err := s.enter("job", verb, job.ID); err != nil {
-			return err
-		}
+	if err := s.enter("sessions"); err != nil {
+		return err
 	}
-	_, err = s.await("cancelled", func(job protocol.Job) bool { return job.Outcome == protocol.Cancelled })
-	return err
+	c.Kill()
+	s.print("Its harness is killed. The server would be ended after sessions.orphan_grace, or now:")
+	if _, err := s.await("an orphan", func(job protocol.Job) bool { return job.ID == server.ID && job.Orphan }); err != nil {
+		return err
+	}
+	if err := s.enter("clean"); err != nil {
+		return err
+	}
+	if testutil.Running(server.PID) {
+		return errors.New("the server still runs")
+	}
+	return nil
 }

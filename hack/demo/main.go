@@ -1,3 +1,5 @@
+//go:build unix
+
 // Command demo shows tollrun at work under a private home. It runs the real
 // binaries, checks each step, and fails if one does not do what it says.
 package main
@@ -24,10 +26,10 @@ type scene struct {
 }
 
 var scenes = []scene{
-	{"Four agents start their checks at once, and two may run", queueUp},
-	{"A test that leaks memory is ended", leak},
+	{"Four coding agents start their checks at once. Two may run, and no command is changed", queueUp},
+	{"A script that no rule knows takes too much memory. It is stopped, and the model hears why", hog},
 	{"A test that hangs and ignores SIGTERM is ended", hang},
-	{"A test leaves a process behind: yielded is not finished", leaveBehind},
+	{"A harness dies and leaves its dev server behind", orphan},
 	{"In a partial clone, ordinary git passes and a scan is denied", denyScan},
 	{"The same scan, hidden in a script, is stopped", hideScan},
 	{"A denial is not proof, so a canary checks that nothing ran", prove},
@@ -67,19 +69,19 @@ func show(bin string, scenes []scene) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, s.strike()) }()
+	defer func() { err = errors.Join(err, s.close()) }()
 	if err := s.start(); err != nil {
 		return err
 	}
 	for i, scene := range scenes {
 		s.heading(strconv.Itoa(i+1) + ". " + scene.title)
-		err := scene.play(s)
+		err := errors.Join(scene.play(s), s.endSessions())
 		if ctx.Err() != nil {
 			return errors.New("interrupted")
 		}
 		if err != nil {
 			log, _ := os.ReadFile(home.Layout{State: filepath.Join(s.root, "state")}.AgentLog())
-			return fmt.Errorf("%w\nThe agent's log:\n%s", err, log)
+			return fmt.Errorf("%w\nThe daemon's log:\n%s", err, log)
 		}
 	}
 	s.heading(fmt.Sprintf("Done in %.0f s", time.Since(started).Seconds()))
@@ -98,6 +100,7 @@ func occupy(mebibytes int, hold time.Duration) error {
 			block[i] = 1
 		}
 		blocks = append(blocks, block)
+		time.Sleep(2 * time.Millisecond)
 	}
 	time.Sleep(hold)
 	_, err := fmt.Printf("ok, in %d MiB\n", len(blocks))

@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -8,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +21,7 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
-const agentConfig = `[admission.resources.build]
+const daemonConfig = `[admission.resources.build]
 capacity = 2
 [git]
 max_lazy_fetches = 10
@@ -26,13 +29,14 @@ max_lazy_fetches = 10
 grace = "1s"
 `
 
-// A stage is a private home with its own agent.
+// A stage is a private home with its own daemon.
 type stage struct {
 	ctx     context.Context
 	root    string
 	tollrun string
 	env     []string
-	agent   protocol.Agent
+	daemon  protocol.Agent
+	coders  []coder  // of this scene
 	gaps    []string // what this machine or user could not enforce
 	clone   gitfixture.Clone
 }
@@ -46,20 +50,16 @@ func newStage(ctx context.Context, bin string) (*stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The real build cache spares `go test` compiling the standard library again.
-	out, err := exec.Command("go", "env", "GOROOT", "GOCACHE").Output()
-	if err != nil {
-		return nil, fmt.Errorf("go env: %w", err)
-	}
-	goRoot, goCache, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
 	root, err := os.MkdirTemp("", "tollrun-demo-")
+	if err == nil {
+		root, err = filepath.EvalSymlinks(root) // as on macOS
+	}
 	if err != nil {
 		return nil, err
 	}
-	path := strings.Join([]string{bin, filepath.Join(goRoot, "bin"), os.Getenv("PATH")}, string(filepath.ListSeparator))
-	env := append(gitfixture.Env(), "HOME="+root, home.Variable+"="+filepath.Join(root, "state"), "PATH="+path, "DEMO="+self,
-		"GOCACHE="+goCache, "GOTOOLCHAIN=local", "GOFLAGS=-trimpath -vet=off -count=1", "CGO_ENABLED=0")
-	// A rootless agent gets its cgroups from the user's systemd.
+	path := strings.Join([]string{bin, filepath.Join(root, "bin"), os.Getenv("PATH")}, string(filepath.ListSeparator))
+	env := append(gitfixture.Env(), "HOME="+root, home.Variable+"="+filepath.Join(root, "state"), "PATH="+path, "DEMO="+self)
+	// A rootless daemon gets its cgroups from the user's systemd.
 	for _, name := range []string{"XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "TOLLRUN_PORTABLE"} {
 		if value, set := os.LookupEnv(name); set {
 			env = append(env, name+"="+value)
@@ -69,28 +69,30 @@ func newStage(ctx context.Context, bin string) (*stage, error) {
 }
 
 func (s *stage) start() error {
-	if _, err := s.project("state", map[string]string{"config.toml": agentConfig}); err != nil {
-		return err
-	}
-	// Go's telemetry would leave a process behind in a new home.
-	if _, err := s.run(s.command(s.root, "go", "telemetry", "off")).expect(0); err != nil {
+	if err := s.configure(""); err != nil {
 		return err
 	}
 	var err error
-	if s.agent, err = report[protocol.Agent](s, "agent", "start"); err != nil {
+	if s.daemon, err = report[protocol.Agent](s, "daemon", "start"); err != nil {
 		return err
 	}
-	s.heading("A private agent in " + s.root)
-	s.print(fmt.Sprintf("containment: %s, tracer: %s", s.agent.Containment, s.agent.Tracer))
+	s.heading("A private daemon in " + s.root)
+	s.print(fmt.Sprintf("containment: %s, tracer: %s", s.daemon.Containment, s.daemon.Tracer))
 	return nil
 }
 
-// strike ends the agent with its jobs and removes the home, also after an interrupt.
-func (s *stage) strike() error {
+// configure adds to the daemon's config, in place of what an earlier call added.
+func (s *stage) configure(more string) error {
+	_, err := s.project("state", map[string]string{"config.toml": daemonConfig + more})
+	return err
+}
+
+// close ends the daemon with its jobs and removes the home, also after an interrupt.
+func (s *stage) close() error {
 	s.ctx = context.Background()
 	var err error
-	if s.agent.PID != 0 {
-		_, err = s.run(s.command(os.TempDir(), s.tollrun, "agent", "stop", "--force")).expect(0)
+	if s.daemon.PID != 0 {
+		_, err = s.run(s.command(os.TempDir(), s.tollrun, "daemon", "stop", "--force")).expect(0)
 	}
 	return errors.Join(err, os.RemoveAll(s.root))
 }
@@ -152,15 +154,15 @@ func report[Report any](s *stage, args ...string) (r Report, err error) {
 	return r, err
 }
 
-// await returns the newest job once it matches.
+// await returns the first job that matches, once there is one.
 func (s *stage) await(what string, matches func(protocol.Job) bool) (protocol.Job, error) {
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		jobs, err := report[[]protocol.Job](s, "jobs", "--all")
 		if err != nil {
 			return protocol.Job{}, err
 		}
-		if n := len(jobs); n > 0 && matches(jobs[n-1]) {
-			return jobs[n-1], nil
+		if i := slices.IndexFunc(jobs, matches); i >= 0 {
+			return jobs[i], nil
 		}
 	}
 	return protocol.Job{}, errors.New("no job was " + what)
