@@ -66,7 +66,7 @@ func awaitJobs(e *testutil.Env, count int, state protocol.State) {
 // withSessions adds sessions of two helpers each, until the Env has that many.
 func withSessions(e *testutil.Env, sessions int) daemon {
 	e.Agent()
-	for range sessions - len(testutil.JSON[[]protocol.Session](e, "sessions")) {
+	for range sessions - len(e.Jobs())/2 {
 		h := e.Harness()
 		h.Helper("exec cat")
 		h.Helper("exec cat")

@@ -4,7 +4,6 @@ package install
 
 import (
 	"encoding/json"
-	"os"
 	"os/exec"
 	"os/user"
 	"path/filepath"
@@ -14,9 +13,9 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/harness/settings"
-	"github.com/tollrun/tollrun/internal/hook"
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
 
 // account runs shell commands as one user of the guest, with nothing of the checkout in reach.
@@ -53,7 +52,7 @@ func asTester(t *testing.T, bin string, groups ...string) *account {
 		a.credential.Groups = append(a.credential.Groups, uint32(gid))
 	}
 	a.sh(`mkdir -p project/bin && cd project && echo '{}' >package.json
-		printf '#!/bin/sh\ncat /proc/self/cgroup\n' >bin/npm && chmod +x bin/npm`)
+		printf '#!/bin/sh\nuntil grep tollrun /proc/self/cgroup; do sleep 0.1; done\n' >bin/npm && chmod +x bin/npm`)
 	a.Dir = "/home/tester/project"
 	return a
 }
@@ -79,17 +78,12 @@ func report[Report any](a *account, command string) (r Report) {
 	return r
 }
 
-// callHook does what Claude Code does before a command, with the line that init wrote.
-func (a *account) callHook(command string) hook.Reading {
+// harness starts a stand-in for Claude Code with the line that init wrote.
+func (a *account) harness() *standin.Harness {
 	a.T.Helper()
 	doc, err := settings.ReadJSON(filepath.Join(a.Dir, ".claude", "settings.json"))
 	testutil.Must(a.T, err)
-	// This test is no harness, so the line must begin no session. It then rewrites.
-	line, _, _ := strings.Cut(doc.Scalar("hooks", "PreToolUse", "0", "hooks", "0", "command"), " --session")
-	cmd := a.command(line)
-	cmd.Stdin = strings.NewReader(string(hook.Payload("claude-code", command, a.Dir)))
-	result := a.Finish(cmd)
-	return hook.ReadReply("claude-code", []byte(result.Stdout), result.Code, command)
+	return a.HarnessWith(standin.Options{HookLine: doc.Scalar("hooks", "PreToolUse", "0", "hooks", "0", "command"), User: a.credential})
 }
 
 // queuesAndContains goes from init to a heavy check that waits its turn, and to one that meets its limit.
@@ -102,16 +96,19 @@ func queuesAndContains(a *account, mode string) protocol.Agent {
 		t.Fatalf("want a %s daemon with cgroups: %+v", mode, agent)
 	}
 
-	check := a.command("exec >cgroup; " + a.callHook("npm test").Command)
-	testutil.Must(t, check.Start())
+	h := a.harness()
+	defer h.Exit()
+	check := h.Start("npm test")
 	testutil.Eventually(t, "the check to wait", func() bool {
 		status := report[struct{ Resources []protocol.Resource }](a, "admission status --resource build")
 		return len(status.Resources[0].Waiters) == 1
 	})
-	a.sh(`test ! -s cgroup && tollrun job cancel "$1"`, holder)
-	testutil.Must(t, check.Wait())
-	if cgroup, _ := os.ReadFile(filepath.Join(a.Dir, "cgroup")); !strings.Contains(string(cgroup), "tollrun") {
-		t.Errorf("the check ran in the cgroup %q", cgroup)
+	if early := check.SoFar(); early.Command != "" {
+		t.Errorf("the check started beside the holder: %+v", early)
+	}
+	a.sh(`tollrun job cancel "$1"`, holder)
+	if r := check.Wait(); r.Code != 0 || r.Command != "npm test" {
+		t.Errorf("want the check unchanged, and in a cgroup of tollrun's: %+v", r)
 	}
 
 	hog := a.Finish(a.command("tollrun admission run --resource build --memory 32MiB -- dd if=/dev/zero of=/dev/null bs=128M count=1"))
@@ -122,7 +119,9 @@ func queuesAndContains(a *account, mode string) protocol.Agent {
 }
 
 func warnsAndRuns(a *account) {
-	if reading := a.callHook("npm test"); reading.Command != "npm test" || !strings.Contains(reading.Diagnostic, "tollrun init") {
-		a.T.Errorf("with tollrun removed, want the command as written and a warning: %+v", reading)
+	h := a.harness()
+	defer h.Exit()
+	if r := h.Run("echo ran"); r.Output != "ran\n" || !strings.Contains(r.User, "tollrun init") {
+		a.T.Errorf("with tollrun removed, want the command as written and a warning: %+v", r)
 	}
 }

@@ -170,9 +170,8 @@ func (s *soak) judgeSessions() {
 	if ended := which(func(o orphan) bool { return o.kept && !o.Alive() })(); len(ended) > 0 {
 		s.T.Errorf("ended, although they had detached on purpose: %q", ended)
 	}
-	if result := s.Run("clean", "--all"); result.Code != 0 {
-		s.T.Errorf("clean --all: %+v", result)
-	}
+	_, err := s.Client().Ask(protocol.Request{Op: protocol.OpClean, All: true}, testutil.Patience)
+	testutil.Must(s.T, err)
 	wantNone(s.T, "orphans that outlived clean --all", which(func(o orphan) bool { return o.Alive() }))
 	s.T.Logf("%d sessions left %d known orphans", len(s.sessions.harnesses), len(s.sessions.orphans))
 	if len(s.sessions.orphans) == 0 {
