@@ -76,7 +76,7 @@ func plan(seed uint64, jobs int) []step {
 		}
 		// The last daemon lives long enough for a leak to show in it.
 		if i < jobs*2/3 {
-			steps[i].killDaemon = sometimes(15)
+			steps[i].killDaemon = sometimes(20)
 		}
 	}
 	// Even a short plan kills one.

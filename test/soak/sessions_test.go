@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -21,17 +22,18 @@ import (
 type use struct {
 	name, text string
 	start      func(*standin.Harness, string) *standin.Call
+	returns    bool // its shell exits
 	kept       bool // it detaches on purpose
 }
 
 var uses = []use{
-	{"a server that outlives its stdin", `echo $$; exec sleep 9000`, (*standin.Harness).Helper, false},
-	{"a foreground call", `echo $$; sleep 9000`, (*standin.Harness).Start, false},
-	{"a background call", `sleep 9000 & echo $!; wait`, (*standin.Harness).Background, false},
-	{"a leftover", `sleep 9000 & echo $!`, (*standin.Harness).Start, false},
-	{"a double fork", `(sleep 9000 & echo $!)`, (*standin.Harness).Start, false},
-	{"a call that ignores SIGTERM", `trap '' TERM; echo $$; sleep 9000`, (*standin.Harness).Background, false},
-	{"nohup", `nohup sleep 9000 >/dev/null 2>&1 & echo $!`, (*standin.Harness).Start, true},
+	{"a server that outlives its stdin", `echo $$; exec sleep 9000`, (*standin.Harness).Helper, false, false},
+	{"a foreground call", `echo $$; sleep 9000`, (*standin.Harness).Start, false, false},
+	{"a background call", `sleep 9000 & echo $!; wait`, (*standin.Harness).Background, false, false},
+	{"a leftover", `sleep 9000 & echo $!`, (*standin.Harness).Start, true, false},
+	{"a double fork", `(sleep 9000 & echo $!)`, (*standin.Harness).Start, true, false},
+	{"a call that ignores SIGTERM", `trap '' TERM; echo $$; sleep 9000`, (*standin.Harness).Background, false, false},
+	{"nohup", `nohup sleep 9000 >/dev/null 2>&1 & echo $!`, (*standin.Harness).Start, true, true},
 }
 
 // These end by themselves. The checks take turns in a queue of their own: in the hook, and by a pause.
@@ -41,7 +43,7 @@ var passing = []string{"true", "make test", "./hidden-check"}
 type visit struct {
 	uses    []use
 	passing string
-	hasty   time.Duration // if not 0, the harness ends this long after its start, whatever is under way
+	hasty   time.Duration // if not 0, the harness ends this long after its start at the latest, whatever is under way
 	polite  bool          // it exits, and is not killed
 }
 
@@ -51,7 +53,7 @@ func planVisit(random *rand.Rand) *visit {
 		v.uses = append(v.uses, uses[i])
 	}
 	if random.IntN(3) == 0 {
-		v.hasty = 1 + time.Duration(random.Int64N(int64(3*time.Second)))
+		v.hasty = 1 + time.Duration(random.Int64N(int64(5*time.Second)))
 	}
 	return v
 }
@@ -98,18 +100,7 @@ func (s *soak) visit(id string, v *visit) {
 	s.sessions.harnesses = append(s.sessions.harnesses, h)
 	s.sessions.mu.Unlock()
 
-	check := h.Start(v.passing)
-	var calls []*standin.Call
-	for _, u := range v.uses {
-		calls = append(calls, u.start(h, u.text))
-	}
-	s.decoy()
-	time.Sleep(v.hasty)
-	if v.hasty == 0 {
-		if r := check.Wait(); r.Code != 0 {
-			s.T.Errorf("%s of %s: %+v", v.passing, id, r)
-		}
-	}
+	calls := s.work(h, v)
 	// A hook that found no daemon fails open, so only an undisturbed session must be known in full.
 	known := s.known(h, v, calls)
 	for deadline := time.Now().Add(testutil.Patience); v.hasty == 0 && up && kills == s.daemonKills.Load() && len(known) < len(calls); known = s.known(h, v, calls) {
@@ -127,6 +118,32 @@ func (s *soak) visit(id string, v *visit) {
 	s.sessions.mu.Lock()
 	defer s.sessions.mu.Unlock()
 	s.sessions.orphans = append(s.sessions.orphans, known...)
+}
+
+// work makes the calls of a visit. Claude Code begins one only when the last has
+// returned or gone to the background, and gives the daemon no other way to tell them apart.
+func (s *soak) work(h *standin.Harness, v *visit) (calls []*standin.Call) {
+	late := time.After(cmp.Or(v.hasty, 4*testutil.Patience))
+	inTime := func(event <-chan struct{}) bool {
+		select {
+		case <-event:
+			return true
+		case <-late:
+			return false
+		}
+	}
+	for _, u := range v.uses {
+		call := u.start(h, u.text)
+		calls = append(calls, call)
+		s.decoy()
+		if !inTime(call.Started()) || u.returns && !inTime(call.Done()) {
+			return calls
+		}
+	}
+	if check := h.Start(v.passing); inTime(check.Done()) && check.Wait().Code != 0 {
+		s.T.Errorf("%s of %s: %+v", v.passing, h.Session, check.Wait())
+	}
+	return calls
 }
 
 // known returns the processes that stay, as far as the daemon has them in jobs.

@@ -71,6 +71,7 @@ func TestSoak(t *testing.T) {
 	s.NeedCgroup()
 	s.try(step{kind: kinds[0], label: "warm-up"})
 	s.control()
+	s.visit("warm-up", &visit{passing: "make test", polite: true})
 	s.settle()
 	rested := s.footprint()
 

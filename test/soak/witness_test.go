@@ -83,6 +83,11 @@ func (s *soak) footprint() footprint {
 	testutil.Must(s.T, err)
 	descriptors, err := agent.FileDescriptorTargets()
 	testutil.Must(s.T, err)
+	// Readers of the store come from a bounded pool, which fills on demand.
+	descriptors = slices.DeleteFunc(descriptors, func(path string) bool { return strings.HasPrefix(path, s.Home.Store()) })
+	for i, path := range descriptors {
+		descriptors[i] = strings.TrimPrefix(path, s.Home.State)
+	}
 	return footprint{descriptors, cgroups(s.T)}
 }
 
