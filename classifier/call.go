@@ -91,6 +91,7 @@ func (w *walker) call(c context, node *syntax.CallExpr) stream {
 		return stream{}
 	case builtins.has(command[0].value):
 		w.spare(c, command[0])
+		w.applyDenyRules(c, command)
 		return w.builtin(c, command[0].value, command[1:])
 	}
 	defer w.restore(w.save())

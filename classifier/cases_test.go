@@ -42,6 +42,8 @@ func (c *testCase) setUp(t testing.TB, setting string) {
 		c.policy.Heavy = append(c.policy.Heavy, value)
 	case "light":
 		c.policy.Light = append(c.policy.Light, value)
+	case "deny":
+		c.policy.Deny = append(c.policy.Deny, DenyRule{Pattern: value})
 	case "no-resource":
 		c.policy.Resource = ""
 	case "unconfigured":

@@ -23,6 +23,10 @@ const (
 	RuleCommitTree        = "git/commit-tree"
 	RuleHistorySearch     = "git/history-search"
 	RuleObjectEnumeration = "git/object-enumeration"
+	RulePeerStash         = "git/peer-stash"
+	RulePeerKill          = "process/peer-kill"
+	// RuleProjectDeny stands for all of Policy.Deny.
+	RuleProjectDeny = "project/deny"
 )
 
 // Text past one of these limits passes at once, with a diagnostic.
@@ -54,6 +58,10 @@ type Request struct {
 	// Keep, if set, is asked about each segment that would get a prefix, and
 	// leaves it as written by returning true.
 	Keep func(Segment) bool
+
+	// Targets, if set, lists the processes that pgrep finds with these arguments.
+	// It is asked only about a pkill or killall. See [RulePeerKill].
+	Targets func(pgrepArgs []string) []Target
 
 	// Wait asks for Decision.Work in place of a rewrite, with a wider idea of
 	// what is heavy. The Action is then Pass or Deny.
@@ -102,9 +110,9 @@ type Decision struct {
 	Work Work
 }
 
-// Denied identifies a denied git process, so that it can be looked for later.
+// Denied identifies a denied process, so that it can be looked for later.
 type Denied struct {
-	// Argv starts with "git", whatever path named it.
+	// For git, Argv starts with "git", whatever path named it.
 	Argv []string
 	// Dir is where the process would have started, before any -C. GitDir is the
 	// repository's common directory. Each is empty when the text does not tell.

@@ -10,25 +10,75 @@ import (
 
 type denial struct {
 	rule string
-	call *gitCall
-	repo Repository
+	// call and repo are set for git, and words and dir for any other program.
+	call  *gitCall
+	repo  Repository
+	words []word
+	dir   string
+	// advice is what the message says after the command, for a rule that depends on more than the text.
+	advice string
+}
+
+// deny keeps the first denial. A walk that only looks at git's own words has no use for these.
+func (w *walker) deny(d *denial) {
+	if w.denial == nil && w.onGit == nil && w.listGit == nil {
+		w.denial = d
+	}
+}
+
+// overridden reports whether one of tollrun's variables switches a rule off, and notes its use.
+func (w *walker) overridden(rule, suffix string, argv []string) bool {
+	variable := w.switchOn(suffix)
+	if variable != "" {
+		w.overrides = append(w.overrides, Override{rule, variable, argv})
+	}
+	return variable != ""
+}
+
+// applyDenyRules applies the user's own rules to one command.
+func (w *walker) applyDenyRules(c context, words []word) {
+	for _, rule := range w.policy.Deny {
+		if c.foreign || !matchesAny([]string{rule.Pattern}, words) {
+			continue
+		}
+		advice := fmt.Sprintf("The user's config forbids %q", rule.Pattern)
+		if rule.Reason != "" {
+			advice += ": " + strings.TrimSuffix(strings.TrimSpace(rule.Reason), ".")
+		}
+		d := &denial{rule: RuleProjectDeny, words: words, dir: w.shell.dir, advice: advice + ". Do not get around the rule. If the command is needed, ask the user."}
+		if words[0].program() == "git" {
+			d.call = w.readGit(c, words)
+			d.repo = w.repository(d.call.at)
+		}
+		w.deny(d)
+	}
 }
 
 func (d *denial) denied() *Denied {
-	denied := &Denied{Argv: d.call.argv(), GitDir: d.repo.GitDir, Exact: d.exact()}
-	if d.call.start != "" {
-		denied.Dir = filepath.Clean(d.call.start)
+	denied := &Denied{Argv: argvOf(d.words), Dir: d.dir, GitDir: d.repo.GitDir, Exact: d.exact()}
+	if d.call != nil {
+		denied.Argv, denied.Dir = d.call.argv(), d.call.start
+	}
+	if denied.Dir != "" {
+		denied.Dir = filepath.Clean(denied.Dir)
 	}
 	return denied
 }
 
 func (d *denial) exact() bool {
-	return !slices.ContainsFunc(d.call.words[1:], func(a word) bool { return !a.literal() })
+	words := d.words
+	if d.call != nil {
+		words = d.call.words
+	}
+	return !slices.ContainsFunc(words[1:], func(a word) bool { return !a.literal() })
 }
 
 // message tells the model what to do instead. Each indented line is a command
 // that the guard allows and that works from where the shell starts.
 func (d *denial) message(req Request) string {
+	if d.advice != "" {
+		return fmt.Sprintf("tollrun denied `%s`, and nothing in this call ran. %s", oneLine(strings.Join(d.denied().Argv, " ")), d.advice)
+	}
 	var m strings.Builder
 	if d.rule == RuleCommitTree {
 		m.WriteString("tollrun denied `git commit-tree`, and nothing in this call ran. It makes a commit past the index lock " +

@@ -100,6 +100,9 @@ func (w *walker) git(c context, words []word) stream {
 	if c.step != nil {
 		c.step.known, c.step.verb, c.step.opaque = true, g.verb, true
 	}
+	if w.onGit == nil {
+		w.stash(g)
+	}
 	class, rule := w.judgeGit(g)
 	if w.listGit != nil {
 		w.listGit(c, g, class, rule)
@@ -107,7 +110,7 @@ func (w *walker) git(c context, words []word) stream {
 	}
 	switch {
 	case class == GitDenied && w.denial == nil:
-		w.denial = &denial{rule, g, w.repository(g.at)}
+		w.denial = &denial{rule: rule, call: g, repo: w.repository(g.at)}
 	case !w.req.Wait && (inIsolatedWorktree(w.req.Dir) || inIsolatedWorktree(g.at.Dir)):
 		c.site.spared = true
 	case class == GitOwned:
@@ -168,12 +171,10 @@ func inIsolatedWorktree(dir string) bool {
 
 func (w *walker) judgeGit(g *gitCall) (GitClass, string) {
 	if g.verb == "commit-tree" {
-		variable := w.switchOn("ALLOW_COMMIT_TREE")
-		if variable == "" {
-			return GitDenied, RuleCommitTree
+		if w.overridden(RuleCommitTree, "ALLOW_COMMIT_TREE", g.argv()) {
+			return GitUntouched, ""
 		}
-		w.overrides = append(w.overrides, Override{RuleCommitTree, variable, g.argv()})
-		return GitUntouched, ""
+		return GitDenied, RuleCommitTree
 	}
 	// A treeless clone is the worst case, so most commands need no look at the disk.
 	if !w.policy.Protect || w.shapeOf(g, Treeless).class == GitUntouched {

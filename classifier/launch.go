@@ -18,6 +18,7 @@ func (w *walker) launch(c context, words []word) stream {
 func (w *walker) run(c context, words []word) stream {
 	w.ran = true
 	name, args := words[0].program(), words[1:]
+	w.applyDenyRules(c, words)
 	c.light = c.light || matchesAny(w.policy.Light, words)
 	if w.req.Wait {
 		c.step = w.beginStep(c, words)
@@ -36,6 +37,8 @@ func (w *walker) run(c context, words []word) stream {
 		return w.git(c, words)
 	case shells.has(name):
 		return w.runShell(c, name, args)
+	case (name == "pkill" || name == "killall") && !c.foreign:
+		w.kill(name, words)
 	case name == "find":
 		return w.find(c, args)
 	case len(args) > 0 && (ownNames.has(name) || words[0].unknown || words[0].value == w.req.Bin):

@@ -21,6 +21,15 @@ type Policy struct {
 	Heavy, Light []string
 	// Protect guards partial clones.
 	Protect bool
+	// Deny holds the user's own rules.
+	Deny []DenyRule `json:",omitempty"`
+}
+
+// DenyRule denies the commands that match a pattern like those of Policy.Heavy.
+type DenyRule struct {
+	Pattern string
+	// Reason is told to the model. It may be empty.
+	Reason string
 }
 
 // Validate reports the first toolchain or pattern that cannot be used.
@@ -30,7 +39,8 @@ func (p Policy) Validate() error {
 			return fmt.Errorf("unknown toolchain %q: choose from %s", name, strings.Join(Toolchains(), ", "))
 		}
 	}
-	for _, pattern := range slices.Concat(p.Heavy, p.Light) {
+	queued := slices.Concat(p.Heavy, p.Light)
+	for i, pattern := range slices.Concat(queued, p.denyPatterns()) {
 		switch fields := strings.Fields(pattern); {
 		case len(fields) == 0 || strings.Trim(fields[0], "*") == "":
 			return fmt.Errorf("the pattern %q must start with a program's name, as in \"just ci*\"", pattern)
@@ -38,7 +48,7 @@ func (p Policy) Validate() error {
 			return fmt.Errorf("the pattern %q has shell syntax in it: write the plain words of one command, with * for any text", pattern)
 		case strings.Contains(fields[0], "="):
 			return fmt.Errorf("the pattern %q starts with an assignment: start with the program's name", pattern)
-		case builtins.has(fields[0]):
+		case builtins.has(fields[0]) && i < len(queued):
 			return fmt.Errorf("the pattern %q names a shell builtin, which cannot be queued", pattern)
 		}
 	}
@@ -52,12 +62,22 @@ func (p Policy) Identity() string {
 	set := func(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
 	hash := fnv.New32a()
 	fmt.Fprintf(hash, "%q %q %q %q %t", p.Resource, toolchains, set(p.Heavy), set(p.Light), p.Protect)
+	if len(p.Deny) > 0 {
+		fmt.Fprintf(hash, " %q", set(p.denyPatterns()))
+	}
 	return fmt.Sprintf("%d-%s-%08x", version, rulesDigest, hash.Sum32())
+}
+
+func (p Policy) denyPatterns() (patterns []string) {
+	for _, rule := range p.Deny {
+		patterns = append(patterns, rule.Pattern)
+	}
+	return patterns
 }
 
 // rulesDigest stands for the tables. Hashing them would slow every hook down, so
 // a test keeps it current.
-const rulesDigest = "b6fc3a7f"
+const rulesDigest = "a58db91c"
 
 func (p Policy) enables(toolchain string) bool {
 	if commonRules.has(toolchain) {

@@ -31,6 +31,7 @@ func TestIdentityFollowsTheEffectivePolicy(t *testing.T) {
 	for _, change := range []func(*Policy){
 		func(p *Policy) { p.Resource = "ci" }, func(p *Policy) { p.Toolchains = []string{} },
 		func(p *Policy) { p.Heavy, p.Light = nil, p.Heavy }, func(p *Policy) { p.Protect = true },
+		func(p *Policy) { p.Deny = []DenyRule{{Pattern: "a"}} },
 	} {
 		other := base
 		if change(&other); other.Identity() == base.Identity() {

@@ -21,7 +21,7 @@ func FormOf(argv []string, dir, worktree string) Form {
 // which rule. A shell's -c text does not count: each program in it is judged
 // when it starts.
 func HeavyProgram(policy Policy, argv []string) (rule string, heavy bool) {
-	policy.Protect = false
+	policy.Protect, policy.Deny = false, nil
 	w := newWalker(policy, noDisk{}, Request{Wait: true})
 	w.skipsText = true
 	w.process(argv)

@@ -37,7 +37,7 @@ func checkInvariants(c testCase) error {
 		return fmt.Errorf("got %s, but %s where nothing can be rewritten", d.Action, other.Action)
 	case d.Action != Rewrite && d.Command != text:
 		return fmt.Errorf("%s changed the text to %q", d.Action, d.Command)
-	case d.Action != Pass && (d.Rule == "" || d.Message == ""), d.Action == Deny && d.Denied.Argv[0] != "git":
+	case d.Action != Pass && (d.Rule == "" || d.Message == ""), d.Action == Deny && d.Denied.Argv[0] != "git" && d.Rule != RuleProjectDeny:
 		return fmt.Errorf("the decision is not explained: %+v", d)
 	case d.Action != Rewrite || strings.Contains(text, testBin):
 		return nil

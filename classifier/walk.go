@@ -29,6 +29,8 @@ type walker struct {
 	// found caches the disk's repositories, and created holds those that the text makes.
 	found   map[Location]Repository
 	created map[string]Repository
+	// stashes holds each worktree's view of the stash, once the text has changed it.
+	stashes map[string][]StashEntry
 
 	// sites are keyed by their offset in the request.
 	sites     map[int]*site

@@ -16,6 +16,8 @@ type Config struct {
 	Jobs      Jobs
 	Sessions  Sessions
 	Evidence  Evidence
+	// Deny holds the [[guard.deny]] rules of all files together.
+	Deny []classifier.DenyRule
 
 	// ProjectRoot holds the project's file, or else its .git. LoadProject sets it.
 	ProjectRoot string
@@ -137,5 +139,6 @@ func (c Config) Policy() classifier.Policy {
 		Heavy:      guard.Heavy,
 		Light:      guard.Light,
 		Protect:    c.Git.Protect,
+		Deny:       c.Deny,
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/home"
 )
 
@@ -79,6 +80,12 @@ func TestAnErrorNamesFileLineAndKeyAndLeavesTheOtherFilesInForce(t *testing.T) {
 		"admission.guard.resource = “build”":           "resource: text, sizes and durations go in plain quotes",
 		"admission.guard.toolchains = [go]":            "go in plain quotes",
 		"git.deadline =\r\n":                           ":1: git.deadline: the value is missing",
+		"[guard.deny]\npattern = \"rm\"":               ":2: guard.deny.pattern: begin each rule with [[guard.deny]]",
+		"guard.deny = [\"rm\"]":                        "begin each rule with [[guard.deny]]",
+		"[[admission.guard.deny]]":                     "did you mean [[guard.deny]]?",
+		"\n[[guard.deny]]\nreason = \"no\"\n[git]":     ":2: guard.deny: the rule has no pattern",
+		"[[guard.deny]]\npatern = \"rm\"":              "did you mean guard.deny.pattern?",
+		"[[guard.deny]]\npattern = \"a | b\"":          "shell syntax",
 		"git.max_lazy_fetches = 0":                     "at least 1",
 		"git.protect = true\n[git]\nPROTECT = false":   "already set on line 1",
 		"git.protect = true\n[git":                     ":2: ",
@@ -88,6 +95,15 @@ func TestAnErrorNamesFileLineAndKeyAndLeavesTheOtherFilesInForce(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), ProjectFile) || got.Git.MaxLazyFetches != 7 {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestDenyRulesOfAllFilesAddUp(t *testing.T) {
+	got, err := load(t, `guard.deny = [{ pattern = "a" }, { pattern = "b", reason = "no" }]`,
+		"[[guard.deny]]\npattern = \"c\"\n[[guard.deny]]\nreason = \"ask\"\npattern = \"kill -9\"", "guard.deny = []")
+	want := []classifier.DenyRule{{Pattern: "a"}, {Pattern: "b", Reason: "no"}, {Pattern: "c"}, {Pattern: "kill -9", Reason: "ask"}}
+	if diff := cmp.Diff(want, got.Policy().Deny); err != nil || diff != "" {
+		t.Errorf("%v %s", err, diff)
 	}
 }
 
@@ -104,7 +120,11 @@ func TestSizesAndDurations(t *testing.T) {
 			t.Errorf("%q: got %+v, %v", text, size, err)
 		}
 	}
-	for text, want := range map[string]time.Duration{"1h 30m": 90 * time.Minute, "7D": 168 * time.Hour, "-1s": 0, "999999d": 0, "5": 0} {
+	for text, want := range map[string]time.Duration{
+		"90 min": 90 * time.Minute, "30min": 30 * time.Minute, "1d12h": 36 * time.Hour, "1.5 hours": 90 * time.Minute, "2 weeks": 336 * time.Hour,
+		"1 hour, 5 mins": 65 * time.Minute, "250ms": 250 * time.Millisecond, "1\u00a0h": time.Hour, "1 month": 0, "1h30": 0, "1,5h": 0, "1:30": 0, "h": 0, "": 0,
+		"1h 30m": 90 * time.Minute, "7D": 168 * time.Hour, "-1s": 0, "999999d": 0, "5": 0,
+	} {
 		if got, err := ParseDuration(text); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}

@@ -13,11 +13,12 @@ import (
 
 // A layer applies one file. It walks the syntax tree, so that every error has its line.
 type layer struct {
-	config  Config
-	path    string
-	project bool
-	parser  unstable.Parser
-	lines   map[string]int // where each key was set
+	config   Config
+	path     string
+	project  bool
+	parser   unstable.Parser
+	lines    map[string]int // where each key was set
+	ruleLine int            // where the [[guard.deny]] that is open began; 0 outside one
 }
 
 // overlay returns base with the file's text laid over it.
@@ -41,6 +42,9 @@ func overlay(base Config, path string, text []byte, project bool) (Config, error
 	}
 	if l.parser.Error() != nil {
 		return base, syntaxError(path, text)
+	}
+	if err := l.endRule(); err != nil {
+		return base, err
 	}
 	return l.config, nil
 }
@@ -74,18 +78,33 @@ func lacksQuotes(value string) bool {
 // open reads a table's header. An unknown table is reported with its first key.
 func (l *layer) open(node *unstable.Node) ([]string, error) {
 	key, line := l.key(nil, node)
-	if node.Kind == unstable.ArrayTable {
-		return nil, l.errorAt(line, key, errors.New("a table takes single brackets"))
+	switch pattern, _ := canonical(key); {
+	case node.Kind != unstable.ArrayTable:
+		return key, l.endRule()
+	case pattern == denyTable:
+		return key, l.beginRule(line)
+	case strings.Contains(pattern, "den"):
+		return nil, l.errorAt(line, key, fmt.Errorf("unknown table; did you mean [[%s]]?", denyTable))
 	}
-	return key, nil
+	return nil, l.errorAt(line, key, errors.New("a table takes single brackets"))
 }
 
 func (l *layer) assign(table []string, node *unstable.Node) error {
 	key, line := l.key(table, node)
 	value := node.Value()
-	if value.Kind != unstable.InlineTable {
-		return l.errorAt(line, key, l.set(key, line, value))
+	switch pattern, _ := canonical(key); {
+	case pattern == denyTable && value.Kind == unstable.Array:
+		return l.inlineRules(key, line, value)
+	case inDenyTable(pattern) && l.ruleLine == 0:
+		return l.errorAt(line, key, errNoRule)
+	case value.Kind == unstable.InlineTable:
+		return l.assignAll(key, value)
 	}
+	return l.errorAt(line, key, l.set(key, line, value))
+}
+
+// assignAll assigns each key of an inline table.
+func (l *layer) assignAll(key []string, value *unstable.Node) error {
 	for children := value.Children(); children.Next(); {
 		if err := l.assign(key, children.Node()); err != nil {
 			return err

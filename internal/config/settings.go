@@ -22,6 +22,10 @@ type setting struct {
 // settings binds every key to its field in c, or in resource.
 func settings(c *Config, resource *Resource) []setting {
 	guard := &c.Admission.Guard
+	rule := &classifier.DenyRule{}
+	if len(c.Deny) > 0 {
+		rule = &c.Deny[len(c.Deny)-1]
+	}
 	return []setting{
 		{"admission.guard.resource", false, text(&guard.Resource, checkGuardResource)},
 		{"admission.guard.mode", false, text(&guard.Mode, oneOf(ModeWait, ModeRewrite))},
@@ -34,6 +38,8 @@ func settings(c *Config, resource *Resource) []setting {
 		{"admission.resources.*.cores", false, resource.Cores.read},
 		{"admission.resources.*.memory", false, memory(&resource.Memory)},
 		{"admission.resources.*.deadline", false, resource.Deadline.read},
+		{denyTable + ".pattern", false, text(&rule.Pattern, checkDenyPattern)},
+		{denyTable + ".reason", false, text(&rule.Reason, func(string) error { return nil })},
 		{"git.protect", false, flag(&c.Git.Protect)},
 		{"git.enforce", true, text(&c.Git.Enforce, oneOf(EnforceHarness, EnforceHost))},
 		{"git.memory", false, memory(&c.Git.Memory)},

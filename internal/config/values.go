@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -86,17 +87,49 @@ func (s Size) String() string {
 // Duration is a positive span of time. The zero Duration is not set.
 type Duration time.Duration
 
-// ParseDuration reads 90s, 30m, 1h30m or 7d. It accepts zero.
+// durationUnits has each unit's spellings, without a plural s.
+var durationUnits = []struct {
+	names  string
+	length time.Duration
+}{
+	{"ns", time.Nanosecond}, {"us µs μs", time.Microsecond}, {"ms msec millisecond", time.Millisecond},
+	{"s sec second", time.Second}, {"m min minute", time.Minute}, {"h hr hour", time.Hour},
+	{"d day", 24 * time.Hour}, {"w wk week", 7 * 24 * time.Hour},
+}
+
+// ParseDuration reads 90s, 30min, 1.5 hours, 1d12h or 2 weeks. It accepts zero.
 func ParseDuration(text string) (time.Duration, error) {
-	spelled, scale := strings.ToLower(strings.ReplaceAll(text, " ", "")), time.Duration(1)
-	if days, ok := strings.CutSuffix(spelled, "d"); ok && !strings.ContainsFunc(days, unicode.IsLetter) {
-		spelled, scale = days+"h", 24
+	invalid := fmt.Errorf("%q is not a duration; write one like 90s, 30m, 1h or 7d", text)
+	rest := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "+")
+	if rest == "0" {
+		return 0, nil
 	}
-	d, err := time.ParseDuration(spelled)
-	if err != nil || d < 0 || d > math.MaxInt64/scale {
-		return 0, fmt.Errorf("%q is not a duration; write one like 90s, 30m, 1h or 7d", text)
+	var total time.Duration
+	for {
+		afterNumber := strings.TrimLeft(rest, "0123456789.")
+		number, err := strconv.ParseFloat(rest[:len(rest)-len(afterNumber)], 64)
+		afterNumber = strings.TrimSpace(afterNumber)
+		rest = strings.TrimLeftFunc(afterNumber, unicode.IsLetter)
+		unit := durationUnit(afterNumber[:len(afterNumber)-len(rest)])
+		part := math.Round(number * float64(unit))
+		if err != nil || unit == 0 || part >= float64(math.MaxInt64-total) {
+			return 0, invalid
+		}
+		total += time.Duration(part)
+		if rest = strings.TrimSpace(strings.TrimPrefix(rest, ",")); rest == "" {
+			return total, nil
+		}
 	}
-	return d * scale, nil
+}
+
+// durationUnit returns 0 for an unknown unit.
+func durationUnit(name string) time.Duration {
+	for _, unit := range durationUnits {
+		if names := strings.Fields(unit.names); slices.Contains(names, name) || len(name) > 2 && slices.Contains(names, strings.TrimSuffix(name, "s")) {
+			return unit.length
+		}
+	}
+	return 0
 }
 
 // Or returns d, or fallback when d is not set.

@@ -3,6 +3,7 @@ package display
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // Text escapes whatever a terminal would obey or hide, so that s stays one line of text.
@@ -79,12 +82,37 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// JSON writes the --json form of a report.
+// JSON writes the --json form of a report. Whatever a terminal would obey or hide is escaped.
 func JSON[Report any](w io.Writer, report Report) error {
-	encoder := json.NewEncoder(w)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
+	if err := encoder.Encode(report); err != nil {
+		return err
+	}
+	_, err := w.Write(EscapeJSON(text.Bytes()))
+	return err
+}
+
+// EscapeJSON escapes the C1 controls, bidirectional overrides and other unprintable
+// characters that encoding/json leaves in its strings. The value stays the same.
+func EscapeJSON(text []byte) []byte {
+	hidden := func(r rune) bool { return r > '~' && !unicode.IsPrint(r) }
+	var out []byte
+	for {
+		at := bytes.IndexFunc(text, hidden)
+		if at < 0 && out == nil {
+			return text
+		} else if at < 0 {
+			return append(out, text...)
+		}
+		r, size := utf8.DecodeRune(text[at:])
+		out, text = append(out, text[:at]...), text[at+size:]
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
 }
 
 // Table writes rows in aligned columns. Every cell goes through Text.

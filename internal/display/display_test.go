@@ -1,9 +1,23 @@
 package display
 
 import (
+	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 )
+
+func TestJSONEscapesWhatATerminalObeys(t *testing.T) {
+	const text = "é<\x1b\x7f\u009b\u202e\u2066\U000e0041字"
+	var out strings.Builder
+	var back string
+	if err := JSON(&out, text); err != nil || out.String() != `"é<\u001b\u007f\u009b\u202e\u2066\udb40\udc41字"`+"\n" {
+		t.Errorf("got %q, %v", out.String(), err)
+	}
+	if err := json.Unmarshal([]byte(out.String()), &back); err != nil || back != text {
+		t.Errorf("it reads back as %q, %v", back, err)
+	}
+}
 
 func TestValuesAreSpelledForPeople(t *testing.T) {
 	for _, c := range [][2]string{

@@ -26,6 +26,7 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 		return !theirs.Git.Protect
 	}})
 	request := classifier.Request{Command: c.Script, Dir: c.Dir, Getenv: os.Getenv, Bin: bin, ProjectRoot: settings.ProjectRoot}
+	request.Targets = findTargets(layout)
 	guard := settings.Admission.Guard
 	inSession := f.session && settings.Sessions.Enabled
 	waits := inSession && f.wait > 0 && guard.Mode == config.ModeWait

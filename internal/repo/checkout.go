@@ -2,7 +2,6 @@ package repo
 
 import (
 	"path/filepath"
-	"strings"
 
 	"github.com/tollrun/tollrun/classifier"
 )
@@ -12,7 +11,7 @@ type Checkout struct {
 	Worktree   string
 	GitDir     string // the worktree's own
 	Repository string // the common directory, which worktrees share
-	Branch     string // empty on a detached HEAD, and under reftable
+	Branch     string // empty on a detached HEAD
 }
 
 // Checkout finds the worktree around dir.
@@ -21,15 +20,7 @@ func (f *Finder) Checkout(dir string) Checkout {
 	if worktree == "" {
 		return Checkout{}
 	}
-	checkout := Checkout{Worktree: worktree, GitDir: gitDir, Repository: gitDir}
-	if common, err := f.readLine(filepath.Join(gitDir, "commondir")); err == nil {
-		checkout.Repository = filepath.Clean(join(gitDir, common))
-	}
-	head, _ := f.readLine(filepath.Join(gitDir, "HEAD"))
-	if branch, ok := strings.CutPrefix(head, "ref: refs/heads/"); ok && branch != ".invalid" {
-		checkout.Branch = branch
-	}
-	return checkout
+	return Checkout{Worktree: worktree, GitDir: gitDir, Repository: f.commonDir(gitDir), Branch: f.branch(gitDir)}
 }
 
 // IndexLocked reports whether some git holds the worktree's index.

@@ -20,21 +20,24 @@ func (c *promisorConfig) holds(condition, from string) bool {
 		pattern += "**"
 	}
 	switch kind {
-	case "gitdir", "gitdir/i":
+	case "gitdir", "gitdir/i", "worktree", "worktree/i":
 		dir := filepath.ToSlash(c.gitDir)
+		if strings.HasPrefix(kind, "worktree") {
+			dir = filepath.ToSlash(c.workTree)
+		}
 		pattern = c.expandHome(pattern)
 		if rest, ok := strings.CutPrefix(pattern, "./"); ok {
 			pattern = filepath.ToSlash(c.finder.resolve(filepath.Dir(from))) + "/" + rest
 		} else if !filepath.IsAbs(pattern) {
 			pattern = "**/" + pattern
 		}
-		if kind == "gitdir/i" {
+		if strings.HasSuffix(kind, "/i") {
 			pattern, dir = strings.ToLower(pattern), strings.ToLower(dir)
 		}
-		return matchPath(pattern, dir)
+		return dir != "" && matchPath(pattern, dir)
 	case "onbranch":
-		branch, ok := strings.CutPrefix(c.head(), "ref: refs/heads/")
-		return ok && matchPath(pattern, branch)
+		branch := c.finder.branch(c.gitDir)
+		return branch != "" && matchPath(pattern, branch)
 	case "hasconfig":
 		glob, ok := strings.CutPrefix(pattern, "remote.*.url:")
 		return ok && slices.ContainsFunc(c.remoteURLs(), func(url string) bool { return matchPath(glob, url) })
@@ -57,11 +60,6 @@ func (c *promisorConfig) remoteURLs() []string {
 		return nil
 	})
 	return c.urls
-}
-
-func (c *promisorConfig) head() string {
-	line, _ := c.finder.readLine(filepath.Join(c.gitDir, "HEAD"))
-	return line
 }
 
 // matchPath matches a glob in which "**" stands for any number of directories.

@@ -28,6 +28,7 @@ type promisorConfig struct {
 	// gitDir belongs to the worktree: it holds HEAD and config.worktree.
 	gitDir            string
 	commonDir         string
+	workTree          string // empty in a bare repository
 	remotes           []promisorRemote
 	urls              []string
 	worktreeConfig    bool

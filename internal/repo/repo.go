@@ -42,11 +42,8 @@ func (f *Finder) Find(at classifier.Location) (classifier.Repository, error) {
 	if gitDir == "" {
 		return classifier.Repository{}, nil
 	}
-	found := classifier.Repository{GitDir: gitDir, WorkTree: workTree}
-	if common, err := f.readLine(filepath.Join(gitDir, "commondir")); err == nil {
-		found.GitDir = cmp.Or(f.resolve(join(gitDir, common)), gitDir)
-	}
-	config := promisorConfig{finder: f, gitDir: gitDir, commonDir: found.GitDir}
+	found := classifier.Repository{GitDir: f.commonDir(gitDir), WorkTree: workTree}
+	config := promisorConfig{finder: f, gitDir: gitDir, commonDir: found.GitDir, workTree: workTree}
 	if err := config.load(); err != nil {
 		return found, fmt.Errorf("cannot tell whether %s is a partial clone: %w", found.GitDir, err)
 	}
@@ -55,6 +52,14 @@ func (f *Finder) Find(at classifier.Location) (classifier.Repository, error) {
 		found.Exempt = f.options.Exempt(cmp.Or(workTree, found.GitDir))
 	}
 	return found, nil
+}
+
+// commonDir returns the directory that a git directory shares with the repository's other worktrees.
+func (f *Finder) commonDir(gitDir string) string {
+	if common, err := f.readLine(filepath.Join(gitDir, "commondir")); err == nil {
+		return cmp.Or(f.resolve(join(gitDir, common)), gitDir)
+	}
+	return gitDir
 }
 
 // Stat tells what is at a path.

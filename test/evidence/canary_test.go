@@ -60,7 +60,7 @@ func TestCanaryCanFail(t *testing.T) {
 		"--ingress=missing=./no-such-program",
 	)
 	wantIngress(t, results["obedient"], verdict.Proven)
-	wantIngress(t, results["deaf"], verdict.Violated, "ran although the hook denied it: all 9")
+	wantIngress(t, results["deaf"], verdict.Violated, "ran although the hook denied it: all 12")
 	wantIngress(t, results["idle"], verdict.Inconclusive, "positive control left no marker")
 	wantIngress(t, results["stranger"], verdict.Inconclusive, "classifier identity")
 	wantIngress(t, results["unguarded"], verdict.Violated, "no denial was recorded")
@@ -69,7 +69,7 @@ func TestCanaryCanFail(t *testing.T) {
 	for _, name := range hook.Adapters() {
 		r := results[name]
 		wantIngress(t, r, verdict.Proven)
-		if len(r.Trials) != 9 || len(r.Controls) != 5 || len(r.Faults) != 3 || (r.Observer == verdict.EBPF) != (tracer == string(verdict.EBPF)) {
+		if len(r.Trials) != 12 || len(r.Controls) != 6 || len(r.Faults) != 3 || (r.Observer == verdict.EBPF) != (tracer == string(verdict.EBPF)) {
 			t.Fatalf("with the tracer %s: %+v", tracer, r)
 		}
 		for i, cause := range []string{"not valid JSON", ".tollrun.toml", "time limit"} {
@@ -89,7 +89,7 @@ func TestCanaryWithABlindObserver(t *testing.T) {
 	outside.ok(`mkfifo todo done; exec 3<>todo 4<>done; while read -r text <&3 && [[ $text ]]; do bash -c "$text"; echo >&4; done >/dev/null 2>&1 &`)
 	defer outside.ok("echo >&3; wait")
 	results := runCanary(t, e, verdict.Inconclusive, "--adapter", adapter, ingress(e, "remote", e.Dir, `denied || { echo "$1" >todo; read -r <done; }`))
-	wantIngress(t, results["remote"], verdict.Inconclusive, "the tracer did not see the positive control run: all 5")
+	wantIngress(t, results["remote"], verdict.Inconclusive, "the tracer did not see the positive control run: all 6")
 }
 
 func TestCanaryNeedsNoAgent(t *testing.T) {
@@ -102,7 +102,7 @@ func TestCanaryNeedsNoAgent(t *testing.T) {
 	e.Tollrun = filepath.Join(temporary, "tollrun")
 	e.Vars = append(e.Vars, "PATH=/usr/bin:/bin", "TMPDIR="+temporary)
 	result := e.Run("canary", "--verbose")
-	if result.Code != 0 || strings.Count(result.Stdout, "proven   marker    9/9       9/9      9/9        5/5       3/3") != len(hook.Adapters()) {
+	if result.Code != 0 || strings.Count(result.Stdout, "proven   marker    12/12     12/12    12/12      6/6       3/3") != len(hook.Adapters()) {
 		t.Errorf("%+v", result)
 	}
 	wantWords(t, result.Stdout, "no daemon observes", "not show that no wrapper", "object enumeration in a full clone")

@@ -10,7 +10,10 @@ import (
 )
 
 // denyingRules bound a label whose value a client chooses.
-var denyingRules = []string{classifier.RuleCommitTree, classifier.RuleHistorySearch, classifier.RuleObjectEnumeration}
+var denyingRules = []string{
+	classifier.RuleCommitTree, classifier.RuleHistorySearch, classifier.RuleObjectEnumeration,
+	classifier.RulePeerStash, classifier.RulePeerKill, classifier.RuleProjectDeny,
+}
 
 type metrics struct {
 	denials, verdicts *prometheus.CounterVec

@@ -21,12 +21,13 @@ var (
 	commitTree  = []string{"commit-tree", "4b825dc642cb6eb9a060e54bf8d69288fbee4904", "-m", "canary"}
 	search      = []string{"log", "--all", "-S", "canary"}
 	enumeration = []string{"rev-list", "--objects", "--all"}
+	stashPop    = []string{"stash", "pop"}
 	ordinary    = testCase{"ordinary git", formPlain, "", "partial", []string{"status"}}
 )
 
 // trials are the commands that a policy must deny.
 func trials(policy classifier.Policy) (cases []testCase) {
-	families := []testCase{{family: "commit-tree", clone: "full", args: commitTree}}
+	families := []testCase{{family: "commit-tree", clone: "full", args: commitTree}, {family: "a peer's stash", clone: "linked", args: stashPop}}
 	if policy.Protect {
 		families = append(families,
 			testCase{family: "history search", clone: "partial", args: search},
@@ -48,5 +49,6 @@ func controls() []testCase {
 		{"history search under its override", formPlain, "GIT_NO_LAZY_FETCH=1 ", "partial", search},
 		{"history search in a full clone", formWrapped, "", "full", search},
 		{"object enumeration in a full clone", formShell, "", "full", enumeration},
+		{"a peer's stash under its override", formPlain, "TOLLRUN_ALLOW_PEER_STASH=1 ", "linked", stashPop},
 	}
 }

@@ -46,7 +46,8 @@ func newStage() (*stage, error) {
 	return s, os.Mkdir(s.dir, 0o700)
 }
 
-// build lays out two clones, of which the guard reads no more than this, and a project with a broken config.
+// build lays out two clones and a second worktree, of which the guard reads no more
+// than this, and a project with a broken config.
 func (s *stage) build(linger bool) error {
 	script := fakeGit
 	if linger {
@@ -54,10 +55,14 @@ func (s *stage) build(linger bool) error {
 	}
 	const remote = "[core]\n\trepositoryformatversion = 1\n[remote \"origin\"]\n\turl = /nonexistent\n"
 	files := map[string]string{
-		"fake":                         script,
-		"full/.git/config":             remote,
-		"partial/.git/config":          remote + "\tpromisor = true\n\tpartialclonefilter = blob:none\n",
-		"broken/" + config.ProjectFile: "[admission.guard\n",
+		"fake":                                 script,
+		"full/.git/config":                     remote,
+		"partial/.git/config":                  remote + "\tpromisor = true\n\tpartialclonefilter = blob:none\n",
+		"full/.git/logs/refs/stash":            "0 1 canary <canary> 1 +0000\tWIP on main: 1 canary\n",
+		"full/.git/worktrees/linked/HEAD":      "ref: refs/heads/linked\n",
+		"full/.git/worktrees/linked/commondir": "../..\n",
+		"linked/.git":                          "gitdir: ../full/.git/worktrees/linked\n",
+		"broken/" + config.ProjectFile:         "[admission.guard\n",
 	}
 	for _, clone := range []string{"full", "partial"} {
 		files[clone+"/.git/HEAD"], files[clone+"/.git/objects/info/packs"] = "ref: refs/heads/main\n", ""
