@@ -26,6 +26,7 @@ func TestContainerSidecar(t *testing.T) {
 	wantAgent(t, c.first, protocol.Agent{Mode: "sidecar", PoolEnforcer: "agent", Tracer: "ebpf"})
 	servesAStranger(t, c.first)
 	t.Run("a denial is proven", c.denialIsProven)
+	t.Run("a session", func(t *testing.T) { sessionOwnsItsCalls(t, c.first, c.second) })
 	t.Run("one queue, and each container's own jobs", c.containersAreKeptApart)
 	t.Run("a kill for memory stays in its container", c.oomIsContained)
 	t.Run("a new sidecar takes the jobs over", c.sidecarIsReplaced)

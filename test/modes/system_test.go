@@ -35,6 +35,7 @@ func TestSystemdSystemAgent(t *testing.T) {
 	servesAStranger(t, m.first)
 	t.Run("a denial is proven", m.denialIsProven)
 	t.Run("one queue, and each user's own jobs", m.usersAreKeptApart)
+	t.Run("a session", func(t *testing.T) { sessionOwnsItsCalls(t, m.first, m.second) })
 	t.Run("an outsider has a daemon of their own", m.outsiderFallsBack)
 	t.Run("bad clients", m.badClients)
 	t.Run("upgrade and crash", m.jobsOutliveTheAgent)

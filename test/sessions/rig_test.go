@@ -42,6 +42,13 @@ type rig struct{ *testutil.Env }
 // newRig takes config as dotted keys.
 func newRig(t *testing.T, in setting, config ...string) rig {
 	t.Helper()
+	r := rigWithoutDaemon(t, in, config...)
+	r.Agent()
+	return r
+}
+
+func rigWithoutDaemon(t *testing.T, in setting, config ...string) rig {
+	t.Helper()
 	if !testutil.InGuest() {
 		t.Parallel()
 	}
@@ -53,7 +60,6 @@ func newRig(t *testing.T, in setting, config ...string) rig {
 	// `GATE=a tsc` runs until r.open("a").
 	r.Write("bin/tsc", "#!/bin/sh\n[ -z \"$GATE\" ] || { echo $$ >\"$GATE.pid\"; until [ -e \"$GATE.open\" ]; do sleep 0.1; done; }\necho checked\n")
 	r.Vars[0] = "PATH=" + filepath.Join(r.Dir, "bin") + ":" + strings.TrimPrefix(r.Vars[0], "PATH=")
-	r.Agent()
 	return r
 }
 

@@ -1,0 +1,188 @@
+//go:build linux && guest
+
+package sessions
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tollrun/tollrun/cgroup"
+	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/ballast"
+	"github.com/tollrun/tollrun/internal/testutil/standin"
+)
+
+const (
+	smallPool = `admission.pool = "300MiB"`
+	// The default is half of the guest's limit, which an emulated machine takes minutes to reach.
+	fewProcesses = "jobs.max_processes = 100"
+)
+
+func TestKernelRunawaysAreStoppedWithTheTracer(t *testing.T) {
+	r := newRig(t, traced, smallPool, fewProcesses)
+	r.NeedTracer()
+	r.NeedCgroup()
+	runawaysAreStopped(t, r, standin.Options{})
+}
+
+func TestGuestRunawaysAreStoppedWithNoCgroupAndNoRoot(t *testing.T) {
+	const nobody = 65534
+	r := rigWithoutDaemon(t, setting{tracer: "auto"}, smallPool, fewProcesses)
+	r.startDaemonAs(nobody, "process-group")
+	runawaysAreStopped(t, r, standin.Options{User: &syscall.Credential{Uid: nobody, Gid: nobody}})
+}
+
+func TestSystemdRunawaysAreStoppedRootless(t *testing.T) {
+	const tester = 1000
+	r := rigWithoutDaemon(t, setting{tracer: "none"}, smallPool, fewProcesses)
+	r.Vars = append(r.Vars, "XDG_RUNTIME_DIR=/run/user/1000")
+	r.startDaemonAs(tester, "cgroup2")
+	runawaysAreStopped(t, r, standin.Options{User: &syscall.Credential{Uid: tester, Gid: tester}})
+}
+
+func (r rig) startDaemonAs(uid uint32, containment string) {
+	r.T.Helper()
+	if given := r.Bash(fmt.Sprintf("chmod 755 ../.. && chown -R %d ..", uid)); given.Code != 0 {
+		r.T.Fatalf("%+v", given)
+	}
+	start := r.Command(r.Tollrun, "daemon", "start")
+	start.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uid, Gid: uid}}
+	if result := r.Finish(start); result.Code != 0 || r.Agent().Containment != containment {
+		r.T.Fatalf("%+v", result)
+	}
+}
+
+// forbidKernelOOM fails the test if the kernel's machine-wide OOM killer runs during it.
+func forbidKernelOOM(t *testing.T) {
+	kills := func() int {
+		log := make([]byte, 1<<20)
+		n, err := unix.Klogctl(unix.SYSLOG_ACTION_READ_ALL, log)
+		testutil.Must(t, err)
+		return bytes.Count(log[:n], []byte("global_oom"))
+	}
+	before := kills()
+	t.Cleanup(func() {
+		if kills() > before {
+			t.Error("the kernel's machine-wide OOM killer ran")
+		}
+	})
+}
+
+// steadyPeer holds memory in another session until the test ends, and must then still be there.
+func (r rig) steadyPeer(options standin.Options, mebibytes int) {
+	peer := r.HarnessWith(options)
+	call := peer.Background(ballast.Script(mebibytes, "sleep 900"))
+	r.await(peer, "the peer's memory", func(job protocol.Job) bool { return job.Memory >= int64(mebibytes)*mib })
+	time.Sleep(1500 * time.Millisecond) // until it counts as steady
+	r.T.Cleanup(func() {
+		select {
+		case <-call.Done():
+			r.T.Errorf("the peer's job was ended: %+v", call.Wait())
+		default:
+		}
+	})
+}
+
+func runawaysAreStopped(t *testing.T, r rig, options standin.Options) {
+	forbidKernelOOM(t)
+	r.steadyPeer(options, 170) // larger than any runaway gets
+	disk := filepath.Join(r.Dir, "disk")
+	testutil.Must(t, errors.Join(os.Mkdir(disk, 0o777), syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=100m,mode=1777")))
+	defer syscall.Unmount(disk, syscall.MNT_DETACH) //nolint:errcheck // the guest is thrown away
+	r.Write("chain", "#!/bin/sh\n./chain\necho unwinding >&2\nsleep 900\n")
+
+	h := r.HarnessWith(options)
+	for _, runaway := range []struct {
+		text string
+		says []string
+	}{
+		{"tail /dev/zero", []string{"memory pool of 300MiB", "largest process was `tail /dev/zero`", "not a test failure"}},
+		{"for i in $(seq 40); do dd if=/dev/zero ibs=6M obs=4k count=1 iflag=fullblock 2>/dev/null | sleep 900 & done; wait", []string{"memory pool", "largest process was `dd"}},
+		{"./chain", []string{"limit of 100 processes", "jobs.max_processes"}},
+		{"yes >disk/output", []string{"filling the disk", disk, "jobs.min_free_disk"}},
+	} {
+		result := h.Run("{ " + runaway.text + "; } 2>&1 | grep FAIL || echo no failures")
+		if expectText(t, result.Model, runaway.says...); !h.Alive() {
+			t.Fatalf("%s took the harness along", runaway.text)
+		}
+	}
+	var left unix.Statfs_t
+	if testutil.Must(t, unix.Statfs(disk, &left)); left.Bavail == 0 {
+		t.Error("the disk is full")
+	}
+	expectPassed(t, h.Run("echo small >disk/note; sleep 1"))
+}
+
+func TestGuestTheJobGoesBeforeTheMachineAndTheBystanderLives(t *testing.T) {
+	testutil.Long(t)
+	r := newRig(t, noCgroup)
+	forbidKernelOOM(t)
+	memory, err := cgroup.ReadMemory()
+	testutil.Must(t, err)
+	editor := r.Command("sh", "-c", ballast.Script(int(memory.Available/mib)-450, "echo $$ >editor.pid; cat <&3; true"))
+	input, err := editor.StdinPipe()
+	testutil.Must(t, errors.Join(err, editor.Start()))
+	defer editor.Wait() //nolint:errcheck // it only has to end
+	defer input.Close()
+	r.process("editor")
+
+	r.steadyPeer(standin.Options{}, 60)
+	said := r.Harness().Run("tail /dev/zero").Model
+	if expectText(t, said, "the machine was about to run out of memory", "tail /dev/zero"); strings.Contains(said, "admission.pool") {
+		t.Errorf("the advice blames the pool: %s", said)
+	}
+	if after, _ := cgroup.ReadMemory(); after.Available > 600*mib {
+		t.Error("the bystander lost its memory")
+	}
+}
+
+func TestGuestAForkBombLeavesTheUserAbleToFork(t *testing.T) {
+	const nobody = 65534
+	r := rigWithoutDaemon(t, setting{tracer: "none"})
+	r.startDaemonAs(nobody, "process-group")
+	asNobody := []string{"prlimit", "--nproc=200", "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}
+	limited := func(argv []string) *exec.Cmd { return r.Command(asNobody[0], append(asNobody[1:], argv...)...) }
+	other := limited([]string{"sh", "-c", "until [ -e done ]; do sleep 0.2 || exit 1; done"})
+	testutil.Must(t, other.Start())
+
+	h := r.HarnessWith(standin.Options{Launch: limited})
+	expectText(t, h.Run("sleep 0.5; bomb() { bomb | bomb & wait; }; bomb 2>/dev/null").Model, "limit of 100 processes")
+	r.Write("done", "")
+	if err := other.Wait(); err != nil {
+		t.Errorf("another shell of the user could not fork: %v", err)
+	}
+	testutil.Eventually(t, "the bomb to be gone", func() bool { return len(r.live()) == 0 })
+}
+
+func TestKernelFilesLeftInTmpfsAreShownAndCostNoLaterJob(t *testing.T) {
+	r := newRig(t, untraced, `admission.pool = "200MiB"`)
+	r.NeedCgroup()
+	h := r.Harness()
+	h.Helper("echo $$ >server.pid; exec sleep 900") // keeps the pool's cgroup, and so the charge
+	r.jobOf(r.process("server"))
+	const file = "/dev/shm/left-by-a-job"
+	defer os.Remove(file)
+	pool := func() protocol.Pool { return r.ask(protocol.Request{Op: protocol.OpStatus}).Status.Pool }
+	if result := r.Bash("tollrun own -- dd if=/dev/zero of=" + file + " bs=1M count=170"); result.Code != 0 {
+		t.Fatalf("%+v", result)
+	}
+	if now := pool(); now.LeftInTmpfs < 160*mib || now.Used < now.LeftInTmpfs {
+		t.Errorf("%+v", now)
+	}
+	if result := r.Run("admission", "run", "--resource", "build", "--", "sh", "-c", ballast.Script(80, "sleep 0.5")); result.Code != 0 {
+		t.Errorf("%+v", result)
+	}
+	testutil.Must(t, os.Remove(file))
+	testutil.Eventually(t, "the pool to be empty again", func() bool { return pool().Used < 20*mib })
+}
