@@ -25,6 +25,7 @@ func (d *daemon) idleOrReload(hangups <-chan os.Signal) {
 		case <-d.ctx.Done():
 			return
 		case <-hangups:
+			d.takeHandover()
 			d.settings.Load()
 		case <-trim.C:
 			debug.FreeOSMemory()
@@ -33,9 +34,7 @@ func (d *daemon) idleOrReload(hangups <-chan os.Signal) {
 				unreachable = nil
 				continue
 			}
-			// If the store is gone too, no successor could take the jobs over, so they are seen to their end.
-			time.Sleep(time.Second)
-			if _, err := os.Stat(d.home.Store()); err == nil {
+			if d.handOver() {
 				return
 			}
 			unreachable, stranded = nil, true

@@ -138,23 +138,24 @@ func (d *daemon) wire() (closeAll func()) {
 	})
 	d.watchdog = &watchdog{daemon: d}
 
-	jobs, err := d.store.LiveJobs()
-	d.warn("read the last daemon's jobs", err)
-	state, err := d.store.State()
-	d.warn("read the last daemon's sessions", err)
+	live, err := d.store.Recover()
+	d.warn("read what the last daemon left", err)
 	d.tracer.Start()
-	d.runner.Recover(jobs, state)
+	d.takeOver(live)
 	d.loop.Start(d.carryOut)
-	d.server.ReopenMailboxes(jobs)
 
 	return func() {
 		d.exit()
 		d.server.Close()
 		gitWatcher.Close()
+		// Only `daemon stop` leaves an on-demand daemon's jobs without a successor.
+		load := loop.Read(d.loop, (*scheduler.Scheduler).Load)
 		d.loop.Post(scheduler.Exiting{})
 		d.loop.Close()
 		d.runner.Close()
-		d.watchdog.dismiss()
+		if d.mode != OnDemand || load.Jobs == 0 || load.Stopping {
+			d.watchdog.dismiss()
+		}
 		d.evidence.Close()
 		d.warn("close the tracer", d.tracer.Close())
 		d.warn("remove the daemon's cgroups", d.host.Close())

@@ -14,7 +14,7 @@ import (
 // watchdogScript waits on a pipe from the daemon. A line dismisses it. The end of the
 // pipe means that the daemon was killed, and it becomes the next one, unless the state
 // is gone. The sleep keeps a daemon that crashes as it starts from spinning.
-const watchdogScript = `read -r _ || { sleep 0.5; [ -e "$1" ] && exec "$0" --on-demand; }`
+const watchdogScript = `read -r _ || { sleep 0.5; [ -d "$1" ] && exec "$0" --on-demand; }`
 
 // A watchdog brings a killed daemon back, so that no deadline and no paused job waits
 // for a client. A system daemon and a sidecar have their service manager for that.
@@ -33,7 +33,7 @@ func (w *watchdog) arm() {
 		if err != nil || w.daemon.mode.shared() || filepath.Base(program) != "tollrund" {
 			return
 		}
-		shell := exec.Command("/bin/sh", "-c", watchdogScript, program, w.daemon.home.AgentLock())
+		shell := exec.Command("/bin/sh", "-c", watchdogScript, program, w.daemon.home.State)
 		shell.Dir, shell.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
 		if w.pipe, err = shell.StdinPipe(); err == nil {
 			err = shell.Start()

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	_ "modernc.org/sqlite"
 
@@ -197,4 +198,76 @@ func TestBadAndStalledClientsDelayNobody(t *testing.T) {
 	stopped.signal(syscall.SIGCONT)
 	stopped.finish()
 	expectOutcome(e, "stopped", protocol.Exited)
+}
+
+// startUntilDeadline starts a job that only its deadline ends, and waits until the store's copy of it is written.
+func startUntilDeadline(e *testutil.Env) (*caller, protocol.Job) {
+	e.T.Helper()
+	c, job := hold(e, "doomed", protocol.Running, "--deadline", "4s", "--owner", "someone")
+	testutil.Eventually(e.T, "the copy of the live jobs", func() bool {
+		text, _ := os.ReadFile(e.Home.Store() + "-live.json")
+		return bytes.Contains(text, []byte(job.ID))
+	})
+	return c, job
+}
+
+func expectSameJobAtItsDeadline(e *testutil.Env, before protocol.Job) {
+	e.T.Helper()
+	after := expectOutcome(e, "doomed", protocol.Deadline)
+	if after.ID != before.ID || after.Owner != "someone" || after.Deadline.Sub(before.Deadline).Abs() > time.Second {
+		e.T.Errorf("was %+v, is %+v", before, after)
+	}
+}
+
+func TestAJobKeepsItsOwnerAndDeadlineWhenTheStateIsDeleted(t *testing.T) {
+	for _, successor := range []string{"later", "at once"} {
+		t.Run(successor, func(t *testing.T) {
+			e := newEnv(t)
+			c, before := startUntilDeadline(e)
+			old := agentProcess(e)
+			testutil.Must(t, os.RemoveAll(e.Home.State))
+			if successor == "at once" {
+				e.Agent()
+			}
+			testutil.Eventually(t, "the old daemon to make way", func() bool { return !old.Alive() })
+			expectSameJobAtItsDeadline(e, before)
+			if status := c.wait(); status.ExitStatus() != protocol.ExitDeadline {
+				t.Errorf("the wrapper ended with %v: %s", status, c.said())
+			}
+		})
+	}
+}
+
+// whileNoDaemonRuns kills the daemon, and lets the next one start only after change has run.
+func whileNoDaemonRuns(e *testutil.Env, change func()) {
+	e.T.Helper()
+	old := agentProcess(e)
+	lock, err := os.Open(e.Home.AgentLock())
+	testutil.Must(e.T, err)
+	defer lock.Close()
+	testutil.Must(e.T, errors.Join(old.Signal(syscall.SIGKILL), syscall.Flock(int(lock.Fd()), syscall.LOCK_EX)))
+	change()
+}
+
+func TestAJobKeepsItsOwnerAndDeadlineWhenTheStoreIsDamaged(t *testing.T) {
+	e := newEnv(t)
+	c, before := startUntilDeadline(e)
+	c.freeze()
+	whileNoDaemonRuns(e, func() {
+		for _, suffix := range []string{"", "-wal"} {
+			testutil.Must(t, os.WriteFile(e.Home.Store()+suffix, bytes.Repeat([]byte("not a database "), 500), 0o600))
+		}
+	})
+	expectSameJobAtItsDeadline(e, before)
+}
+
+func TestADeadlineSurvivesAClockThatSteppedBack(t *testing.T) {
+	e := newEnv(t)
+	c, before := startUntilDeadline(e)
+	c.freeze()
+	// To the next daemon, a clock that stepped back is a stored deadline that lies that much further ahead.
+	whileNoDaemonRuns(e, func() {
+		execSQL(e, "UPDATE jobs SET body = json_set(body, '$.job.deadline', '"+before.Deadline.Add(time.Hour).Format(time.RFC3339)+"')")
+	})
+	expectSameJobAtItsDeadline(e, before)
 }

@@ -56,7 +56,7 @@ func (e StopDaemon) apply(s *Scheduler) {
 		s.reply(e.Client, reply)
 		return
 	}
-	s.stopping = true
+	s.stopping, s.stopAsked = true, true
 	for _, j := range blocking {
 		s.requestStop(j, cancelCause(j, "`tollrun daemon stop --force`"))
 	}

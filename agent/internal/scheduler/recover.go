@@ -23,15 +23,21 @@ type RecoveredJob struct {
 }
 
 func (e Recovered) apply(s *Scheduler) {
-	s.news = e.State.News
+	s.news = slices.Concat(e.State.News, s.news)
+	// After a handover, a harness may have begun a session here already.
+	renamed := map[string]string{}
 	for _, stored := range e.State.Sessions {
-		s.sessions = append(s.sessions, &stored)
+		if known := s.sessionOf(stored.Process); known != nil {
+			renamed[stored.ID] = known.ID
+		} else {
+			s.sessions, s.stateChanged = append(s.sessions, &stored), true
+		}
 	}
 	var waiters []*liveJob
 	for _, r := range e.Jobs {
 		j := &liveJob{Record: r.Record, recovered: true, saved: true}
 		j.Run.History.Size = cmp.Or(j.Run.History.Size, j.Run.Size)
-		s.jobs[j.ID] = j
+		j.Session, s.jobs[j.ID] = cmp.Or(renamed[j.Session], j.Session), j
 		if !j.Life.Unwrapped && j.Kind != protocol.Adopted {
 			s.byMain[j.Run.Main] = j
 		}
@@ -53,9 +59,9 @@ func (e Recovered) apply(s *Scheduler) {
 	for _, j := range waiters {
 		s.enqueue(j)
 	}
-	s.setHold(e.State.Hold)
+	s.setHold(cmp.Or(s.hold, e.State.Hold))
 	for _, j := range slices.Clone(s.started) {
-		if j.Life.Active() && j.Run.NeedsTurn {
+		if j.Life.Active() && j.Run.NeedsTurn && !j.inQueue {
 			s.sessionTreeStarted(j)
 		}
 	}
@@ -87,16 +93,6 @@ func (s *Scheduler) resume(j *liveJob) {
 	if j.Life.State == protocol.CancelRequested {
 		s.stopTree(j)
 	}
-}
-
-// StoreReplaced says that the store is a new, empty one. All that is live is saved again.
-type StoreReplaced struct{}
-
-func (StoreReplaced) apply(s *Scheduler) {
-	for _, j := range s.where(func(j *liveJob) bool { return j.saved }) {
-		s.save(j)
-	}
-	s.stateChanged = true
 }
 
 func (s *Scheduler) state() session.State {

@@ -62,6 +62,7 @@ type Scheduler struct {
 	pauseGuess  int64     // the size that the jobs ahead of the paused ones reached
 	announced   time.Time // when waiters last heard of their places
 	completed   int
+	stopAsked bool // by a client
 	stopping    bool
 }
 

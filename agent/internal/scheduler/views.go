@@ -147,7 +147,7 @@ func (l Load) Idle() bool { return l.Jobs == 0 && l.Sessions == 0 }
 
 // Load counts what keeps the daemon from being idle.
 func (s *Scheduler) Load() Load {
-	return Load{Jobs: len(s.jobs), Sessions: len(s.sessions), Stopping: s.stopping}
+	return Load{Jobs: len(s.jobs), Sessions: len(s.sessions), Stopping: s.stopAsked}
 }
 
 // States counts the live jobs by state.

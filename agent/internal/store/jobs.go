@@ -41,6 +41,7 @@ func (s *Store) SaveJob(r job.Record) error {
 			ran = r.Ended.Sub(r.Started)
 		}
 	}
+	s.copyJob(r)
 	body, err := json.Marshal(r)
 	if err != nil {
 		return err
@@ -67,6 +68,7 @@ func (s *Store) WriteError() error {
 
 // DeleteJob drops a job that is not worth a place in the history.
 func (s *Store) DeleteJob(id string) error {
+	s.changeCopy(func(c *liveCopy) { delete(c.jobs, id) })
 	_, err := s.db.Exec("DELETE FROM jobs WHERE id = ?", id)
 	return s.noteDamage(err)
 }

@@ -13,6 +13,7 @@ const stateName = "daemon"
 
 // SaveState replaces what the next daemon finds besides the jobs.
 func (s *Store) SaveState(state session.State) error {
+	s.changeCopy(func(c *liveCopy) { c.state = state })
 	body, err := json.Marshal(state)
 	if err == nil {
 		_, err = s.db.Exec("INSERT OR REPLACE INTO state VALUES (?, ?)", stateName, string(body))

@@ -15,6 +15,7 @@ import (
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
+	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
@@ -36,6 +37,8 @@ type Store struct {
 	pastQuery  *sql.Stmt
 	path       string
 	warn       func(error)
+	live       liveCopy
+	handedOver atomic.Bool
 	writeError atomic.Pointer[error]
 
 	// Problem says what Open had to work around, if anything.
@@ -46,7 +49,7 @@ type Store struct {
 // a damaged one is set aside, and one that cannot be written gives way to memory.
 // A row that cannot be read is passed over, and handed to warn.
 func Open(path string, warn func(error)) (*Store, error) {
-	s := &Store{path: path, warn: warn}
+	s := &Store{path: path, warn: warn, live: liveCopy{jobs: map[string]job.Record{}}}
 	err := s.openFile()
 	if damaged(err) {
 		kept := fmt.Sprintf("%s.damaged-%s", path, time.Now().UTC().Format("20060102T150405.000"))
@@ -66,7 +69,14 @@ func Open(path string, warn func(error)) (*Store, error) {
 }
 
 // Close writes everything into the main file.
-func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.db.Close()) }
+// After a handover it leaves all as it is, because SQLite would remove the other daemon's log by its name.
+func (s *Store) Close() error {
+	if s.handedOver.Load() {
+		return nil
+	}
+	s.flushCopy()
+	return errors.Join(s.reader.Close(), s.db.Close())
+}
 
 func (s *Store) openFile() error {
 	if _, err := os.Stat(s.damageMark()); err == nil {
