@@ -161,7 +161,7 @@ func (t *groupTree) crowdedGroups() []int {
 			continue
 		}
 		// A living member keeps the group's number from being used again.
-		if now, err := s.Process.Status(); err == nil && now.Group == s.Group {
+		if now, err := s.Status(); err == nil && now.Group == s.Group {
 			decided[s.Group] = true
 			if t.ownsGroup(now, readRow) {
 				groups = append(groups, s.Group)

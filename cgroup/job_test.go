@@ -63,10 +63,11 @@ func sparedStayOutside(t *testing.T, open func() *Host) {
 }
 
 func orphanIsAdded(t *testing.T, open func() *Host) {
+	h := open() // first, so that it outlasts what is handed back
 	earlier := hold(t, `sh -c 'echo $$; sleep 900 & echo $!; wait' &`).release()
 	orphan, child := earlier.process(), earlier.process()
 	s := hold(t, "")
-	job := containJob(t, open(), Spec{Main: s.Process, Running: true}, JobOptions{})
+	job := containJob(t, h, Spec{Main: s.Process, Running: true}, JobOptions{})
 	check(t, job.Add(orphan))
 	wantMembers(t, job, s.Process, orphan, child)
 
