@@ -76,8 +76,8 @@ func jobCommand(op protocol.Op, short string) *cobra.Command {
 			err = printJob(out, job)
 		case op != protocol.OpWait:
 			err = printEnd(out, job)
-		case explanation(job) != "":
-			fmt.Fprintln(os.Stderr, display.Text("tollrun: job "+job.ID+" "+explanation(job)))
+		case job.Explanation != "":
+			fmt.Fprintln(os.Stderr, display.Text("tollrun: job "+job.ID+" "+job.Explanation))
 		}
 		switch {
 		case err != nil || op != protocol.OpWait:

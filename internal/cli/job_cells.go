@@ -38,13 +38,7 @@ func jobOutcome(job protocol.Job) string {
 	return string(job.Outcome) + " " + strconv.Itoa(*job.ExitCode)
 }
 
-// explanation completes a sentence that begins with the job.
-func explanation(job protocol.Job) string {
-	if job.Explanation == "" && job.Outcome == protocol.Ended {
-		return "ended by itself, and may have failed: only the harness that ran it knows its exit status"
-	}
-	return job.Explanation
-}
+func jobCreated(job protocol.Job) string { return job.Created.Local().Format(dateAndMinute) }
 
 // jobAge is how long a job has run, or waited if it has not.
 func jobAge(job protocol.Job) string {

@@ -67,7 +67,7 @@ func newJobTable() *jobTable {
 
 func (t *jobTable) add(jobs []protocol.Job) error {
 	for _, job := range jobs {
-		t.addRow(job.ID, jobState(job), jobOutcome(job), job.Created.Local().Format(dateAndMinute), jobWaited(job), jobAge(job),
+		t.addRow(job.ID, jobState(job), jobOutcome(job), jobCreated(job), jobWaited(job), jobAge(job),
 			sizeOrDash(job.PeakMemory), shortOwner(job), labelAndWait(job, 60))
 	}
 	return nil

@@ -92,8 +92,8 @@ func (f *facts) addEnd(job protocol.Job) {
 	if job.Outcome != "" {
 		f.add("outcome", jobOutcome(job))
 	}
-	if why := explanation(job); why != "" {
-		f.add("why", "it "+strings.Replace(why, "did not run: it ", "did not run, and ", 1))
+	if job.Explanation != "" {
+		f.add("why", "it "+strings.Replace(job.Explanation, "did not run: it ", "did not run, and ", 1))
 	}
 	if job.Memory > 0 {
 		f.add("memory", display.Size(job.Memory))

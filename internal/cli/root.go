@@ -41,11 +41,12 @@ func Root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tollrun",
 		Short: "Keep a machine usable while several coding agents run shell commands",
-		Long: `tollrun denies the few dangerous commands of coding agents, queues their heavy
-checks, and gives each a cgroup, a memory limit, a deadline and an owner.`,
-		Example: `  tollrun init
+		Long: `tollrun denies the few dangerous commands of coding agents, has their heavy
+checks take turns, and gives everything that they start an owner and limits.`,
+		Example: `  tollrun init --user
   tollrun doctor
-  tollrun admission status`,
+  tollrun status
+  tollrun run -- make`,
 		Version:       version.Release,
 		SilenceErrors: true,
 		SilenceUsage:  true,

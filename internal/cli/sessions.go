@@ -45,12 +45,16 @@ MEMORY is that of the jobs and the harness together. HARNESS is the harness's ow
 	return cmd
 }
 
-func printSessions(w io.Writer, sessions []protocol.Session) error {
+func sessionRows(sessions []protocol.Session) [][]string {
 	rows := [][]string{{"SESSION", "OWNER", "PID", "STATE", "MEMORY", "HARNESS", "JOBS"}}
 	for _, s := range sessions {
 		rows = append(rows, []string{s.ID, s.OwnerName(), strconv.Itoa(s.PID), sessionState(s), sizeOrDash(s.Memory), sizeOrDash(s.HarnessMemory), someIDs(s.Jobs)})
 	}
-	err := display.Table(w, rows)
+	return rows
+}
+
+func printSessions(w io.Writer, sessions []protocol.Session) error {
+	err := display.Table(w, sessionRows(sessions))
 	if slices.ContainsFunc(sessions, func(s protocol.Session) bool { return !s.Alive }) {
 		fmt.Fprintln(w, "\nThe jobs of a harness that is gone are orphans. `tollrun clean` ends them now, and `tollrun job keep ID` spares one.")
 	}
@@ -65,7 +69,7 @@ func sessionState(s protocol.Session) string {
 }
 
 func someIDs(ids []string) string {
-	const shown = 4
+	const shown = 3
 	switch {
 	case len(ids) == 0:
 		return "-"

@@ -16,11 +16,19 @@ func init() { register(newTopCommand) }
 func newTopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "top",
-		Short: "Watch the pool, the jobs and recent denials",
-		Long: `A live view of the memory pool, running jobs against their limits, waiters with
-their reasons, yielded jobs, and recent denials with their verdicts.
+		Short: "Watch the memory, the sessions, the jobs and recent denials",
+		Long: `A live view of the memory pool and the rest of the machine, sessions, jobs against
+their limits, waiters with their reasons, and recent denials with their verdicts.
 
-Up and down, or k and j, select a job. c cancels it after asking. q quits.
+A job is running while its processes execute, with a slot or without. It is also
+yielded if no caller waits for it. A paused job is frozen, and a queued one has not started.
+
+  up, down  select a job; k and j do the same
+  c         cancel it, after asking
+  f         move it to the front of its queue
+  p         pause heavy work, or resume it; r only resumes
+  q         quit
+
 Without a terminal, it prints one frame.`,
 		Example: "  tollrun top\n  tollrun top --json",
 		Args:    noArgs,
@@ -31,11 +39,11 @@ Without a terminal, it prints one frame.`,
 		if err != nil {
 			return err
 		}
-		agent := top.Remote{Client: c}
+		daemon := top.Remote{Client: c}
 		if !*asJSON && top.Interactive(os.Stdin, os.Stdout) {
-			return top.Run(agent, os.Stdin, os.Stdout)
+			return top.Run(daemon, os.Stdin, os.Stdout)
 		}
-		snapshot, err := agent.Snapshot()
+		snapshot, err := daemon.Snapshot()
 		if err != nil {
 			return err
 		}

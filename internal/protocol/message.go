@@ -145,6 +145,7 @@ type Reply struct {
 	Sessions []Session      `json:"sessions,omitempty"`
 	Turn     *Turn          `json:"turn,omitempty"`
 	Status   *Status        `json:"status,omitempty"`
+	Report   *Report        `json:"report,omitempty"`
 	Agent    *Agent         `json:"agent,omitempty"`
 	Evidence *EvidenceReply `json:"evidence,omitempty"`
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil"
 )
 
-func TestTopCancelsAJobAndRestoresTheTerminal(t *testing.T) {
+func TestTopSteersTheQueueAndRestoresTheTerminal(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, "1GiB", 1)
-	holder, waiter := submit(e, "cat"), submit(e, "cat -")
+	holder, waiter, last := submit(e, "cat"), submit(e, "cat -"), submit(e, "cat - -")
 	screen, terminal, err := pty.Open()
 	testutil.Must(t, err)
 	defer screen.Close()
@@ -46,8 +46,20 @@ func TestTopCancelsAJobAndRestoresTheTerminal(t *testing.T) {
 		}
 	}
 
-	press("", waiter.id)
-	press("jjc", "Cancel job "+waiter.id)
+	status := func() protocol.Status { return testutil.JSON[protocol.Status](e, "admission", "status") }
+
+	press("", last.id)
+	if press("p", "Paused, also"); status().Pause == nil {
+		t.Error("p did not pause")
+	}
+	if press("p", "admitted again"); status().Pause != nil {
+		t.Error("p did not resume")
+	}
+	press("jjjf", "Job "+last.id+" goes first")
+	if first := status().Resources[0].Waiters[0]; first.ID != last.id {
+		t.Errorf("the first waiter is %+v", first)
+	}
+	press("jc", "Cancel job "+waiter.id)
 	press("y", "is completed")
 	press("q", "\x1b[?1049l")
 	testutil.Must(t, cmd.Wait())
@@ -57,6 +69,7 @@ func TestTopCancelsAJobAndRestoresTheTerminal(t *testing.T) {
 	waiter.await("to be cancelled", func(job protocol.Job) bool { return job.Outcome == protocol.Cancelled })
 	_ = waiter.cmd.Wait() // it did not run
 	holder.finish(0)
+	last.finish(0)
 }
 
 func TestTopShowsYieldedJobsAndDenials(t *testing.T) {

@@ -47,6 +47,7 @@ func TestBadUsage(t *testing.T) {
 		"job keep":                         "one or more job ids",
 		"jobs --since soon":                "not a duration",
 		"pause --for 0s":                   "longer than zero",
+		"report --since 0s":                "longer than zero",
 		"run":                              "no command",
 		"run --cores 0 -- true":            "at least 1",
 		"clean now":                        "takes no argument",

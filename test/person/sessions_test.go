@@ -70,5 +70,5 @@ func TestWaitingForACallWithNoKnownStatusIsNotGreen(t *testing.T) {
 	job := awaitStart(e, "make test")
 	h.Kill()
 	e.Write("done", "")
-	expect(t, e.Run("job", "wait", job.ID), protocol.ExitLost, "only the harness that ran it knows its exit status")
+	expect(t, e.Run("job", "wait", job.ID), protocol.ExitLost, "only its harness knows the exit status")
 }

@@ -5,7 +5,6 @@ package server
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/loop"
@@ -98,5 +97,3 @@ func (s *Server) list(conn *protocol.Conn, p peer, request protocol.Request) *pr
 	}
 	return &protocol.Reply{Jobs: append(page, live...)}
 }
-
-func (s *Server) report(peer, time.Time) *protocol.Reply { return nil }

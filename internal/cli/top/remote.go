@@ -14,20 +14,16 @@ const (
 	denialCount = 10
 )
 
-// Remote is the Agent that a client reaches.
+// Remote is the Daemon that a client reaches.
 type Remote struct{ Client client.Client }
 
-// Snapshot asks for the queues, the other live jobs and the denials.
+// Snapshot asks for the sessions, the queues, the other live jobs and the denials.
 func (r Remote) Snapshot() (Snapshot, error) {
-	status, err := r.Client.Ask(protocol.Request{Op: protocol.OpStatus}, client.Patience)
+	now, err := r.Client.Look()
 	if err != nil {
 		return Snapshot{}, err
 	}
-	live, err := r.Client.Ask(protocol.Request{Op: protocol.OpJobs}, client.Patience)
-	if err != nil {
-		return Snapshot{}, err
-	}
-	s := Snapshot{Time: time.Now(), Status: *status.Status, Unslotted: unslotted(*status.Status, live.Jobs), Denials: []Denial{}}
+	s := Snapshot{Time: time.Now(), Status: now.Status, Sessions: now.Sessions, Unslotted: unslotted(now.Status, now.Jobs), Denials: []Denial{}}
 	findings, err := audit.Recent(r.Client, s.Time.Add(-denialAge), denialCount)
 	if err != nil {
 		s.DenialsMissing = err.Error()
@@ -38,9 +34,9 @@ func (r Remote) Snapshot() (Snapshot, error) {
 	return s, nil
 }
 
-// Cancel returns once the job is completed.
-func (r Remote) Cancel(id string) error {
-	_, err := r.Client.Ask(protocol.Request{Op: protocol.OpCancel, ID: id}, 0)
+// Do has no time limit, since a cancelled job may take its grace.
+func (r Remote) Do(request protocol.Request) error {
+	_, err := r.Client.Ask(request, 0)
 	return err
 }
 
@@ -55,8 +51,7 @@ func unslotted(status protocol.Status, live []protocol.Job) []protocol.Job {
 	}
 	jobs := []protocol.Job{}
 	for _, job := range live {
-		inQueue := job.Resource != "" && (job.Foreign || job.State == protocol.Queued || job.State == protocol.Running)
-		if !shown[job.ID] && !inQueue && job.State != protocol.Completed {
+		if !shown[job.ID] && job.State != protocol.Queued && job.State != protocol.Completed {
 			jobs = append(jobs, job)
 		}
 	}

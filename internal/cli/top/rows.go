@@ -50,22 +50,6 @@ func (r row) draw(width int, styled func(style) style) string {
 	return out.String()
 }
 
-func poolRow(pool protocol.Pool, width int) row {
-	if pool.Size <= 0 {
-		return line(faint, "pool  memory is not measured here")
-	}
-	cells := int64(min(max(width-53, 10), 60))
-	used := min((pool.Used*cells+pool.Size-1)/pool.Size, cells)
-	expected := min(max(pool.Expected*cells/pool.Size, used), cells)
-	return row{spans: []span{
-		{"pool  ", bold},
-		{strings.Repeat("█", int(used)), nearing(pool.Used, pool.Size, green)},
-		{strings.Repeat("▒", int(expected-used)), green},
-		{strings.Repeat("·", int(cells-expected)), faint},
-		{fmt.Sprintf("  %s of %s used, %s expected", size(pool.Used), size(pool.Size), size(pool.Expected)), plain},
-	}}
-}
-
 // nearing warns as a value approaches its limit.
 func nearing[N ~int64](value, limit N, calm style) style {
 	switch {
@@ -85,17 +69,17 @@ type table struct {
 }
 
 // The most that the cells before the command may take: id, owner, memory, time.
-func columnLimits(width int) [4]int { return [4]int{12, max(16, width/5), 20, 16} }
+func columnLimits(width int) [4]int { return [4]int{12, max(16, width/3), 20, 16} }
 
 func jobRows(s Snapshot, width int) []row {
 	t := table{now: s.Time, ownerWidth: columnLimits(width)[1]}
 	for _, r := range s.Resources {
 		if len(r.Holders) > 0 {
-			t.section(fmt.Sprintf("%s: %d running in %s", r.Name, len(r.Holders), display.Count(r.Capacity, "slot")), r.Holders...)
+			t.section(fmt.Sprintf("%s: %d of %s taken", r.Name, len(r.Holders), display.Count(r.Capacity, "slot")), r.Holders...)
 		}
 	}
 	if len(s.Unslotted) > 0 {
-		t.section("alive without a slot", s.Unslotted...)
+		t.section("without a slot", s.Unslotted...)
 	}
 	// Waiters come last: there may be a thousand.
 	for _, r := range s.Resources {
@@ -123,22 +107,49 @@ func (t *table) section(heading string, jobs ...protocol.Job) {
 }
 
 func (t *table) add(job protocol.Job) {
-	id, owner, command := job.ID, job.Owner, strings.TrimPrefix(job.Label, "agent: ")
+	id, owner, command := job.ID, keepEnds(job.Owner, t.ownerWidth, 4), strings.TrimPrefix(job.Label, "agent: ")
+	if job.Worktree != "" {
+		owner = shortName(job.OwnerName(), t.ownerWidth)
+	}
 	if job.Foreign {
 		id, owner, command = "-", job.User, "(not yours)"
 	} else if command == "" {
 		command = strings.Join(job.Command, " ")
 	}
-	spans := []span{{id, plain}, {keepEnds(owner, t.ownerWidth), plain}, memoryCell(job), timeCell(job, t.now)}
-	if job.State != protocol.Running && job.State != protocol.Queued {
-		spans = append(spans, span{string(job.State) + " ", yellow})
+	spans := []span{{id, plain}, {owner, plain}, memoryCell(job), timeCell(job, t.now)}
+	if marks := marksOf(job); marks != "" {
+		spans = append(spans, span{marks, yellow})
 	}
-	t.rows = append(t.rows, row{spans: append(spans, span{command, plain}), job: job.ID})
+	spans = append(spans, span{command, plain})
+	if left := job.LikelyStart.Sub(t.now); left >= time.Second {
+		spans = append(spans, span{"  likely to start in " + age(left), faint})
+	}
+	t.rows = append(t.rows, row{spans: spans, job: job.ID})
+	if job.Paused && job.Place == 0 { // a waiter's reason is its heading
+		t.rows = append(t.rows, line(yellow, "  └ "+job.WaitReason))
+	}
 }
 
-// keepEnds cuts out the middle: an owner begins with its harness, and conversations differ at the end.
-func keepEnds(owner string, width int) string {
-	const tail = 4
+// marksOf names what is unusual about a job.
+func marksOf(job protocol.Job) (marks string) {
+	if job.Paused {
+		marks = "paused "
+	} else if job.State != protocol.Running && job.State != protocol.Queued {
+		marks = string(job.State) + " "
+	}
+	if job.Kept {
+		return marks + "kept "
+	} else if job.Orphan {
+		return marks + "orphan "
+	}
+	return marks
+}
+
+// shortName gives most of the width to the worktree and the branch, by which sessions of one harness differ.
+func shortName(owner string, width int) string { return keepEnds(owner, width, width-7) }
+
+// keepEnds cuts out the middle: an owner begins with its harness, and differs from others at the end.
+func keepEnds(owner string, width, tail int) string {
 	runes := []rune(owner)
 	if len(runes) <= width {
 		return owner
@@ -152,8 +163,8 @@ func memoryCell(job protocol.Job) span {
 		return span{"-", faint}
 	case job.State == protocol.Queued:
 		return span{"~" + size(job.MemoryExpected), faint}
-	case !job.MemoryEnforced:
-		return span{size(job.Memory) + "/none", plain}
+	case job.MemoryLimit == 0:
+		return span{size(job.Memory), plain}
 	}
 	return span{size(job.Memory) + "/" + size(job.MemoryLimit), nearing(job.Memory, job.MemoryLimit, plain)}
 }

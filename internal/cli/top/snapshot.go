@@ -11,8 +11,9 @@ import (
 type Snapshot struct {
 	Time time.Time `json:"time"`
 	protocol.Status
-	Unslotted []protocol.Job `json:"unslotted"` // live jobs that neither hold nor await a slot
-	Denials   []Denial       `json:"denials"`   // newest first
+	Sessions  []protocol.Session `json:"sessions"`  // largest first
+	Unslotted []protocol.Job     `json:"unslotted"` // live jobs that neither hold nor await a slot
+	Denials   []Denial           `json:"denials"`   // newest first
 
 	// DenialsMissing says why they could not be read. The jobs are shown all the same.
 	DenialsMissing string `json:"denials_missing,omitempty"`
@@ -26,8 +27,9 @@ type Denial struct {
 	Verdict string    `json:"verdict"`
 }
 
-// Agent is what the view needs of the daemon.
-type Agent interface {
+// Daemon is what the view needs of the daemon.
+type Daemon interface {
 	Snapshot() (Snapshot, error)
-	Cancel(id string) error
+	// Do returns once the request has had its effect.
+	Do(protocol.Request) error
 }

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/tollrun/tollrun/internal/protocol"
 )
 
 const (
@@ -27,8 +29,8 @@ func Interactive(in, out *os.File) bool {
 }
 
 // Run shows the view until the user quits, and leaves the terminal as it found it.
-func Run(agent Agent, in, out *os.File) error {
-	first, err := agent.Snapshot()
+func Run(daemon Daemon, in, out *os.File) error {
+	first, err := daemon.Snapshot()
 	if err != nil {
 		return err
 	}
@@ -52,7 +54,7 @@ func Run(agent Agent, in, out *os.File) error {
 	notifyResize(resized)
 	defer signal.Stop(resized)
 	go readKeys(ctx, in, keys)
-	go poll(ctx, agent, changes)
+	go poll(ctx, daemon, changes)
 
 	v := &view{snapshot: first, colour: os.Getenv("NO_COLOR") == ""}
 	for {
@@ -69,8 +71,8 @@ func Run(agent Agent, in, out *os.File) error {
 			if k == quitKey {
 				return nil
 			}
-			if id := v.press(k); id != "" {
-				go cancel(ctx, agent, id, changes)
+			if request := v.press(k); request.Op != "" {
+				go act(ctx, daemon, request, changes)
 			}
 		}
 	}
@@ -101,24 +103,26 @@ func readKeys(ctx context.Context, in io.Reader, keys chan<- key) {
 	}
 }
 
-func poll(ctx context.Context, agent Agent, changes chan<- func(*view)) {
+func poll(ctx context.Context, daemon Daemon, changes chan<- func(*view)) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(refresh):
 		}
-		s, err := agent.Snapshot()
+		s, err := daemon.Snapshot()
 		send(ctx, changes, func(v *view) { v.update(s, err) })
 	}
 }
 
-func cancel(ctx context.Context, agent Agent, id string, changes chan<- func(*view)) {
-	message := "Job " + id + " is completed."
-	if err := agent.Cancel(id); err != nil {
-		message = "Cannot cancel " + id + ": " + err.Error()
-	}
-	send(ctx, changes, func(v *view) { v.message = message })
+// act shows the effect of a request at once, so that the next key is judged by it.
+func act(ctx context.Context, daemon Daemon, request protocol.Request, changes chan<- func(*view)) {
+	message := resultOf(request, daemon.Do(request))
+	s, err := daemon.Snapshot()
+	send(ctx, changes, func(v *view) {
+		v.update(s, err)
+		v.message = message
+	})
 }
 
 func send[T any](ctx context.Context, to chan<- T, value T) {

@@ -26,6 +26,9 @@ const (
 	upKey
 	downKey
 	cancelKey
+	frontKey
+	pauseKey
+	resumeKey
 	yesKey
 	quitKey
 )
@@ -41,6 +44,12 @@ func decodeKeys(input []byte) (keys []key) {
 			k = downKey
 		case 'c':
 			k = cancelKey
+		case 'f':
+			k = frontKey
+		case 'p':
+			k = pauseKey
+		case 'r':
+			k = resumeKey
 		case 'y':
 			k = yesKey
 		case 'q', 'C' - '@', 'D' - '@':
@@ -83,19 +92,29 @@ func (v *view) update(s Snapshot, err error) {
 	}
 }
 
-// press handles a key, and returns the id of a job to cancel, if any.
-func (v *view) press(k key) (cancel string) {
+// press handles a key, and returns what to ask of the daemon, if anything.
+func (v *view) press(k key) (request protocol.Request) {
 	v.message = ""
-	if v.asking {
-		if v.asking = false; k != yesKey {
-			return ""
+	switch {
+	case v.asking:
+		if v.asking = false; k == yesKey {
+			v.message = "Cancelling " + v.selected + "…"
+			return protocol.Request{Op: protocol.OpCancel, ID: v.selected}
 		}
-		v.message = "Cancelling " + v.selected + "…"
-		return v.selected
+		return request
+	case k == pauseKey && v.snapshot.Pause == nil:
+		return protocol.Request{Op: protocol.OpPause}
+	case k == pauseKey, k == resumeKey:
+		return protocol.Request{Op: protocol.OpResume}
+	case k == frontKey && v.selected == "":
+		v.message = "Select a waiter first."
+		return request
+	case k == frontKey:
+		return protocol.Request{Op: protocol.OpFront, ID: v.selected}
 	}
 	ids := v.selectable()
 	if len(ids) == 0 {
-		return ""
+		return request
 	}
 	at := slices.Index(ids, v.selected)
 	switch k {
@@ -106,29 +125,22 @@ func (v *view) press(k key) (cancel string) {
 	case cancelKey:
 		v.selected, v.asking = ids[max(at, 0)], true
 	}
-	return ""
+	return request
 }
 
-func (v *view) head(width int) []row {
-	count := map[protocol.State]int{}
-	tally := func(jobs []protocol.Job) {
-		for _, job := range jobs {
-			count[job.State]++
-		}
+// resultOf says what came of a request that press made.
+func resultOf(request protocol.Request, err error) string {
+	switch {
+	case err != nil:
+		return "Not done: " + err.Error()
+	case request.Op == protocol.OpCancel:
+		return "Job " + request.ID + " is completed."
+	case request.Op == protocol.OpFront:
+		return "Job " + request.ID + " goes first."
+	case request.Op == protocol.OpPause:
+		return "Paused, also after you quit. Jobs that already run go on."
 	}
-	tally(v.snapshot.Unslotted)
-	for _, r := range v.snapshot.Resources {
-		tally(r.Holders)
-		tally(r.Waiters)
-	}
-	summary := fmt.Sprintf("  %d running, %d queued, %d yielded", count[protocol.Running], count[protocol.Queued], count[protocol.Yielded])
-	clock := v.snapshot.Time.Local().Format(" 15:04:05")
-	const title = "tollrun"
-	return []row{
-		{spans: []span{{title, bold}, {fmt.Sprintf("%-*s", max(width-len(title)-len(clock), 0), summary), plain}, {clock, faint}}},
-		poolRow(v.snapshot.Pool, width),
-		{},
-	}
+	return "Heavy work is admitted again."
 }
 
 func (v *view) foot() row {
@@ -139,16 +151,18 @@ func (v *view) foot() row {
 		return line(red, "Not live: "+v.stale.Error())
 	case v.message != "":
 		return line(yellow, v.message)
+	case v.snapshot.Pause != nil:
+		return line(faint, "↑↓ select   c cancel   f move to front   p resume   q quit")
 	}
-	return line(faint, "↑↓ select   c cancel   q quit")
+	return line(faint, "↑↓ select   c cancel   f move to front   p pause   q quit")
 }
 
 // frame returns exactly height lines, none wider than width.
 func (v *view) frame(width, height int) []string {
-	rows, denials := v.head(width), denialRows(v.snapshot, height/6)
-	room := max(height-len(rows)-len(denials)-1, 1)
-	rows = append(rows, v.window(jobRows(v.snapshot, width), room)...)
-	rows = append(rows, denials...)
+	rows := slices.Concat(headRows(v.snapshot, width), sessionRows(v.snapshot, width, height/5))
+	below := slices.Concat(legendRows(v.snapshot), denialRows(v.snapshot, height/6))
+	room := max(height-len(rows)-len(below)-1, 1)
+	rows = slices.Concat(rows, v.window(jobRows(v.snapshot, width), room), below)
 	for len(rows) < height {
 		rows = append(rows, row{})
 	}
@@ -189,6 +203,6 @@ func (v *view) draw(rows []row, width int) []string {
 func Text(s Snapshot) string {
 	const headWidth, rowWidth = 80, 160
 	v := view{snapshot: s}
-	rows := slices.Concat(v.head(headWidth), jobRows(s, rowWidth), denialRows(s, len(s.Denials)))
+	rows := slices.Concat(headRows(s, headWidth), sessionRows(s, rowWidth, len(s.Sessions)), jobRows(s, rowWidth), legendRows(s), denialRows(s, len(s.Denials)))
 	return strings.Join(v.draw(rows, rowWidth), "\n") + "\n"
 }

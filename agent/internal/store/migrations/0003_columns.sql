@@ -29,6 +29,9 @@ UPDATE jobs SET (created, ran_ms, waited_ms, outcome, resource, repository, comm
 DROP INDEX jobs_by_user;
 CREATE INDEX jobs_by_user ON jobs (uid, container, created);
 CREATE INDEX jobs_by_time ON jobs (created);
+-- All that a report reads, so that it reads no body. A job enters it once, as it completes.
+CREATE INDEX jobs_usage ON jobs (created, uid, container, ran_ms, waited_ms, waited_for, pauses, orphan, outcome, command, peak_memory, live)
+	WHERE NOT live;
 
 -- Duration, cores and more, as JSON. Empty where only the size is known.
 ALTER TABLE sizes ADD past TEXT NOT NULL DEFAULT '';
