@@ -77,7 +77,7 @@ func (p Policy) denyPatterns() (patterns []string) {
 
 // rulesDigest stands for the tables. Hashing them would slow every hook down, so
 // a test keeps it current.
-const rulesDigest = "a58db91c"
+const rulesDigest = "46f6b386"
 
 func (p Policy) enables(toolchain string) bool {
 	if commonRules.has(toolchain) {

@@ -21,6 +21,7 @@ var waitChecks = []check{
 	{rule: ruleTask, programs: "rake", tasks: true, anywhere: true, bare: true, valued: "-f -C", light: "-T -D -P -n --tasks --dry-run"},
 	{rule: ruleTask, programs: "poe invoke inv mage moon earthly xc", tasks: true, neutral: "run", light: "-l --list"},
 	{rule: ruleTask, programs: "npm-run-all run-s run-p", tasks: true, anywhere: true},
+	{rule: "tasks/test-script", programs: "run*tests run*tests.sh run*tests.py", light: "-l --list", scoped: true},
 	{rule: "tasks/git-hooks", programs: "pre-commit pre_commit prek lefthook", verbs: "run"},
 	{rule: "tasks/git-hooks", programs: "lint-staged lint-staged.js"},
 
@@ -81,7 +82,7 @@ var waitChecks = []check{
 	{rule: "php/test", programs: "artisan", verbs: "test", valued: "--filter --testsuite --group", light: "--list-*", scoped: true},
 	{rule: "php/test", programs: "artisan", verbs: "dusk"},
 	{rule: "php/analyse", programs: "phpstan phpstan.phar psalm rector", light: "-V list clear-result-cache --init"},
-	{rule: "php/install", programs: "composer composer.phar", verbs: "install i update require", valued: "-d --working-dir", light: "--dry-run"},
+	{rule: "php/install", programs: "composer composer.phar", verbs: "install i update require create-project", valued: "-d --working-dir", light: "--dry-run"},
 	{rule: "php/script", programs: "composer composer.phar", tasks: true, neutral: "run run-script", valued: "-d --working-dir", light: "--dry-run validate check-platform-reqs"},
 
 	{rule: "elixir/test", programs: "mix", verbs: "test coveralls*", valued: "--only --exclude --include --seed --max-failures", scoped: true},
