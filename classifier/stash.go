@@ -95,9 +95,10 @@ func (w *walker) protectStash(g *gitCall, verb string, entries []StashEntry, at 
 	var advice strings.Builder
 	fmt.Fprintf(&advice, "All worktrees of a repository share one stash, and stash@{%d} (%s) was made in %s, where another agent may need it.\n",
 		at, oneLine(entries[at].Message), entries[at].Peer)
-	if verb == "clear" {
+	switch verb {
+	case "clear":
 		verb = "drop"
-	} else if verb == "branch" {
+	case "branch":
 		verb = "pop"
 	}
 	// Entries that this very text would have pushed do not exist, since none of it ran.

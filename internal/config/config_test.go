@@ -107,6 +107,13 @@ func TestDenyRulesOfAllFilesAddUp(t *testing.T) {
 	}
 }
 
+func TestAFileWithAnErrorStillDenies(t *testing.T) {
+	got, err := load(t, "", "", "git.protect = false\ngit.deadline = \"soon\"\n[[guard.deny]]\n[[guard.deny]]\npattern = \"a\"\n[git")
+	if err == nil || !strings.Contains(err.Error(), ":2: ") || !got.Git.Protect || !cmp.Equal(got.Deny, []classifier.DenyRule{{Pattern: "a"}}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestAPoolWithoutItsUnitIsRefused(t *testing.T) {
 	got, err := load(t, "", "admission.pool = 75", "")
 	if err == nil || !strings.Contains(err.Error(), "add a unit") || got.Admission.Pool != Default().Admission.Pool {

@@ -17,13 +17,11 @@ const denyTable = "guard.deny"
 
 // beginRule starts a [[guard.deny]]. The settings write to the last rule.
 func (l *layer) beginRule(line int) error {
-	if err := l.endRule(); err != nil {
-		return err
-	}
+	err := l.endRule()
 	l.config.Deny, l.ruleLine = append(slices.Clip(l.config.Deny), classifier.DenyRule{}), line
 	delete(l.lines, denyTable+".pattern")
 	delete(l.lines, denyTable+".reason")
-	return nil
+	return err
 }
 
 func (l *layer) endRule() error {

@@ -21,8 +21,8 @@ const ProjectFile = ".tollrun.toml"
 
 const maxFileSize = 64 << 10
 
-// Load reads the daemon's own config. A file with an error is left out whole,
-// so the Config is usable beside the error.
+// Load reads the daemon's own config. A file with an error is left out, but for
+// its deny rules, so the Config is usable beside the error.
 func Load(layout home.Layout) (Config, error) {
 	config, errs := Default(), []error(nil)
 	for _, path := range layout.Configs {

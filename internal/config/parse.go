@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/tollrun/tollrun/classifier"
 )
 
 // A layer applies one file. It walks the syntax tree, so that every error has its line.
@@ -29,6 +32,7 @@ func overlay(base Config, path string, text []byte, project bool) (Config, error
 	l.config.Files = append(slices.Clip(base.Files), path)
 
 	var table []string
+	var first error
 	for l.parser.Reset(text); l.parser.NextExpression(); {
 		var err error
 		if node := l.parser.Expression(); node.Kind == unstable.KeyValue {
@@ -36,17 +40,17 @@ func overlay(base Config, path string, text []byte, project bool) (Config, error
 		} else {
 			table, err = l.open(node)
 		}
-		if err != nil {
-			return base, err
-		}
+		first = cmp.Or(first, err)
 	}
-	if l.parser.Error() != nil {
-		return base, syntaxError(path, text)
+	if first == nil && l.parser.Error() != nil {
+		first = syntaxError(path, text)
 	}
-	if err := l.endRule(); err != nil {
-		return base, err
+	if first = cmp.Or(first, l.endRule()); first == nil {
+		return l.config, nil
 	}
-	return l.config, nil
+	// A slip elsewhere in the file must not lift its denials.
+	base.Deny = slices.DeleteFunc(slices.Clone(l.config.Deny), func(rule classifier.DenyRule) bool { return checkDenyPattern(rule.Pattern) != nil })
+	return base, first
 }
 
 // syntaxError parses again through the decoder, which works out the position.
