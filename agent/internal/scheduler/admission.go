@@ -161,7 +161,7 @@ func (s *Scheduler) waiter(j *liveJob) queue.Waiter {
 
 // noteWait keeps the cause of a wait, for the history and for the line after it.
 func (s *Scheduler) noteWait(j *liveJob, waiter queue.Waiter) {
-	j.WaitedFor, j.behind = waiter.Reason, s.describeHolders(j)
+	j.WaitedFor, j.behind = waiter.Reason, s.describeHolders(j, false)
 }
 
 // announcePlaces tells the wrappers that have moved, unless they were told lately.
@@ -185,14 +185,14 @@ func (s *Scheduler) waitingLine(j *liveJob, waiter queue.Waiter) string {
 }
 
 func (s *Scheduler) describeWait(j *liveJob, waiter queue.Waiter) string {
-	if holders := s.describeHolders(j); holders != "" {
+	if holders := s.describeHolders(j, true); holders != "" {
 		return waiter.Reason + "; held by " + holders
 	}
 	return waiter.Reason
 }
 
 // describeHolders names the holders, as far as the waiter's user may see them.
-func (s *Scheduler) describeHolders(j *liveJob) string {
+func (s *Scheduler) describeHolders(j *liveJob, withAge bool) string {
 	const named = 3
 	holders := s.queue.Holders(j.Resource)
 	var names []string
@@ -203,7 +203,7 @@ func (s *Scheduler) describeHolders(j *liveJob) string {
 			continue
 		}
 		name := fmt.Sprintf("job %s %q of %s", id, display.Cut(holder.Label, 80), holder.View().OwnerName())
-		if holder.hasTree {
+		if withAge && holder.hasTree {
 			name += " for " + display.Duration(s.now.Sub(holder.Started))
 		}
 		names = append(names, name)
