@@ -204,6 +204,9 @@ func (s *Scheduler) endTurnOf(current *session.Session, owner string) {
 		s.closeCall(call)
 		if j != nil && j.Run.Main == (proc.Process{}) {
 			s.forget(j)
+		} else if j != nil && j.Kind == protocol.Call && j.Life.Active() && !j.Life.MainEnded {
+			j.Run.Background = true // Codex runs no hook when it leaves a server running
+			j.Life.Yield(s.now, "its conversation's turn ended")
 		}
 	}
 }
