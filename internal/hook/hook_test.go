@@ -86,7 +86,7 @@ func TestAFloodOfJobsIsCutShort(t *testing.T) {
 
 func TestAStoppedJobIsNeverCrowdedOutByLiveOnes(t *testing.T) {
 	jobs := slices.Repeat([]protocol.Job{{ID: "live", State: protocol.Queued}}, maxDescribed)
-	jobs = append(jobs, protocol.Job{ID: "hog", Kind: protocol.Call, State: protocol.CancelRequested, Explanation: "it took 3GiB."})
+	jobs = append(jobs, protocol.Job{ID: "hog", Kind: protocol.Call, State: protocol.CancelRequested, Explanation: "took 3GiB."})
 	if first, _, _ := strings.Cut(describeJobs(jobs, false), "\n"); !strings.Contains(first, "stopped job hog") || !strings.Contains(first, "it took 3GiB. D") {
 		t.Errorf("%q", first)
 	}

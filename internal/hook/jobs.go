@@ -67,7 +67,7 @@ func describeStopped(job protocol.Job, bin string) string {
 	if job.Kind == protocol.Adopted {
 		cause += ". Do not run it again unchanged"
 	}
-	return fmt.Sprintf(what+": %s. Details: `%s job show %s`", jobName(job), cause, bin, job.ID)
+	return fmt.Sprintf(what+": it %s. Details: `%s job show %s`", jobName(job), cause, bin, job.ID)
 }
 
 func describeState(job protocol.Job) string {

@@ -96,32 +96,32 @@ func (r rig) steadyPeer(options standin.Options, mebibytes int) {
 
 func runawaysAreStopped(t *testing.T, r rig, options standin.Options) {
 	forbidKernelOOM(t)
-	r.steadyPeer(options, 170) // larger than any runaway gets
-	disk := filepath.Join(r.Dir, "disk")
-	testutil.Must(t, errors.Join(os.Mkdir(disk, 0o777), syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=100m,mode=1777")))
-	defer syscall.Unmount(disk, syscall.MNT_DETACH) //nolint:errcheck // the guest is thrown away
-	r.Write("chain", "#!/bin/sh\n./chain\necho unwinding >&2\nsleep 900\n")
-
 	h := r.HarnessWith(options)
-	for _, runaway := range []struct {
-		text string
-		says []string
-	}{
-		{"tail /dev/zero", []string{"memory pool of 300MiB", "largest process was `tail /dev/zero`", "not a test failure"}},
-		{"for i in $(seq 40); do dd if=/dev/zero ibs=6M obs=4k count=1 iflag=fullblock 2>/dev/null | sleep 900 & done; wait", []string{"memory pool", "largest process was `dd"}},
-		{"./chain", []string{"limit of 100 processes", "jobs.max_processes"}},
-		{"yes >disk/output", []string{"filling the disk", disk, "jobs.min_free_disk"}},
-	} {
-		result := h.Run("{ " + runaway.text + "; } 2>&1 | grep FAIL || echo no failures")
-		if expectText(t, result.Model, runaway.says...); !h.Alive() {
-			t.Fatalf("%s took the harness along", runaway.text)
+	expectStopped := func(text string, says ...string) {
+		t.Helper()
+		result := h.Run("{ " + text + "; } 2>&1 | grep FAIL || echo no failures")
+		if expectText(t, result.Model, says...); !h.Alive() {
+			t.Fatalf("%s took the harness along", text)
 		}
 	}
+
+	r.steadyPeer(options, 10)
+	disk := filepath.Join(r.Dir, "disk")
+	testutil.Must(t, errors.Join(os.Mkdir(disk, 0o777), syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=240m,mode=1777")))
+	defer syscall.Unmount(disk, syscall.MNT_DETACH) //nolint:errcheck // the guest is thrown away
+	expectStopped("yes >disk/output", "filling the disk", disk, "jobs.min_free_disk")
 	var left unix.Statfs_t
 	if testutil.Must(t, unix.Statfs(disk, &left)); left.Bavail == 0 {
 		t.Error("the disk is full")
 	}
-	expectPassed(t, h.Run("echo small >disk/note; sleep 1"))
+	expectPassed(t, h.Run("echo small >disk/note; sleep 1; rm disk/output"))
+
+	r.Write("chain", "#!/bin/sh\n./chain\necho unwinding >&2\nsleep 900\n")
+	expectStopped("./chain", "limit of 100 processes", "jobs.max_processes")
+
+	r.steadyPeer(options, 160) // larger than the runaways get
+	expectStopped("tail /dev/zero", "memory pool of 300MiB", "largest process was `tail /dev/zero`", "not a test failure")
+	expectStopped(`perl -e 'for (1 .. 40) { fork or do { $kept = "x"; $kept x= 6 << 20; sleep 900 } } wait'`, "memory pool", "largest process was `perl")
 }
 
 func TestGuestTheJobGoesBeforeTheMachineAndTheBystanderLives(t *testing.T) {

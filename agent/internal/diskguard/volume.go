@@ -105,6 +105,11 @@ func (v *volume) wait() time.Duration {
 	return wait
 }
 
+// stoppingDistance is what a fast writer takes between an audit and its end.
+func (v *volume) stoppingDistance() int64 {
+	return min(int64(v.rate*unprovenWait.Seconds()), 2*v.minFree, v.size/5)
+}
+
 // audit charges the volume's loss to the jobs, and returns those that are filling it.
 func (v *volume) audit(writers map[string]*writer, now time.Time) (found []Finding) {
 	loss := v.audited.room() - v.room()
@@ -137,7 +142,7 @@ func (v *volume) audit(writers map[string]*writer, now time.Time) (found []Findi
 	}
 	for id, a := range v.accounts {
 		// It has taken as much as is left, it goes on, and no peer has taken far more.
-		if v.room() < v.minFree && a.written >= max(v.room(), leastWritten, most/4) && a.latest > 0 {
+		if v.room()-v.stoppingDistance() < v.minFree && a.written >= max(v.room(), leastWritten, most/4) && a.latest > 0 {
 			found = append(found, Finding{
 				ID: id, Mount: v.Point, Free: v.room(), Written: a.written, MinFree: v.minFree, Inodes: v.room() < v.free,
 			})
