@@ -1,6 +1,7 @@
 package classifier
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -235,5 +236,21 @@ func TestASkipIsRecordedOnce(t *testing.T) {
 	d := Classify(everyToolchain(), disk{}, Request{Command: "TOLLRUN_ADMISSION_SKIP=1 make test", Dir: "/full", Wait: true})
 	if len(d.Overrides) != 1 || !slices.Equal(d.Overrides[0].Argv, []string{"make", "test"}) {
 		t.Errorf("got %+v", d.Overrides)
+	}
+}
+
+// The daemon judges any argv that a process cares to have.
+func TestEveryHeavyArgvHasAForm(t *testing.T) {
+	words := append(strings.Fields(strings.Join(readLines(t, "testdata/wait.txt"), " ")), "", "-", "--", "-c", "-m", "sh", "node", "pkill")
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 20_000 {
+		argv := make([]string, random.IntN(5))
+		for i := range argv {
+			argv[i] = words[random.IntN(len(words))]
+		}
+		IsLauncher(argv) // it must not panic
+		if _, heavy := HeavyProgram(everyToolchain(), argv); FormOf(argv, "/a/b", "/a").Exact == "" && heavy {
+			t.Fatalf("%q is heavy, and has no form", argv)
+		}
 	}
 }
