@@ -44,7 +44,9 @@ func (c *conversation) serverIsCounted() {
 	job := c.AwaitJob("the MCP server to be a job", func(j protocol.Job) bool {
 		return j.Kind == protocol.Helper && j.Memory > 0 && strings.Contains(strings.Join(j.Command, " "), "notes-server.js")
 	})
-	sessions := testutil.JSON[[]protocol.Session](c.Env, "sessions")
+	reply, err := c.Client().Ask(protocol.Request{Op: protocol.OpSessions}, testutil.Patience)
+	testutil.Must(c.T, err)
+	sessions := reply.Sessions
 	if len(sessions) != 1 || sessions[0].PID != c.pid || !slices.Contains(sessions[0].Jobs, job.ID) || sessions[0].Memory <= sessions[0].HarnessMemory {
 		c.T.Errorf("job %s is not counted for harness %d: %+v", job.ID, c.pid, sessions)
 	}
