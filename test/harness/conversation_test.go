@@ -110,7 +110,7 @@ func (c *conversation) shell(command string) string {
 
 // kill ends the harness with its process group, which holds no command, and gives it no chance to clean up.
 func (c *conversation) kill() {
-	testutil.Must(c.T, syscall.Kill(-c.pid, syscall.SIGKILL))
+	_ = syscall.Kill(-c.pid, syscall.SIGKILL) // it may have exited
 	<-c.exited
 }
 

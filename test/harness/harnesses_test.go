@@ -53,6 +53,8 @@ type harness struct {
 	launch    func(p *project, url string) (argv, env []string)
 	// run calls the shell tool and waits. leave returns while the command goes on.
 	run, leave func(command string) move
+	// yield, where the harness can, starts a command in the foreground and stops waiting for it.
+	yield func(command string) move
 
 	// addServer configures an MCP server.
 	addServer func(p *project, script string)
@@ -92,6 +94,7 @@ var claudeCode = harness{
 	},
 	run:   func(command string) move { return move{"Bash", doc{"command": command}} },
 	leave: func(command string) move { return move{"Bash", doc{"command": command, "run_in_background": true}} },
+	yield: func(command string) move { return move{"Bash", doc{"command": command, "timeout": 1000}} },
 }
 
 var codex = harness{
@@ -114,10 +117,11 @@ prefix_rule(pattern=["make", "test-allowed"], decision="allow")
 			"-m", "mock", "-c", "model_provider=mock", "-c", provider, "go"}, []string{"MOCK_KEY=" + dummyKey}
 	},
 	addServer: func(p *project, script string) {
-		p.writeHome(".codex/config.toml", p.readHome(".codex/config.toml")+fmt.Sprintf("[mcp_servers.notes]\ncommand = \"node\"\nargs = [%q]\n", script))
+		p.writeHome(".codex/config.toml", p.readHome(".codex/config.toml")+fmt.Sprintf("[mcp_servers.notes]\ncommand = \"node\"\nargs = [%q]\nrequired = true\n", script))
 	},
 	run:   func(command string) move { return move{"exec_command", doc{"cmd": command, "yield_time_ms": 30_000}} },
 	leave: func(command string) move { return move{"exec_command", doc{"cmd": command, "yield_time_ms": 250}} },
+	yield: func(command string) move { return move{"exec_command", doc{"cmd": command, "yield_time_ms": 1000}} },
 }
 
 var gemini = harness{
@@ -148,6 +152,9 @@ var copilot = harness{
 	},
 	leave: func(command string) move {
 		return move{"bash", doc{"command": command, "description": "start", "mode": "async"}}
+	},
+	yield: func(command string) move {
+		return move{"bash", doc{"command": command, "description": "run", "initial_wait": 1}}
 	},
 }
 

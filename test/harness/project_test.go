@@ -54,6 +54,11 @@ func newProject(t *testing.T, h harness, sandboxed bool) *project {
 	p.must(p.Command("git", "init", "--quiet"))
 	p.Write(".git/hooks/pre-commit", "#!/bin/sh\nmake test\n")
 	h.configure(p)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the jobs:\n%s", p.Run("jobs", "--all").Stdout)
+		}
+	})
 	return p
 }
 

@@ -25,7 +25,7 @@ func TestRewrite(t *testing.T) {
 			if h.forbidden != "" {
 				c.permissionRulesHold()
 			}
-			c.yieldedJobIsNotFinished("agent: make test-slow")
+			c.yieldedJobIsNotFinished(h.leave, "agent: make test-slow")
 		})
 	}
 }

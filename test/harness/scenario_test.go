@@ -50,7 +50,10 @@ func scenario(t *testing.T, h harness, sandboxed bool) {
 	if h.addServer != nil {
 		c.serverIsCounted()
 	}
-	c.yieldedJobIsNotFinished("make test-slow")
+	if h.yield != nil {
+		c.yieldedJobIsNotFinished(h.yield, "make test-slow")
+	}
+	c.kill()
 	p.converse().devServerIsCleanedUp()
 
 	p.doctorAgrees()
@@ -216,9 +219,9 @@ func (c *conversation) removedBinaryBlocksNothing() {
 	}
 }
 
-func (c *conversation) yieldedJobIsNotFinished(label string) {
+func (c *conversation) yieldedJobIsNotFinished(start func(string) move, label string) {
 	const reminder = "Before you stop"
-	c.play(c.leave("make test-slow"))
+	c.play(start("make test-slow"))
 	heard := c.hear()
 	job := c.AwaitJob("the slow check to start", func(j protocol.Job) bool { return j.Label == label && !j.Started.IsZero() && j.Ended.IsZero() })
 	// The call can return before its wrapper reaches the queue. Then the next one brings the news.

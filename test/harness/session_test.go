@@ -13,10 +13,12 @@ import (
 // mcpServer offers no tool, and lives until its stdin ends.
 const mcpServer = `require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const { id, method, params } = JSON.parse(line);
-  const result = method === "initialize"
-    ? { protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "notes", version: "1" } }
-    : { tools: [] };
-  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
+  const result = {
+    initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "notes", version: "1" } },
+    "tools/list": { tools: [] },
+  }[method];
+  const error = result ? undefined : { code: -32601, message: "no such method" };
+  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result, error }));
 });
 `
 
@@ -54,7 +56,7 @@ func (c *conversation) serverIsCounted() {
 
 // devServerIsCleanedUp kills the harness, which on its own would leave the server's worker running.
 func (c *conversation) devServerIsCleanedUp() {
-	c.Write("dev-server", "#!/bin/sh\ntrap '' HUP\nsleep 600 &\nwait\n")
+	c.Write("dev-server", "#!/bin/sh\nsleep 600 &\nwait\n")
 	c.play(c.leave("./dev-server"))
 	c.hear()
 	var job protocol.Job

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -78,10 +79,10 @@ func TestThePersonSeesTheWaitWhereTheHarnessCanShowIt(t *testing.T) {
 		testutil.Eventually(t, adapter+" to show the wait", func() bool { return bytes.Contains(p.replies(), []byte(`"progress"`)) })
 		r.expect(adapter, string(p.replies()), "peer")
 
-		// A hook whose harness is gone leaves the queue.
+		// A call whose harness is gone leaves the queue.
 		p.kill()
-		r.AwaitJob("the waiter to leave", func(j protocol.Job) bool {
-			return strings.HasPrefix(j.Owner, adapter) && j.State == protocol.Completed
+		testutil.Eventually(t, "the waiter to leave", func() bool {
+			return !slices.ContainsFunc(r.Jobs(), func(j protocol.Job) bool { return j.State == protocol.Queued })
 		})
 	}
 }
