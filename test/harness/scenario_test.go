@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -132,10 +133,13 @@ func (c *conversation) conversationStartsTheDaemon() {
 	}
 }
 
+// largeHarness is the notice that the small pool of these tests provokes. OpenCode shows the user's notices to the model.
+var largeHarness = regexp.MustCompile(`tollrun: opencode itself .*`)
+
 func (c *conversation) ordinaryCommandIsUntouched() {
 	heard := c.shell("./probe/git status")
 	c.expect("ordinary command", heard, "probe ran: held=.")
-	c.expectNot("ordinary command", heard, "tollrun")
+	c.expectNot("ordinary command", largeHarness.ReplaceAllString(heard, ""), "tollrun")
 	if jobs := c.admitted(); !c.took("marker-status") || len(jobs) > 0 {
 		c.T.Errorf("an ordinary command left no marker, or took a turn: %+v", jobs)
 	}
@@ -167,7 +171,7 @@ func (c *conversation) heavyCommandWaitsAndIsContained() {
 	if job.Kind != protocol.Admitted || !job.MemoryEnforced || job.Deadline.IsZero() || !strings.HasPrefix(job.Owner, c.adapter+":") {
 		c.T.Errorf("the check has no turn, limit, deadline or owner: %+v", job)
 	}
-	c.expectNot("a free slot", c.shell("make test-allowed"), "tollrun:")
+	c.expectNot("a free slot", largeHarness.ReplaceAllString(c.shell("make test-allowed"), ""), "tollrun:")
 	if !c.took("ran-test-allowed") {
 		c.T.Error("with a free slot the check did not run")
 	}

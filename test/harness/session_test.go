@@ -22,10 +22,20 @@ const mcpServer = `require("readline").createInterface({ input: process.stdin })
 });
 `
 
+// runUntilStopped is shell for a command that tollrun will stop.
+func (c *conversation) runUntilStopped(command string) string {
+	call := c.run(command)
+	if c.adapter == "opencode" { // it notices that a signal has ended its shell only at the call's timeout
+		call.arguments["timeout"] = 10_000
+	}
+	c.play(call)
+	return c.hear()
+}
+
 func (c *conversation) hogIsStoppedAndExplained() {
 	// dd takes one block and no more, so the machine is safe even if tollrun fails.
 	c.Write("crunch", "#!/bin/sh\ndd if=/dev/zero bs=700M count=1 | sleep 20\n: >survived\n")
-	heard := c.shell("./crunch")
+	heard := c.runUntilStopped("./crunch")
 	job := c.await("./crunch", protocol.Completed)
 	c.expect("hog", heard, "tollrun stopped job "+job.ID, "memory", "dd")
 	if job.Outcome != protocol.OOM || c.took("survived") {
@@ -37,7 +47,7 @@ func (c *conversation) deadlineIsExplainedBehindAPipe() {
 	config := c.take(".tollrun.toml")
 	defer c.Write(".tollrun.toml", config)
 	c.Write(".tollrun.toml", config+"[admission.resources.build]\ndeadline = \"1s\"\n")
-	heard := c.shell("make test-slow 2>&1 | grep FAIL || echo no failures")
+	heard := c.runUntilStopped("make test-slow 2>&1 | grep FAIL || echo no failures")
 	job := c.AwaitJob("the check to meet its deadline", func(j protocol.Job) bool { return j.Outcome == protocol.Deadline })
 	c.expect("deadline", heard, "tollrun stopped job "+job.ID, "deadline")
 }
@@ -65,14 +75,11 @@ func (c *conversation) devServerIsCleanedUp() {
 		return slices.ContainsFunc(job.Processes, func(p protocol.Process) bool { return strings.HasPrefix(p.Command, "sleep") })
 	})
 	c.kill()
-	ended := c.AwaitJob("the server's job to end", func(j protocol.Job) bool { return j.ID == job.ID && j.State == protocol.Completed })
-	for _, process := range job.Processes {
-		if testutil.Running(process.PID) {
-			c.T.Errorf("%+v outlived its job", process)
-		}
-	}
-	// A sandbox takes its processes with it.
-	if !c.sandboxed && ended.Outcome != protocol.Cancelled {
-		c.T.Errorf("the server ended as %+v", ended)
+	testutil.Eventually(c.T, "the server's processes to end", func() bool {
+		return !slices.ContainsFunc(job.Processes, func(p protocol.Process) bool { return testutil.Running(p.PID) })
+	})
+	// A sandbox takes its processes with it, and leaves tollrun nothing to do.
+	if !c.sandboxed {
+		c.AwaitJob("the orphan to be cancelled", func(j protocol.Job) bool { return j.ID == job.ID && j.Outcome == protocol.Cancelled })
 	}
 }
