@@ -211,7 +211,7 @@ type Agent struct {
 	LiveJobs int       `json:"live_jobs"`
 	Pool     int64     `json:"pool"`
 
-	PoolEnforcer       string   `json:"pool_enforcer"` // kernel, daemon or none
+	PoolEnforcer       string   `json:"pool_enforcer"` // "kernel", or "agent" for the daemon
 	ContainmentMissing string   `json:"containment_missing,omitempty"`
 	TracerMissing      string   `json:"tracer_missing,omitempty"`
 	Problems           []string `json:"problems,omitempty"` // with the config or the store

@@ -100,6 +100,7 @@ func runawaysAreStopped(t *testing.T, r rig, options standin.Options) {
 	expectStopped := func(text string, says ...string) {
 		t.Helper()
 		result := h.Run("{ " + text + "; } 2>&1 | grep FAIL || echo no failures")
+		t.Log(result.Model)
 		if expectText(t, result.Model, says...); !h.Alive() {
 			t.Fatalf("%s took the harness along", text)
 		}

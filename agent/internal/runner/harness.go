@@ -166,7 +166,7 @@ func (r *Runner) endProcesses(processes []proc.Process) {
 }
 
 // guards are what a hook line may run besides the hook, to do nothing where tollrun is not installed.
-var guards = []string{"command", "type", "test", "[", "exit", "true", ":"}
+var guards = []string{"command", "type", "test", "[", "exit", "true"}
 
 // runsOnlyHook is true for the shell that a harness starts for a hook line.
 func runsOnlyHook(argv []string) bool {

@@ -261,6 +261,9 @@ func (s *sampler) checkDisks(trees []*tree) map[string]*scheduler.DiskFilling {
 	s.diskDue = time.Now().Add(next)
 	filling := map[string]*scheduler.DiskFilling{}
 	for _, each := range found {
+		if t := s.tree(each.ID); t != nil && t.record.Git == nil {
+			t.runner.warn("pause job "+t.id, t.cgroup.Freeze()) // it writes on while its end is arranged
+		}
 		filling[each.ID] = &scheduler.DiskFilling{Mount: each.Mount, Free: each.Free, Written: each.Written}
 	}
 	return filling
