@@ -123,8 +123,8 @@ func TestWhichProcessIsTheHarness(t *testing.T) {
 	wantVerdict(t, h.audit(), commit("grandparent"), verdict.Proven)
 
 	h = startShell(t, e, clone.Dir)
-	h.feed(shell+"'cd .; "+hookCommand+"'", sessionStart)
-	h.feed(shell+"'cd .; "+hookCommand+"'", payload(commit("further")))
+	h.feed(shell+"':; "+hookCommand+"'", sessionStart)
+	h.feed(shell+"':; "+hookCommand+"'", payload(commit("further")))
 	wantVerdict(t, h.audit(), commit("further"), verdict.Inconclusive, "no tracer was watching")
 }
 

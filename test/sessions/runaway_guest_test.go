@@ -37,6 +37,7 @@ func TestKernelRunawaysAreStoppedWithTheTracer(t *testing.T) {
 }
 
 func TestGuestRunawaysAreStoppedWithNoCgroupAndNoRoot(t *testing.T) {
+	testutil.Long(t)
 	const nobody = 65534
 	r := rigWithoutDaemon(t, setting{tracer: "auto"}, smallPool, fewProcesses)
 	r.startDaemonAs(nobody, "process-group")
@@ -100,7 +101,6 @@ func runawaysAreStopped(t *testing.T, r rig, options standin.Options) {
 	expectStopped := func(text string, says ...string) {
 		t.Helper()
 		result := h.Run("{ " + text + "; } 2>&1 | grep FAIL || echo no failures")
-		t.Log(result.Model)
 		if expectText(t, result.Model, says...); !h.Alive() {
 			t.Fatalf("%s took the harness along", text)
 		}

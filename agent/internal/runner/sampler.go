@@ -12,6 +12,7 @@ import (
 	"github.com/tollrun/tollrun/agent/internal/diskguard"
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
+	"github.com/tollrun/tollrun/agent/internal/session"
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/proc"
@@ -26,6 +27,8 @@ const (
 	idleSample = time.Second
 	// claimSample is how soon the shell of a heavy call is found.
 	claimSample = 15 * time.Millisecond
+	// worthNaming is the memory from which a tree's largest process is looked for.
+	worthNaming = 8 << 20
 	// fastestGrowth is how fast one job may take memory, in bytes a second, for the next sample to come in time.
 	fastestGrowth = 8 << 30
 )
@@ -211,7 +214,6 @@ func (t *tree) sample(all []*tree, list scheduler.Watchlist, disk *scheduler.Dis
 		}
 	}
 	// After a kill by the kernel it is too late to ask which process was the largest.
-	const worthNaming = 8 << 20
 	if sample.Memory > max(state.largestAt+state.largestAt/4, worthNaming) || disk != nil || sample.HitProcessLimit {
 		state.largestAt, sample.Largest = sample.Memory, t.largestProcess()
 	}
@@ -238,15 +240,29 @@ func (t *tree) largestProcess() string {
 	var largest proc.Process
 	var most int64 = -1
 	for _, member := range members[:min(len(members), mostLookedAt)] {
-		if memory := member.Memory(); memory > most {
-			largest, most = member, memory
+		memory := member.Memory()
+		// Among small processes the call's own shell would often win, and tells nothing.
+		if member == t.record.Run.Main && memory < worthNaming || memory <= most || memory < worthNaming && runsText(member) {
+			continue
 		}
+		largest, most = member, memory
+	}
+	if most < 0 && len(members) > 0 {
+		largest, most = members[0], members[0].Memory()
 	}
 	command := describeProcess(largest, 80)
+	if argv := largest.Argv(); runsText(largest) && len(argv) > 0 {
+		command = argv[0] // its text is the whole call, and this is stored
+	}
 	if command == "" {
 		return ""
 	}
 	return fmt.Sprintf("`%s` (pid %d, last seen with %s, among %s)", command, largest.PID, display.Size(most), scheduler.Processes(len(members)))
+}
+
+func runsText(p proc.Process) bool {
+	_, ok := session.ShellText(p.Argv())
+	return ok
 }
 
 func (s *sampler) checkDisks(trees []*tree) map[string]*scheduler.DiskFilling {
