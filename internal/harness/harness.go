@@ -46,8 +46,16 @@ type Harness struct {
 }
 
 // All lists every harness.
-func All() []Harness {
-	return []Harness{claude(), codex(), cursor(), openCode(), gemini(), copilot()}
+func All() (all []Harness) {
+	for _, describe := range descriptions() {
+		all = append(all, describe())
+	}
+	return all
+}
+
+// descriptions are in the order of Names. The hook builds only the one that it needs.
+func descriptions() [6]func() Harness {
+	return [...]func() Harness{claude, codex, cursor, openCode, gemini, copilot}
 }
 
 // Names lists the names of All.
@@ -67,7 +75,7 @@ func Find(name string) (Harness, error) {
 	if i < 0 {
 		return Harness{}, fmt.Errorf("--adapter must be one of %s, not %q", strings.Join(Names(), ", "), name)
 	}
-	return All()[i], nil
+	return descriptions()[i](), nil
 }
 
 // Named returns the harnesses in names, each once and in the order of All.

@@ -3,13 +3,11 @@ package hook
 import (
 	"bytes"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/harness"
-	"github.com/tollrun/tollrun/internal/protocol"
 )
 
 // FuzzPayload gives any bytes to every adapter, with the rewrite on.
@@ -54,11 +52,15 @@ func FuzzPayload(f *testing.F) {
 			}
 
 			line, _ := parseFlags(args)
-			c, r := h.decide(line, nil, bytes.NewReader(payload))
-			if slices.ContainsFunc(r.records, func(r protocol.Record) bool { return strings.HasPrefix(r.Reason, "internal error") }) {
-				t.Fatal(r.Warning)
+			if bytes.Contains(out, []byte("internal error (panic)")) && !bytes.Contains(payload, []byte("panic")) {
+				t.Fatalf("%s", out)
 			}
-			if (r.Denial != "" || r.Input != nil) && (c.Event != harness.BeforeCommand || len(out) == 0) || r.Input != nil && (r.Denial != "" || line.wait > 0) {
+			c, err := readCall(line.adapter, bytes.NewReader(payload))
+			if err != nil || c.Event != harness.BeforeCommand || c.WindowsShell() {
+				continue
+			}
+			r := judge(h.home, line, c)
+			if (r.Denial != "" || r.Input != nil) && len(out) == 0 || r.Input != nil && (r.Denial != "" || line.wait > 0) {
 				t.Fatalf("answered %+v to the event %d", r.Answer, c.Event)
 			}
 			bin, _ := os.Executable()

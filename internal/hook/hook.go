@@ -13,6 +13,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,7 +39,7 @@ func Main(args []string) int {
 	// A fatal error of the runtime exits with 2, which harnesses take for a denial. A signal denies nothing.
 	debug.SetTraceback("crash")
 	layout, noHome := home.User()
-	h := handler{home: layout, noHome: noHome, judge: judge, connect: connect, limit: TimeLimit}
+	h := handler{home: layout, noHome: noHome, judge: judge, connect: connect, limit: TimeLimit, exit: func() { os.Exit(0) }}
 	h.run(args, os.Stdin, os.Stdout)
 	return 0
 }
@@ -50,15 +51,54 @@ type handler struct {
 	judge   func(home.Layout, flags, harness.Call) result
 	connect func(home.Layout) sender
 	limit   time.Duration
+	exit    func() // ends a run that is stuck, after its reply
 }
 
+// run answers one payload. The time limit covers a stdin that never ends and a file
+// system that hangs. A timer enforces it, since a second goroutine would slow every run.
 func (h handler) run(args []string, stdin io.Reader, stdout io.Writer) {
 	f, badFlag := parseFlags(args)
 	var send sender
 	if h.noHome == nil {
 		send = h.connect(h.home)
 	}
-	c, r := h.decide(f, badFlag, stdin)
+	var known atomic.Pointer[harness.Call]
+	known.Store(&harness.Call{Event: harness.Unreadable})
+	var once sync.Once
+	finish := func(r result, err error) {
+		once.Do(func() {
+			c := *known.Load()
+			if err != nil {
+				r.unjudged(c, err)
+			}
+			h.reply(send, f, c, r, stdout)
+		})
+	}
+	timer := time.AfterFunc(h.limit, func() {
+		finish(result{}, fmt.Errorf("the hook reached its time limit of %s", h.limit))
+		h.exit()
+	})
+
+	var judged result
+	err := recovered(func() error {
+		c, err := readCall(f.adapter, stdin)
+		known.Store(&c)
+		switch {
+		case badFlag != nil:
+			return badFlag
+		case err != nil:
+			return fmt.Errorf("cannot use the hook's input: %w", err)
+		case c.Event == harness.BeforeCommand && !c.WindowsShell():
+			c.NoRewrite = c.NoRewrite || h.noHome != nil
+			judged = h.judge(h.home, f, c)
+		}
+		return nil
+	})
+	timer.Stop()
+	finish(judged, err)
+}
+
+func (h handler) reply(send sender, f flags, c harness.Call, r result, stdout io.Writer) {
 	// If the harness has stopped reading, there is nobody to tell.
 	show := func(line string) { _, _ = stdout.Write(f.adapter.Progress(c, line)) }
 	if h.noHome != nil {
@@ -67,45 +107,6 @@ func (h handler) run(args []string, stdin io.Reader, stdout io.Writer) {
 		r.warn("tollrun: " + err.Error())
 	}
 	_, _ = stdout.Write(f.adapter.Reply(c, r.Answer))
-}
-
-// decide reads and judges the call within the time limit, which also covers a
-// stdin that never ends and a file system that hangs.
-func (h handler) decide(f flags, badFlag error, stdin io.Reader) (harness.Call, result) {
-	var known atomic.Pointer[harness.Call]
-	known.Store(&harness.Call{Event: harness.Unreadable})
-	var judged result
-	done := make(chan error, 1)
-	go func() {
-		done <- recovered(func() error {
-			c, err := readCall(f.adapter, stdin)
-			known.Store(&c)
-			switch {
-			case badFlag != nil:
-				return badFlag
-			case err != nil:
-				return fmt.Errorf("cannot use the hook's input: %w", err)
-			case c.Event == harness.BeforeCommand && !c.WindowsShell():
-				c.NoRewrite = c.NoRewrite || h.noHome != nil
-				judged = h.judge(h.home, f, c)
-			}
-			return nil
-		})
-	}()
-
-	var err error
-	select {
-	case err = <-done:
-	case <-time.After(h.limit):
-		err = fmt.Errorf("the hook reached its time limit of %s", h.limit)
-	}
-	c := *known.Load()
-	if err != nil {
-		var failed result
-		failed.unjudged(c, err)
-		return c, failed
-	}
-	return c, judged
 }
 
 func readCall(adapter harness.Harness, stdin io.Reader) (harness.Call, error) {

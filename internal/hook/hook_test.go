@@ -30,7 +30,13 @@ func listening(t testing.TB) (handler, *[]protocol.HookEvent) {
 
 func (h handler) output(stdin io.Reader, args ...string) []byte {
 	var out bytes.Buffer
-	h.run(args, stdin, &out)
+	ended := make(chan struct{}, 2)
+	h.exit = func() { ended <- struct{}{} }
+	go func() {
+		h.run(args, stdin, &out)
+		h.exit()
+	}()
+	<-ended
 	return out.Bytes()
 }
 
