@@ -1,12 +1,12 @@
-# HARNESSES=all adds Gemini CLI, Copilot CLI and OpenCode to Claude Code and Codex.
+# The core is a few tests of Claude Code and Codex. HARNESSES=all runs every test, in five harnesses.
 HARNESSES ?= core
-HARNESS_DIR := .cache/harness
+HARNESS_DIR ?= .cache/harness
 HARNESS_SETS := core $(if $(filter all,$(HARNESSES)),more)
 
 .PHONY: test-harness
 
 test-harness: build $(HARNESS_SETS:%=$(HARNESS_DIR)/%/installed) ## Drive the real harnesses against a mock model; needs root, npm, bubblewrap and socat
-	$(GO_TEST) -tags harness -timeout 30m ./test/harness -programs $(CURDIR)/$(HARNESS_DIR) -harnesses $(HARNESSES) $(HARNESS_FLAGS)
+	$(GO_TEST) -tags harness -timeout 30m ./test/harness -programs $(abspath $(HARNESS_DIR)) -harnesses $(HARNESSES) $(HARNESS_FLAGS)
 
 # No install script runs: the tests call the binaries in the platform packages.
 # npm ci would refuse a lock file that leaves out the packages of other platforms.

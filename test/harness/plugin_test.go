@@ -32,6 +32,7 @@ func (p *project) denials() int {
 }
 
 func TestPlugin(t *testing.T) {
+	needAll(t)
 	for _, test := range []struct {
 		harness          harness
 		program, install string

@@ -19,7 +19,7 @@ import (
 
 func TestClaudeCode(t *testing.T)        { scenario(t, claudeCode, false) }
 func TestClaudeCodeSandbox(t *testing.T) { scenario(t, claudeCode, true) }
-func TestCodex(t *testing.T)             { scenario(t, codex, false) }
+func TestCodex(t *testing.T)             { optional(t, codex) }
 func TestCodexSandbox(t *testing.T)      { scenario(t, codex, true) }
 func TestGemini(t *testing.T)            { optional(t, gemini) }
 func TestCopilot(t *testing.T)           { optional(t, copilot) }

@@ -150,7 +150,7 @@ func TestPromptsRefusalsAndProgramsAreTheSameWithTollrunAsWithout(t *testing.T) 
 		"auto": claudeIn("auto"), "bypassPermissions": claudeIn("bypassPermissions"), "codex": codexWithRules(),
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name != "default" && name != "codex" {
+			if name != "default" {
 				needAll(t)
 			}
 			t.Parallel()
