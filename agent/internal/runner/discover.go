@@ -31,13 +31,13 @@ type discovery struct {
 	pending []proc.Process // not yet old enough to tell, oldest first
 	// placing are those that the scheduler was told of. Their children stay
 	// pending, in case the parent ends before its tree is made.
-	placing map[proc.Process]time.Time
+	placing map[proc.Process]*placing
 	young   bool            // a session's process is about to be old enough
 	known   map[string]bool // the sessions whose earlier children were taken in
 }
 
 func newDiscovery(r *Runner) discovery {
-	return discovery{Runner: r, placing: map[proc.Process]time.Time{}, known: map[string]bool{}}
+	return discovery{Runner: r, placing: map[proc.Process]*placing{}, known: map[string]bool{}}
 }
 
 // nextLook is soon after a call began, and rare in a session where nothing happens.
@@ -45,14 +45,14 @@ func (d *discovery) nextLook(s scheduler.WatchedSession, last time.Time) time.Ti
 	if s.Expecting {
 		return last.Add(claimSample)
 	}
-	if !d.known[s.ID] || len(d.pending) > 0 && len(d.placing) > 0 {
+	if !d.known[s.ID] || len(d.placing) > 0 {
 		return last.Add(fastestSample)
 	}
 	next := last.Add(idleSample)
 	for _, call := range s.Calls {
 		var at time.Time
 		switch {
-		case call.Began.IsZero():
+		case call.Began.IsZero(), call.Placed && call.Returned.IsZero():
 			continue
 		case call.Returned.IsZero() && call.Began.After(last):
 			at = call.Began.Add(jobAge)
@@ -85,6 +85,7 @@ func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Sta
 	d.forgetSessions(sessions)
 	if d.young = false; len(sessions) == 0 {
 		d.pending = nil
+		d.abandon()
 		return
 	}
 	for _, row := range started {
@@ -101,17 +102,16 @@ func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Sta
 	d.pending = slices.Compact(d.pending)
 
 	undecided := map[int]bool{}
-	for p, since := range d.placing {
-		if id, _ := d.Holder(p); id != "" || !p.Alive() || time.Since(since) > placingTime {
-			delete(d.placing, p)
+	for p, each := range d.placing {
+		if id, _ := d.Holder(p); id != "" || !p.Alive() || time.Since(each.since) > placingTime {
+			d.endPlacing(p, id)
 		} else {
 			undecided[p.PID] = true
 		}
 	}
 	d.pending = slices.DeleteFunc(d.pending, func(p proc.Process) bool {
-		_, placing := d.placing[p]
 		row, err := p.Status()
-		if placing || err != nil || row.Ended {
+		if d.placing[p] != nil || err != nil || row.Ended {
 			return true
 		}
 		if undecided[row.Parent] || !d.decide(row, sessions) {
@@ -121,6 +121,13 @@ func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Sta
 		_, undecided[p.PID] = d.placing[p]
 		return true
 	})
+}
+
+// abandon lets go of all that is held.
+func (d *discovery) abandon() {
+	for p := range d.placing {
+		d.endPlacing(p, "")
+	}
 }
 
 func (d *discovery) forgetSessions(sessions []scheduler.WatchedSession) {
@@ -184,7 +191,8 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 		return false
 	}
 	found.Facts.Describe("", row.Dir(), shownArgv(argv, row.Name))
-	d.placing[row.Process] = time.Now()
+	d.placing[row.Process] = &placing{since: time.Now(), isCall: inCall}
+	d.releaseAfterCrash(row)
 	d.Loop.Post(found)
 	return true
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/diskguard"
@@ -30,7 +31,7 @@ const (
 	// worthNaming is the memory from which a tree's largest process is looked for.
 	worthNaming = 8 << 20
 	// fastestGrowth is how fast one job may take memory, in bytes a second, for the next sample to come in time.
-	fastestGrowth = 8 << 30
+	fastestGrowth = 2 << 30
 )
 
 // The sampler reads every tree from one snapshot of the process table in each
@@ -38,9 +39,12 @@ const (
 type sampler struct {
 	*Runner
 	changed chan struct{}
+	freed   atomic.Bool // a tree is gone since the last tick
 
-	mu        sync.Mutex // held for a tick
-	last      time.Time
+	mu   sync.Mutex // held for a tick
+	last time.Time
+	// rest is how long to wait at least after a tick in which nothing grew, so that a slow machine is not kept busy.
+	rest      time.Duration
 	discovery discovery
 	disk      diskguard.Guard
 	diskDue   time.Time
@@ -52,6 +56,7 @@ type sampler struct {
 type sampledTree struct {
 	at          time.Time
 	reading     cgroup.Sample
+	growth      int64 // in bytes a second, between the last two samples
 	busy        bool  // it used the CPU between the last two samples
 	largestAt   int64 // its memory when its largest process was last looked for
 	saved       string
@@ -71,7 +76,18 @@ func (s *sampler) reschedule() {
 	}
 }
 
+// memoryFreed has a paused job resumed at once, if it fits now.
+func (s *sampler) memoryFreed() {
+	s.freed.Store(true)
+	s.reschedule()
+}
+
 func (s *sampler) run() {
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.discovery.abandon()
+	}()
 	timer := time.NewTimer(time.Hour)
 	for {
 		if next := s.nextTick(); next.IsZero() {
@@ -102,14 +118,23 @@ func (s *sampler) nextTick() (next time.Time) {
 	for _, t := range trees {
 		by(cmp.Or(t.sampled.at, t.began).Add(t.samplePeriod(list)))
 	}
-	if len(trees) > 0 && s.diskDue.After(s.last) {
-		by(s.diskDue)
-	}
 	if len(list.Suspended) > 0 || list.Waiters {
 		by(s.last.Add(slowestSample))
 	}
 	for _, each := range list.Sessions {
 		by(s.discovery.nextLook(each, s.last))
+	}
+	starting := func(each scheduler.WatchedSession) bool {
+		return each.Expecting || slices.ContainsFunc(each.Calls, func(c scheduler.WatchedCall) bool { return c.Returned.IsZero() && time.Since(c.Began) < slowestSample })
+	}
+	if !next.IsZero() && !slices.ContainsFunc(list.Sessions, starting) {
+		next = later(next, s.last.Add(s.rest))
+	}
+	if len(trees) > 0 && s.diskDue.After(s.last) {
+		by(s.diskDue)
+	}
+	if s.freed.Load() && slices.ContainsFunc(trees, func(t *tree) bool { return t.frozen.Load() }) {
+		by(s.last)
 	}
 	return next
 }
@@ -121,9 +146,12 @@ func (t *tree) samplePeriod(list scheduler.Watchlist) time.Duration {
 		slowest = idleSample
 	}
 	period := fastestSample + time.Since(t.began)/16
+	if t.frozen.Load() {
+		return slowest
+	}
 	if t.sampled.busy {
 		headroom := min(list.Headroom, cmp.Or(t.record.Run.Limits.Memory, list.Headroom)-t.sampled.reading.Anon)
-		period = min(period, time.Duration(float64(headroom)/fastestGrowth*float64(time.Second)))
+		period = min(period, time.Duration(float64(headroom)/float64(max(fastestGrowth, 8*t.sampled.growth))*float64(time.Second)))
 	}
 	return min(max(period, fastestSample), slowest)
 }
@@ -134,6 +162,14 @@ func (s *sampler) sampleNow() {
 	defer s.mu.Unlock()
 	list, trees := s.watchlist(), s.running()
 	s.last = time.Now()
+	freed := s.freed.Swap(false)
+	defer func() {
+		const restFactor = 25
+		changing := s.discovery.young || len(s.discovery.placing) > 0 || slices.ContainsFunc(trees, func(t *tree) bool { return t.sampled.growth > 0 })
+		if s.rest = min(restFactor*time.Since(s.last), slowestSample); changing {
+			s.rest = 0
+		}
+	}()
 	var started []proc.Status
 	if len(list.Sessions) > 0 || slices.ContainsFunc(trees, (*tree).needsTable) {
 		var err error
@@ -141,17 +177,18 @@ func (s *sampler) sampleNow() {
 		s.warn("list processes", err)
 	}
 	s.discovery.look(list.Sessions, started)
+	s.discovery.holdGrowing(list)
 
 	// Trees that are half due come along, so that they share their ticks.
 	due := slices.DeleteFunc(slices.Clone(trees), func(t *tree) bool {
-		return s.last.Sub(t.sampled.at) < t.samplePeriod(list)/2 && list.Headroom > s.Settings.Current().Pool/8 &&
+		return s.last.Sub(t.sampled.at) < t.samplePeriod(list)/2 && (list.Headroom > s.Settings.Current().Pool/8 || t.frozen.Load()) &&
 			(len(started) == 0 || t.cgroup.Kind() != cgroup.ProcessGroup)
 	})
 	for _, t := range due {
 		t.read()
 	}
 	for _, t := range trees {
-		if list.MayTakeTurn[t.id] && (len(started) > 0 || t.sampled.busy || !t.sampled.programs.settled) {
+		if list.MayTakeTurn[t.id] && (len(started) > 0 || t.sampled.busy && slices.Contains(due, t) || !t.sampled.programs.settled) {
 			t.lookForHeavyProgram()
 		}
 	}
@@ -161,7 +198,7 @@ func (s *sampler) sampleNow() {
 		}
 	}
 	filling := s.checkDisks(trees)
-	if len(due) == 0 && len(filling) == 0 && !list.Waiters && s.last.Sub(s.memoryAt) < idleSample/2 {
+	if len(due) == 0 && len(filling) == 0 && !list.Waiters && !freed && s.last.Sub(s.memoryAt) < idleSample/2 {
 		return
 	}
 
@@ -185,8 +222,10 @@ func (t *tree) needsTable() bool {
 
 func (t *tree) read() {
 	reading, err := t.cgroup.Sample()
+	since := time.Since(cmp.Or(t.sampled.at, t.began))
 	if t.sampled.at = time.Now(); err == nil {
 		before := t.sampled.reading
+		t.sampled.growth = int64(float64(max(reading.Anon-before.Anon, 0)) / max(since, fastestSample).Seconds())
 		t.sampled.reading, t.sampled.busy = reading, reading.CPU-before.CPU > time.Millisecond || reading.Anon > before.Anon
 	}
 }

@@ -101,6 +101,11 @@ func (t *tree) obey(order scheduler.Effect) {
 }
 
 func (t *tree) freeze(frozen bool) {
+	// The freezer takes over from the signal without a gap. Signals must not mistake the hold for someone else's.
+	if t.cgroup.Kind() == cgroup.ProcessGroup {
+		t.releaseHeld()
+	}
+	defer t.releaseHeld()
 	switch {
 	case t.frozen.Swap(frozen) == frozen:
 	case frozen:
@@ -174,6 +179,7 @@ func (t *tree) reap() bool {
 		event.Git = &scheduler.RepositoryState{Packs: job.Packs(t.gitDir.Packs()), Locks: t.gitDir.Locks(), TemporaryPacks: t.gitDir.TemporaryPacks()}
 	}
 	t.post(event)
+	t.runner.sampler.memoryFreed()
 	return true
 }
 

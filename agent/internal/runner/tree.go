@@ -45,6 +45,7 @@ type tree struct {
 	// outer is the tree whose memory includes this one's, if any.
 	outer     atomic.Pointer[tree]
 	frozen    atomic.Bool
+	held      atomic.Pointer[[]proc.Process] // stopped before the tree existed
 	mainEnded atomic.Bool
 	limit     int // on its processes
 

@@ -74,6 +74,9 @@ func (e TreeStarted) apply(s *Scheduler) {
 	if j.Life.Unwrapped {
 		s.sessionTreeStarted(j)
 	}
+	if j.heldEarly {
+		HeldEarly{j.ID}.apply(s)
+	}
 }
 
 // countWait ends a job's wait in the queue before its start.

@@ -44,6 +44,23 @@ func (s *Scheduler) beginPause(j *liveJob, reason pauseReason) {
 	s.emit(FreezeTree{j.ID, true})
 }
 
+// HeldEarly says that the runner stopped a job before its tree existed, because it grew fast beside others.
+type HeldEarly struct{ ID string }
+
+func (e HeldEarly) apply(s *Scheduler) {
+	switch j := s.jobs[e.ID]; {
+	case j == nil:
+	case !j.hasTree:
+		j.heldEarly = true
+	case j.pause != nil:
+		s.emit(FreezeTree{j.ID, true})
+	case j.Life.Active() && j.mayPause() && j.expectedSize() == 0 && !s.stopping:
+		s.beginPause(j, forMemory)
+	default:
+		s.emit(FreezeTree{j.ID, false})
+	}
+}
+
 // endPause thaws a job, if it is paused, and moves its deadline by the time that it lost.
 func (s *Scheduler) endPause(j *liveJob) {
 	if j.pause == nil {

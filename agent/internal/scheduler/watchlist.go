@@ -16,6 +16,9 @@ type Watchlist struct {
 	MayTakeTurn map[string]bool
 	// Headroom is the memory that jobs can take before one must be paused or ended.
 	Headroom int64
+	// Growing counts the jobs that grow beyond a known size or are paused for that, and Growth is what they have taken.
+	Growing int
+	Growth int64
 	// MayPause is true when several jobs run and memory is short enough for a pause.
 	MayPause bool
 	// Waiters is true while jobs wait that a sample may let in.
@@ -38,6 +41,8 @@ type WatchedSession struct {
 type WatchedCall struct {
 	Variable        string
 	Began, Returned time.Time
+	// Placed is true once its job runs and no heavy program in it would have to wait.
+	Placed bool
 }
 
 // Covers reports whether a process that started then can have been started by the call.
@@ -51,6 +56,9 @@ func (s *Scheduler) Watchlist(now time.Time) Watchlist {
 	var growth int64
 	for _, j := range s.jobs {
 		growth += j.usage.growth()
+		if j.hasTree && (s.growsUnknown(j) || j.pause != nil && j.pause.reason == forMemory) {
+			list.Growing, list.Growth = list.Growing+1, list.Growth+j.usage.growth()
+		}
 		list.Waiters = list.Waiters || j.waits() && s.hold == nil
 		if j.suspended {
 			list.Suspended[j.ID] = j.Run.Wrapper
@@ -66,7 +74,8 @@ func (s *Scheduler) Watchlist(now time.Time) Watchlist {
 		}
 		watched := WatchedSession{ID: each.ID, Harness: each.Harness, Alive: each.Alive(), Within: each.Within, Variables: each.Variables}
 		for _, call := range each.Calls() {
-			watched.Calls = append(watched.Calls, WatchedCall{call.Variable, call.Began, call.Returned})
+			j := s.jobs[call.Job]
+			watched.Calls = append(watched.Calls, WatchedCall{call.Variable, call.Began, call.Returned, j != nil && j.hasTree && !j.mayTakeTurn()})
 			due := (call.NeedsTurn || call.GitDir != "") && call.Shell == 0 && call.Covers(now) && now.Sub(call.Began) < grantLifetime
 			watched.Expecting = watched.Expecting || due
 		}

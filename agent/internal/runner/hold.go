@@ -1,0 +1,93 @@
+//go:build unix
+
+package runner
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/tollrun/tollrun/agent/internal/scheduler"
+	"github.com/tollrun/tollrun/internal/proc"
+)
+
+// Making a tree takes a while on a busy machine, and calls that start together can
+// take all its memory in that time. So those that grow fast are stopped by signal
+// until their trees exist. The scheduler then takes that over as a pause, or ends it.
+
+// leastHeld is more than a shell and its small tools take.
+const leastHeld = 4 << 20
+
+// A placing is a found process that has no tree yet.
+type placing struct {
+	since  time.Time
+	isCall bool
+	held   []proc.Process // those of its family that were stopped
+}
+
+// holdGrowing stops the unplaced families once they and the growing jobs have taken an eighth of what is free.
+func (d *discovery) holdGrowing(list scheduler.Watchlist) {
+	taken, count := list.Growth, list.Growing
+	families := map[*placing][]proc.Status{}
+	for root, p := range d.placing {
+		family := d.Host.Table().Family(root)
+		var memory int64
+		for _, member := range family {
+			memory += member.Memory()
+		}
+		if memory < leastHeld {
+			continue
+		}
+		taken, count = taken+memory, count+1
+		// Git may hold its index lock, and a harness is never signalled.
+		spared := func(member proc.Status) bool {
+			return member.Name == "git" || member.Name == "tollrun" || d.isHarness(member.Process)
+		}
+		if p.held == nil && p.isCall && !slices.ContainsFunc(family, spared) {
+			families[p] = family
+		}
+	}
+	if count < 2 || taken < list.Headroom/8 {
+		return
+	}
+	for p, family := range families {
+		for _, member := range family {
+			if member.Signal(syscall.SIGSTOP) == nil {
+				p.held = append(p.held, member.Process)
+			}
+		}
+	}
+}
+
+// endPlacing passes what was held on to the tree that has it now, if there is one.
+func (d *discovery) endPlacing(root proc.Process, job string) {
+	held := d.placing[root].held
+	delete(d.placing, root)
+	if t := d.tree(job); t != nil && held != nil && t.held.CompareAndSwap(nil, &held) {
+		d.Loop.Post(scheduler.HeldEarly{ID: job})
+		return
+	}
+	release(held)
+}
+
+func release(held []proc.Process) {
+	for _, p := range held {
+		_ = p.Signal(syscall.SIGCONT) // it may have been killed
+	}
+}
+
+// releaseHeld ends the hold from before the tree existed.
+func (t *tree) releaseHeld() {
+	if held := t.held.Swap(nil); held != nil {
+		release(*held)
+	}
+}
+
+// releaseAfterCrash continues a family that the last daemon may have held when it died.
+func (d *discovery) releaseAfterCrash(row proc.Status) {
+	if row.Stopped && row.Age() > time.Since(d.started) {
+		for _, member := range d.Host.Table().Family(row.Process) {
+			release([]proc.Process{member.Process})
+		}
+	}
+}
