@@ -45,6 +45,10 @@ func (d *daemon) idleOrReload(hangups <-chan os.Signal) {
 			if quiet && stranded && load.Jobs == 0 {
 				return
 			}
+			// The next caller may start one without the limit.
+			if quiet && load.Idle() && d.inherited.Cramped && d.served.Load() && !d.evidence.Busy() {
+				return
+			}
 			if quiet {
 				trim.Reset(trimAfter)
 			}
@@ -59,6 +63,11 @@ func (d *daemon) idleOrReload(hangups <-chan os.Signal) {
 			}
 		}
 	}
+}
+
+func (d *daemon) clientLeft() {
+	d.served.Store(true)
+	d.checkIdle()
 }
 
 func (d *daemon) checkIdle() {

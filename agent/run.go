@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,6 +28,7 @@ import (
 	"github.com/tollrun/tollrun/agent/internal/tracing"
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/home"
+	"github.com/tollrun/tollrun/internal/inherited"
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/version"
@@ -44,6 +47,9 @@ type daemon struct {
 	exit      context.CancelFunc
 	maybeIdle chan struct{}
 	lock      *os.File
+	// inherited is what an on-demand daemon could not shed of its first caller. served is set once a client has left.
+	inherited inherited.Remains
+	served    atomic.Bool
 
 	settings *settings.Source
 	store    *store.Store
@@ -68,6 +74,9 @@ func Run(ctx context.Context, options Options) error {
 	d := &daemon{mode: options.Mode, started: time.Now(), maybeIdle: make(chan struct{}, 1)}
 	d.ctx, d.exit = context.WithCancel(ctx)
 	defer d.exit()
+	if d.mode == OnDemand {
+		d.inherited = inherited.Find()
+	}
 
 	var err error
 	if d.lock, err = d.claimHome(); errors.Is(err, errRunning) && d.mode == OnDemand {
@@ -130,7 +139,7 @@ func (d *daemon) wire() (closeAll func()) {
 	})
 	d.server = server.New(d.ctx, server.Options{
 		Home: d.home, Loop: d.loop, Runner: d.runner, Store: d.store, Settings: d.settings, Tracer: d.tracer, Evidence: d.evidence, Log: d.log,
-		Shared: shared, Sidecar: sidecar, OnDemand: d.mode == OnDemand, Describe: d.describe, MaybeIdle: d.checkIdle, Exit: d.exit,
+		Shared: shared, Sidecar: sidecar, OnDemand: d.mode == OnDemand, Describe: d.describe, MaybeIdle: d.clientLeft, Exit: d.exit,
 	})
 	gitWatcher := gitwatch.Open(gitwatch.Options{
 		Tracer: d.tracer, Evidence: d.evidence, Config: d.settings.Config, HostWide: shared, Log: d.log, Metrics: d.metrics.registry,
@@ -175,7 +184,7 @@ func (d *daemon) describe() protocol.Agent {
 	self := protocol.Agent{
 		PID: os.Getpid(), Version: version.Release, Protocol: protocol.Version, Mode: string(d.mode),
 		Socket: d.home.Socket, State: d.home.State, Config: d.home.Config(), Started: d.started,
-		Containment: string(d.host.Kind()), Pool: d.settings.Current().Pool, PoolEnforcer: "agent",
+		Containment: string(d.host.Kind()), Pool: d.settings.Current().Pool, PoolEnforcer: "agent", Problems: slices.Clone(d.inherited.Problems),
 	}
 	self.Tracer, self.TracerMissing = d.tracer.Name()
 	if d.host.EnforcesPool() {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+
+	"github.com/tollrun/tollrun/internal/inherited"
 )
 
 // watchdogScript waits on a pipe from the daemon. A line dismisses it. The end of the
@@ -40,6 +42,7 @@ func (w *watchdog) arm() {
 		}
 		if w.daemon.warn("start the watchdog", err); err == nil {
 			w.shell = shell
+			inherited.Withhold(shell.Process.Pid)
 		}
 	})
 }

@@ -14,6 +14,8 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+
+	"github.com/tollrun/tollrun/internal/inherited"
 )
 
 // systemdTimeout bounds one exchange with systemd.
@@ -109,6 +111,7 @@ func (s *scope) firstProcess() (pid int, err error) {
 		return 0, fmt.Errorf("start the placeholder of %s: %w", s.unit, err)
 	}
 	s.placeholder = placeholder
+	inherited.Withhold(placeholder.Process.Pid)
 	return placeholder.Process.Pid, nil
 }
 

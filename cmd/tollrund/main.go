@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tollrun/tollrun/agent"
+	"github.com/tollrun/tollrun/internal/inherited"
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/version"
 )
@@ -36,6 +37,10 @@ SIGHUP reloads the config. SIGTERM ends it and harms no job: the next daemon tak
 					options.Mode = mode
 				}
 			}
+			if options.Mode == agent.OnDemand {
+				inherited.Undo()
+			}
+			inherited.Favour()
 			status = 1
 			ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 			defer stop()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/tracing"
 	"github.com/tollrun/tollrun/bpf"
+	"github.com/tollrun/tollrun/internal/inherited"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
@@ -99,6 +100,7 @@ func (r *Recorder) runControl() error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+	inherited.Withhold(cmd.Process.Pid)
 	_ = cmd.Wait() // only its start matters
 	return nil
 }

@@ -18,7 +18,7 @@ const maxListed = 10_000
 
 func (s *Server) describe() *protocol.Agent {
 	daemon := s.Describe()
-	daemon.LiveJobs, daemon.Problems = loop.Read(s.Loop, (*scheduler.Scheduler).Load).Jobs, s.problems()
+	daemon.LiveJobs, daemon.Problems = loop.Read(s.Loop, (*scheduler.Scheduler).Load).Jobs, append(daemon.Problems, s.problems()...)
 	if err := s.Store.WriteError(); err != nil {
 		daemon.Problems = append(daemon.Problems, "jobs cannot be recorded: "+err.Error())
 	}
