@@ -37,8 +37,12 @@ func askRunningAgent(request protocol.Request) (protocol.Reply, error) {
 		return protocol.Reply{}, err
 	}
 	defer conn.Close()
+	// A stopped daemon must run once more to cancel its jobs.
+	if stopped := client.Stopped(conn); stopped != nil && (!request.Force || stopped.Frozen || client.Continue(stopped.PID) != nil) {
+		return protocol.Reply{}, stopped
+	}
 	if !request.Force { // cancelling takes as long as the configured grace
-		_ = conn.SetDeadline(time.Now().Add(client.Patience))
+		_ = conn.SetDeadline(time.Now().Add(client.PatienceFor(conn)))
 	}
 	return conn.Call(request)
 }
@@ -89,7 +93,7 @@ func agentStopCommand() *cobra.Command {
 		Example: "  tollrun daemon stop\n  tollrun daemon stop --force",
 		Args:    noArgs,
 	}
-	force := cmd.Flags().Bool("force", false, "cancel the live jobs first")
+	force := cmd.Flags().Bool("force", false, "cancel the live jobs first, and wake a daemon that a signal has stopped")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		reply, err := askRunningAgent(protocol.Request{Op: protocol.OpStop, Force: *force})
 		switch {

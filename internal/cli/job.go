@@ -38,6 +38,12 @@ func askAboutJob(op protocol.Op, id string) (protocol.Job, error) {
 	if op == protocol.OpShow {
 		limit = client.Patience
 	}
+	// Only this daemon's successor knows the job, also if a system daemon takes long to restart.
+	conn, agent, err := agent.Pin(client.Patience)
+	if err != nil {
+		return protocol.Job{}, err
+	}
+	defer conn.Close() // open until then, so that an idle daemon does not leave in between
 	for {
 		asked := time.Now()
 		reply, err := agent.Ask(protocol.Request{Op: op, ID: id}, limit)

@@ -12,7 +12,8 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// Patience is how long anything but the hook waits for a daemon to start or to answer.
+// Patience is how long anything but the hook waits for a daemon that shows no sign of life.
+// As a limit it stretches while a daemon is seen to start or to run: see [PatienceFor].
 const Patience = 20 * time.Second
 
 // ErrNoAgent means that nothing listens.
@@ -29,20 +30,33 @@ func New() (Client, error) {
 	return Client{Home: layout}, err
 }
 
-// Dial reaches a running agent: the system's if this user may use it, else the user's own.
+// Two reasons to go on waiting for a daemon.
+var (
+	errRestarting = errors.New("the system daemon is restarting")
+	errStarting   = errors.New("a daemon is starting")
+)
+
+// Dial reaches a running daemon: the system's if this user may use it, else the user's own.
 // Where a sandbox blocks sockets it goes through the mailbox.
 func (c Client) Dial() (*protocol.Conn, error) {
-	conn, _, err := c.dial()
+	conn, _, err := c.dial(false)
 	return conn, err
 }
 
 // dial also returns a Client that only ever reaches the same daemon or its successor.
-func (c Client) dial() (*protocol.Conn, Client, error) {
-	if c.Home.SystemSocket != "" {
-		if conn, err := DialSocket(c.Home.SystemSocket); err == nil {
+func (c Client) dial(awaitSystem bool) (*protocol.Conn, Client, error) {
+	if c.Home.SystemSocket != "" && c.Home.SystemSocket != c.Home.Socket {
+		conn, err := DialSocket(c.Home.SystemSocket)
+		switch {
+		case err == nil:
 			c.Home.Socket = c.Home.SystemSocket
 			return conn, c, nil
+		case awaitSystem && errors.Is(err, syscall.EAGAIN): // it is there, with a full backlog
+			return nil, c, err
+		case awaitSystem && c.systemRestarts(err):
+			return nil, c, errRestarting
 		}
+		c.Home.SystemSocket = ""
 	}
 	conn, err := DialSocket(c.Home.Socket)
 	if errors.Is(err, syscall.EPERM) {
@@ -50,9 +64,6 @@ func (c Client) dial() (*protocol.Conn, Client, error) {
 	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
 		err = ErrNoAgent
-	}
-	if c.Home.Socket != c.Home.SystemSocket {
-		c.Home.SystemSocket = ""
 	}
 	return conn, c, err
 }
@@ -66,22 +77,33 @@ func (c Client) Connect(limit time.Duration) (*protocol.Conn, error) {
 
 // Pin is Connect, and also returns a Client that finds the same queue again after a crash.
 func (c Client) Pin(limit time.Duration) (*protocol.Conn, Client, error) {
-	deadline := time.Now().Add(limit)
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		conn, pinned, err := c.dial()
-		if !errors.Is(err, ErrNoAgent) && !errors.Is(err, syscall.EAGAIN) {
+	began, forSystem, forStart := time.Now(), limit/2, limit
+	if limit >= Patience {
+		forSystem, forStart = Patience, seenPatience
+	}
+	deadline := began.Add(limit)
+	for pause := time.Millisecond; ; {
+		waited := time.Since(began)
+		conn, pinned, err := c.dial(waited < forSystem)
+		switch {
+		case errors.Is(err, errRestarting):
+		case !errors.Is(err, ErrNoAgent) && !errors.Is(err, syscall.EAGAIN):
 			return conn, pinned, err
-		}
-		if time.Now().After(deadline) {
+		case time.Now().After(deadline):
 			return nil, c, fmt.Errorf("no daemon listened within %s; see %s", limit, c.Home.AgentLog())
-		}
 		// A system daemon is brought back by its service manager.
-		if errors.Is(err, ErrNoAgent) && c.Home.Socket != c.Home.SystemSocket {
-			if err := startAgent(c.Home, deadline); err != nil {
+		case errors.Is(err, ErrNoAgent) && c.Home.Socket != c.Home.SystemSocket:
+			err = startAgent(c.Home, began.Add(forStart))
+			if err != nil && !errors.Is(err, errStarting) {
 				return nil, c, err
 			}
 		}
+		// Hundreds may wait here, and must leave the CPU to the daemon that they wait for.
 		time.Sleep(pause)
+		pause = min(2*pause, max(100*time.Millisecond, waited/8), time.Second)
+		if limit >= Patience && waited < forStart && (errors.Is(err, errRestarting) || errors.Is(err, errStarting)) {
+			deadline = time.Now().Add(limit)
+		}
 	}
 }
 
@@ -107,7 +129,7 @@ func (c Client) Stream(request protocol.Request, each func(protocol.Reply) error
 		if err := each(reply); err != nil || !reply.More {
 			return err
 		}
-		_ = conn.SetDeadline(time.Now().Add(Patience)) // fails only on a closed connection, as Receive then does
+		_ = conn.SetDeadline(time.Now().Add(PatienceFor(conn))) // fails only on a closed connection, as Receive then does
 		if reply, err = conn.Receive(); err != nil {
 			return explain(err)
 		}
@@ -126,6 +148,9 @@ func (c Client) begin(request protocol.Request, limit time.Duration) (*protocol.
 		conn, err := c.Connect(limit)
 		if err != nil {
 			return nil, protocol.Reply{}, err
+		}
+		if !deadline.IsZero() && limit >= Patience {
+			deadline = time.Now().Add(max(limit, PatienceFor(conn)))
 		}
 		_ = conn.SetDeadline(deadline) // fails only on a closed connection, as Call then does
 		reply, err := conn.Call(request)

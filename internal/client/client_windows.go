@@ -17,3 +17,6 @@ func DialMailbox(string) (*protocol.Conn, error) { return nil, errWindows }
 
 // AwaitExit has no daemon to wait for.
 func AwaitExit(string) {}
+
+// Continue has no daemon to signal.
+func Continue(int) error { return errWindows }

@@ -3,6 +3,7 @@
 package client
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
@@ -18,6 +20,15 @@ const mailboxPatience = 5 * time.Second
 
 // DialMailbox reaches the daemon that serves a mailbox, as a sandboxed command does.
 func DialMailbox(mailbox string) (*protocol.Conn, error) {
+	redial := func() (protocol.Transport, error) { return openMailbox(mailbox) }
+	fifos, err := redial()
+	if err != nil {
+		return nil, err
+	}
+	return protocol.NewConn(&watched{Transport: fifos, pid: func() int { return 0 }, redial: redial}), nil
+}
+
+func openMailbox(mailbox string) (protocol.Transport, error) {
 	hidden, err := os.MkdirTemp(mailbox, ".")
 	if err != nil {
 		// Not wrapped: a missing mailbox must not read as a missing daemon, which Connect would start in the sandbox.
@@ -28,10 +39,12 @@ func DialMailbox(mailbox string) (*protocol.Conn, error) {
 	defer os.RemoveAll(visible) // open FIFOs need no name
 
 	fifos, err := post(hidden, visible)
-	if err != nil {
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, fmt.Errorf("this sandbox blocks sockets, and no daemon answered at the mailbox %s (%w); run `tollrun doctor` outside the sandbox", mailbox, os.ErrDeadlineExceeded)
+	} else if err != nil {
 		return nil, fmt.Errorf("this sandbox blocks sockets, and the mailbox %s failed: %s", mailbox, err.Error())
 	}
-	return protocol.NewConn(fifos), nil
+	return fifos, nil
 }
 
 // post offers a connection and waits for the daemon to take it.
@@ -60,7 +73,7 @@ func post(hidden, visible string) (protocol.Transport, error) {
 
 	fifos := protocol.FIFOs{In: in, Out: out}.Transport()
 	if err = os.Rename(hidden, visible); err == nil {
-		err = awaitGreeting(fifos)
+		err = awaitGreeting(fifos, home.Layout{State: filepath.Dir(filepath.Dir(visible))})
 	}
 	if err != nil {
 		fifos.Close()
@@ -83,12 +96,27 @@ func makeFIFO(path string) (reader, writer *os.File, err error) {
 	return reader, writer, nil
 }
 
-func awaitGreeting(replies protocol.Transport) error {
-	if err := replies.SetReadDeadline(time.Now().Add(mailboxPatience)); err != nil {
-		return err
+// awaitGreeting waits longer for a daemon that holds its lock: that one is slow, not absent.
+func awaitGreeting(replies protocol.Transport, beside home.Layout) error {
+	for start := time.Now(); ; {
+		if err := replies.SetReadDeadline(time.Now().Add(mailboxPatience)); err != nil {
+			return err
+		}
+		_, err := replies.Read(make([]byte, 1))
+		if err == nil {
+			return replies.SetReadDeadline(time.Time{})
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) || time.Since(start) >= unseenPatience || !locked(beside.AgentLock()) {
+			return err
+		}
 	}
-	if _, err := replies.Read(make([]byte, 1)); err != nil {
-		return fmt.Errorf("no daemon answered within %s; run `tollrun doctor` outside the sandbox", mailboxPatience)
+}
+
+func locked(path string) bool {
+	lock, err := os.Open(path)
+	if err != nil {
+		return false
 	}
-	return replies.SetReadDeadline(time.Time{})
+	defer lock.Close()
+	return errors.Is(syscall.Flock(int(lock.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }

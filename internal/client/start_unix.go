@@ -17,7 +17,7 @@ import (
 )
 
 // startAgent starts the tollrund beside this program and waits until it listens or fails.
-// It returns nil at once while another client is doing the same.
+// It returns errStarting at once while another client is doing the same.
 func startAgent(layout home.Layout, deadline time.Time) error {
 	self, err := os.Executable()
 	if err == nil {
@@ -39,7 +39,7 @@ func startAgent(layout home.Layout, deadline time.Time) error {
 	}
 	defer lock.Close()
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil
+		return errStarting
 	}
 	if conn, err := DialSocket(layout.Socket); err == nil {
 		return conn.Close()
@@ -106,3 +106,6 @@ func AwaitExit(state string) {
 		}
 	}
 }
+
+// Continue has a daemon that a signal has stopped go on.
+func Continue(pid int) error { return syscall.Kill(pid, syscall.SIGCONT) }

@@ -57,7 +57,8 @@ func (d *daemon) send(event protocol.HookEvent, patience time.Duration, show fun
 
 // ask sends the event and reads the first reply. It starts a daemon only for a conversation that goes on.
 func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, error) {
-	deadline := time.Now().Add(patience)
+	began := time.Now()
+	deadline := began.Add(patience)
 	line, err := encodeRequest(event)
 	if err != nil {
 		return reply{}, err
@@ -70,6 +71,11 @@ func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, e
 			if d.conn, err = d.client.Connect(time.Until(deadline).Round(time.Millisecond)); err != nil {
 				return reply{}, err
 			}
+		}
+		// A check must not skip the queue because the daemon is slow. A stopped one ends the read early.
+		if c := event.Command; c != nil && patience >= client.Patience {
+			patience = max(patience, min(c.Wait, client.PatienceFor(d.conn)))
+			deadline = began.Add(patience)
 		}
 		_ = d.conn.SetDeadline(deadline) // fails only on a closed connection, as Write then does
 		d.lines = bufio.NewReader(d.conn)

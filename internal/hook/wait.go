@@ -73,7 +73,7 @@ func (d *daemon) next(limit time.Time) (reply, error) {
 			return reply{}, errWaitOver
 		}
 		if over || time.Now().After(nextCheck) {
-			if err := d.ping(); err != nil {
+			if err := d.ping(limit); err != nil {
 				return reply{}, err
 			}
 			nextCheck = time.Now().Add(checkEvery)
@@ -85,15 +85,19 @@ func (d *daemon) next(limit time.Time) (reply, error) {
 }
 
 // ping fails only for a daemon that is there and silent. One that is gone shows on the call's own connection.
-func (d *daemon) ping() error {
+func (d *daemon) ping(limit time.Time) error {
 	conn, err := d.client.Dial()
 	if err != nil {
 		return nil //nolint:nilerr // see above
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(client.Patience)) // fails only on a closed connection
-	if _, err := conn.Call(protocol.Request{Op: protocol.OpAgent}); errors.Is(err, os.ErrDeadlineExceeded) {
-		return fmt.Errorf("the daemon did not answer within %s", client.Patience)
+	patience := min(client.PatienceFor(conn), max(time.Until(limit), client.Patience))
+	_ = conn.SetDeadline(time.Now().Add(patience)) // fails only on a closed connection
+	_, err = conn.Call(protocol.Request{Op: protocol.OpAgent})
+	if stopped, ok := errors.AsType[*client.StoppedError](err); ok {
+		return stopped
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("the daemon did not answer within %s", patience.Round(time.Second))
 	}
 	return nil
 }

@@ -3,8 +3,10 @@
 package wrapper
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 	"syscall"
@@ -17,7 +19,7 @@ import (
 // A child is the command's process, from held to ended.
 type child struct {
 	pid     int
-	gate    int // writing a byte releases it; closing ends it unreleased
+	gate    int // a write releases it; closing ends it unreleased
 	exited  chan protocol.Exit
 	stopped chan bool // whether it is stopped now
 	leads   bool      // it has a process group of its own, at our word
@@ -51,15 +53,15 @@ func (c *child) wait() {
 		var status syscall.WaitStatus
 		var usage syscall.Rusage
 		_, err := syscall.Wait4(c.pid, &status, syscall.WUNTRACED|unix.WCONTINUED, &usage)
-		switch {
+		switch what := changeOf(uint32(status), syscall.SIGCONT); {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			say(fmt.Sprintf("cannot learn how the command ended: %v", err))
 			os.Exit(protocol.ExitLost)
-		case status.Exited():
+		case what == childExited:
 			c.exited <- protocol.Exit{Code: status.ExitStatus(), PeakRSS: peakRSS(&usage)}
 			return
-		case status.Signaled():
+		case what == childKilled:
 			c.exited <- protocol.Exit{Signal: int(status.Signal()), PeakRSS: peakRSS(&usage)}
 			return
 		default:
@@ -67,7 +69,7 @@ func (c *child) wait() {
 			case <-c.stopped:
 			default:
 			}
-			c.stopped <- status.Stopped()
+			c.stopped <- what == childStopped
 		}
 	}
 }
@@ -83,6 +85,7 @@ func (c *child) discard() {
 type release struct {
 	held    bool // it counts as admitted
 	tracked bool // it has no cgroup, so the daemon knows its processes by group and ancestry
+	workers workers
 }
 
 // run releases the command, stands in for it until it ends, and then reports that.
@@ -91,6 +94,9 @@ func (c *child) run(how release, report func(protocol.Exit)) protocol.Exit {
 	if how.held {
 		bits |= setHeld
 	}
+	if how.workers.chosen {
+		bits |= coresChosen
+	}
 	if how.tracked {
 		adoptOrphans(c.pid)
 		if c.leads = !hasTerminal(); c.leads {
@@ -98,7 +104,8 @@ func (c *child) run(how release, report func(protocol.Exit)) protocol.Exit {
 		}
 	}
 	signals := catchSignals()
-	_, _ = syscall.Write(c.gate, []byte{bits}) // if it has died, exited tells
+	order := binary.NativeEndian.AppendUint32([]byte{bits}, uint32(min(how.workers.count, math.MaxInt32)))
+	_, _ = syscall.Write(c.gate, order) // if it has died, exited tells
 	syscall.Close(c.gate)
 	exit := c.standIn(signals)
 	if report != nil {

@@ -3,6 +3,7 @@
 package wrapper
 
 import (
+	"encoding/binary"
 	"errors"
 	"os"
 	"slices"
@@ -13,10 +14,11 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// The bits of the one byte that releases a held child.
+// A held child is released by a byte of these bits, and four bytes with its number of cores.
 const (
 	setHeld byte = 1 << iota
 	leadGroup
+	coresChosen
 )
 
 var heldVariables = []string{"TOLLRUN_ADMISSION_HELD", "HARNERY_ADMISSION_HELD"}
@@ -29,21 +31,21 @@ func held(gate, program string, argv []string) int {
 	if err != nil {
 		return protocol.ExitUsage
 	}
-	var bits [1]byte
-	n, err := syscall.Read(fd, bits[:])
+	var order [5]byte
+	n, err := syscall.Read(fd, order[:])
 	for errors.Is(err, syscall.EINTR) {
-		n, err = syscall.Read(fd, bits[:])
+		n, err = syscall.Read(fd, order[:])
 	}
-	if n != 1 {
+	if n != len(order) {
 		return protocol.ExitGaveUp // the wrapper gave up or died
 	}
 	syscall.Close(fd)
 
-	if bits[0]&leadGroup != 0 {
+	if order[0]&leadGroup != 0 {
 		_ = syscall.Setpgid(0, 0) // the daemon also follows ancestry
 	}
-	env := os.Environ()
-	if bits[0]&setHeld != 0 {
+	env := workers{count: int(binary.NativeEndian.Uint32(order[1:])), chosen: order[0]&coresChosen != 0}.addTo(os.Environ())
+	if order[0]&setHeld != 0 {
 		for _, name := range heldVariables {
 			env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 			env = append(env, name+"=1")

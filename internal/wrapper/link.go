@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxFruitless is how many agents in a row may die on us before a waiter stops asking.
+	// maxFruitless is how many daemons in a row may die on us before a waiter stops asking.
 	maxFruitless = 5
 	// waitMargin is how late the daemon may be in ending a wait.
 	waitMargin = 5 * time.Second
@@ -82,17 +82,26 @@ func (l *link) run() {
 // converse passes on one daemon's replies. The error is nil after the last event.
 func (l *link) converse(conn *protocol.Conn) (heard bool, err error) {
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(client.Patience))
+	patience := client.PatienceFor(conn)
+	// A caller that bounds its wait is not held past that bound by a slow daemon either.
+	bounded := l.running == "" && !l.giveUp.IsZero() && time.Until(l.giveUp)+client.Patience < patience
+	if bounded {
+		patience = max(time.Until(l.giveUp), 0) + client.Patience
+	}
+	_ = conn.SetDeadline(time.Now().Add(patience))
 	if err := l.open(conn); err != nil {
 		return false, err
 	}
 	for {
 		reply, err := conn.Receive()
+		_, stopped := errors.AsType[*client.StoppedError](err)
 		switch {
-		case errors.Is(err, os.ErrDeadlineExceeded) && heard:
+		case stopped && l.running != "" && !l.hasExit():
+			continue // the command does not wait for it, and hanging up would tell it that the wrapper is gone
+		case errors.Is(err, os.ErrDeadlineExceeded) && (heard || bounded):
 			return heard, errWaitOver
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			return heard, fmt.Errorf("the daemon did not answer within %s", client.Patience)
+			return heard, fmt.Errorf("the daemon did not answer within %s", patience)
 		case err != nil:
 			return heard, err
 		case reply.Job == nil:
@@ -159,12 +168,16 @@ func (l *link) hasExit() bool {
 // verdict collects what the daemon says of a running job. A silent daemon does not hold the caller for ever.
 func (l *link) verdict() (last message) {
 	var silent <-chan time.Time
+	var patience time.Duration
 	for reported := l.reported; ; {
 		select {
 		case <-reported:
-			reported, silent = nil, time.After(client.Patience)
+			l.mu.Lock()
+			patience = client.PatienceFor(l.conn)
+			l.mu.Unlock()
+			reported, silent = nil, time.After(patience)
 		case <-silent:
-			last.err = fmt.Errorf("the daemon did not answer within %s", client.Patience)
+			last.err = fmt.Errorf("the daemon did not answer within %s", patience)
 			return last
 		case next := <-l.messages:
 			if next.err != nil {

@@ -29,8 +29,9 @@ func Helper(args []string) (status int, ok bool) {
 
 type wrapper struct {
 	Options
-	client client.Client
-	child  *child
+	program string
+	client  client.Client
+	child   *child
 	// named is set once a detached wrapper has given its job's id.
 	named bool
 }
@@ -44,16 +45,14 @@ func Run(options Options) int {
 	if options.Detach && options.Log == "" {
 		return detach(len(options.Command))
 	}
-	w := &wrapper{Options: options}
+	w := &wrapper{Options: options, program: program}
 	var fault error
 	if w.client, fault = client.New(); w.Mailbox != "" {
 		w.client.Home.Mailbox = w.Mailbox
 	}
 	var err error
 	if w.child, err = startHeld(program, w.Command, w.output()); err != nil {
-		w.recordFault(err)
-		w.name(nil)
-		return execute(program, w.Command, os.Environ())
+		return w.become(err)
 	}
 	if fault != nil {
 		return w.runUnmanaged(fault)
@@ -63,7 +62,8 @@ func Run(options Options) int {
 }
 
 func (w *wrapper) runAsJob() int {
-	link := newLink(w.client, w.submission())
+	submission := w.submission()
+	link := newLink(w.client, submission)
 	go link.run()
 	for {
 		select {
@@ -77,7 +77,7 @@ func (w *wrapper) runAsJob() int {
 			w.name(message.Job)
 			switch message.Event {
 			case protocol.EventAdmitted:
-				return w.runAdmitted(link, message.Job)
+				return w.runAdmitted(link, message.Job, max(submission.Flags.Cores, submission.Project.Cores) > 0)
 			case protocol.EventNested:
 				return leave(w.child.run(release{held: w.Resource != ""}, nil))
 			case protocol.EventStopping, protocol.EventReturn:
@@ -88,13 +88,25 @@ func (w *wrapper) runAsJob() int {
 	}
 }
 
-func (w *wrapper) notAdmitted(err error) int {
-	if !errors.Is(err, errWaitOver) {
-		return w.runUnmanaged(err)
-	}
+func (w *wrapper) notAdmitted(fault error) int {
+	// A daemon that comes back to life would end this child, as a waiter's whose wrapper has left.
 	w.child.discard()
-	say("the command did not run: its wait is over, and the daemon does not answer. Run `tollrun doctor`")
-	return protocol.ExitGaveUp
+	if errors.Is(fault, errWaitOver) {
+		say("the command did not run: its wait is over, and the daemon does not answer. Run `tollrun doctor`")
+		return protocol.ExitGaveUp
+	}
+	var err error
+	if w.child, err = startHeld(w.program, w.Command, w.output()); err != nil {
+		return w.become(fault)
+	}
+	return w.runUnmanaged(fault)
+}
+
+// become runs the command in this very process, when no other can be started.
+func (w *wrapper) become(fault error) int {
+	w.recordFault(fault)
+	w.name(nil)
+	return execute(w.program, w.Command, os.Environ())
 }
 
 func (w *wrapper) runUnmanaged(fault error) int {
@@ -115,10 +127,12 @@ func (w *wrapper) recordFault(fault error) {
 }
 
 // runAdmitted releases the command and returns when both it and the daemon have had their say.
-func (w *wrapper) runAdmitted(link *link, job *protocol.Job) int {
+func (w *wrapper) runAdmitted(link *link, job *protocol.Job, choseCores bool) int {
 	verdict := make(chan message, 1)
 	go func() { verdict <- link.verdict() }()
-	exit := w.child.run(release{held: w.Resource != "", tracked: job.Containment == "process-group"}, link.report)
+	exit := w.child.run(release{
+		held: w.Resource != "", tracked: job.Containment == "process-group", workers: workers{count: job.Cores, chosen: choseCores},
+	}, link.report)
 
 	last := <-verdict
 	sayAll(last.Notices)

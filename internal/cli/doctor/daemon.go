@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/display"
@@ -20,17 +21,24 @@ import (
 // daemonCheck is the name under which scripts know the check of the daemon.
 const daemonCheck = "agent"
 
+// answerWithin is less than client.Patience, which would stretch to minutes for a daemon that is stuck.
+const answerWithin = 15 * time.Second
+
 // reach asks the daemon about itself, and returns the check that fails if it does not answer.
 func (d *doctor) reach() (failure *Check) {
 	pid, stopped := d.listener()
 	revive := fmt.Sprintf("kill -CONT %d. If it still does not answer: kill -KILL %[1]d. The next daemon takes its jobs over.", pid)
-	if stopped {
+	switch {
+	case stopped != nil && stopped.Frozen:
+		return new(fail(daemonCheck, fmt.Sprintf("the daemon, pid %d, is frozen and does not answer, so nothing is queued or limited", pid),
+			fmt.Sprintf("Thaw the cgroup that /proc/%d/cgroup names.", pid)))
+	case stopped != nil:
 		return new(fail(daemonCheck, fmt.Sprintf("the daemon, pid %d, is stopped and does not answer, so nothing is queued or limited", pid), revive))
 	}
-	reply, err := d.client.Ask(protocol.Request{Op: protocol.OpAgent}, client.Patience)
+	reply, err := d.client.Ask(protocol.Request{Op: protocol.OpAgent}, answerWithin)
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded) && pid > 0:
-		return new(fail(daemonCheck, fmt.Sprintf("the daemon, pid %d, did not answer within %s: it is stopped, frozen or stuck", pid, client.Patience), revive))
+		return new(fail(daemonCheck, fmt.Sprintf("the daemon, pid %d, did not answer within %s: it is very slow, or stuck", pid, answerWithin), revive))
 	case err != nil:
 		return new(fail(daemonCheck, "commands run unmanaged: "+err.Error(),
 			"Run tollrun doctor outside any sandbox, with tollrund installed beside "+d.site.Bin+". Its log is "+d.site.Short(d.site.AgentLog())+"."))
@@ -40,18 +48,13 @@ func (d *doctor) reach() (failure *Check) {
 }
 
 // listener asks the kernel who holds the daemon's socket, which works even if that process does not.
-func (d *doctor) listener() (pid int, stopped bool) {
+func (d *doctor) listener() (pid int, stopped *client.StoppedError) {
 	conn, err := d.client.Dial()
 	if err != nil {
-		return 0, false
+		return 0, nil
 	}
 	defer conn.Close()
-	if socket, isSocket := conn.Transport.(syscall.Conn); isSocket {
-		if raw, err := socket.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { pid, stopped = peerOf(int(fd)) }) // then the pid stays unknown
-		}
-	}
-	return pid, stopped
+	return client.PID(conn), client.Stopped(conn)
 }
 
 func (d *doctor) daemonChecks() []Check {
