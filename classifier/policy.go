@@ -77,7 +77,7 @@ func (p Policy) denyPatterns() (patterns []string) {
 
 // rulesDigest stands for the tables. Hashing them would slow every hook down, so
 // a test keeps it current.
-const rulesDigest = "46f6b386"
+const rulesDigest = "9fd50cdd"
 
 func (p Policy) enables(toolchain string) bool {
 	if commonRules.has(toolchain) {

@@ -53,7 +53,8 @@ func (s *shell) set(args []word) {
 }
 
 // roomyKiB is a limit on address space or data that leaves Go's runtime room to start.
-const roomyKiB = 1 << 20
+// It reserves 1.2 GiB before main runs, and any Go program dies under a limit a little below that.
+const roomyKiB = 3 << 19
 
 func (s *shell) ulimit(args []word) {
 	options := scanner{rest: args, valued: "-v -d", clusters: true}

@@ -147,3 +147,24 @@ func TestARewriteThatNeverRunsHoldsNothingAndIsReported(t *testing.T) {
 		t.Errorf("%+v", report)
 	}
 }
+
+// Go's runtime cannot start under some limits on address space, so the wrapper must stay out of those texts.
+func TestARewriteCrashesNoCommandUnderALimitOnAddressSpace(t *testing.T) {
+	r := newRig(t)
+	r.fake("npm", "echo ran")
+	r.Agent()
+	rewrites := 0
+	for kib := 600_000; kib <= 2_000_000; kib += 50_000 {
+		command := fmt.Sprintf("ulimit -v %d; npm test", kib)
+		rewritten := r.judge("claude-code", command).Command
+		if got := r.Bash(rewritten); got.Stdout != "ran\n" || got.Code != 0 {
+			t.Errorf("%s: status %d: %.100s", rewritten, got.Code, got.Stderr)
+		}
+		if rewritten != command {
+			rewrites++
+		}
+	}
+	if rewrites == 0 {
+		t.Error("no limit was roomy enough for a rewrite")
+	}
+}
