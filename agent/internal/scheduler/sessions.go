@@ -53,7 +53,7 @@ func (s *Scheduler) enterSession(e HookRan, owner string, reply *protocol.Reply)
 		return current
 	case !s.settings.Sessions.Enabled:
 		if e.Event.Moment == protocol.SessionStart {
-			reply.Notices = append(reply.Notices, `sessions.enabled is false, so commands get no limits, and checks queue only under admission.guard.mode = "rewrite"`)
+			reply.Notices = append(reply.Notices, "sessions.enabled is false, so only the checks that the hook can rewrite queue and get limits; other commands get none")
 		}
 		return current
 	case !current.OwnsChildren:
