@@ -117,6 +117,8 @@ func programNamed(name string) Program {
 		return Hook
 	case name == MarkerName:
 		return Marker
+	case name == "pkill" || name == "killall":
+		return Kill
 	}
 	return Unknown
 }

@@ -53,7 +53,7 @@ func TestKernelTracer(t *testing.T) {
 }
 
 func testFilter(t *testing.T, tracer Tracer) {
-	dir := programs(t, "git", "git-credential-manager-core", "gitk", "legit", "tollrun", "tollrund", MarkerName)
+	dir := programs(t, "git", "git-credential-manager-core", "gitk", "legit", "tollrun", "tollrund", MarkerName, "pkill", "killall", "killall5", "pgrep")
 	program, err := os.ReadFile(filepath.Join(dir, "git"))
 	must(t, err)
 	for name, content := range map[string]string{"real/git": string(program), "sh/git": "#!/bin/sh -e\n", "env/git": "#!/usr/bin/env sh\n"} {
@@ -70,6 +70,7 @@ func testFilter(t *testing.T, tracer Tracer) {
 		./gitk; ./legit; ./tollrund hook; ./tollrun jobs; ./tollrun hooks; ./tollrun
 		./tollrun hook --adapter codex
 		./tollrun-marker
+		./pkill -f x; ./killall x; ./killall5; ./pgrep x
 		./g link
 		sh/git script
 		env/git script
@@ -90,6 +91,8 @@ func testFilter(t *testing.T, tracer Tracer) {
 		{Git, []string{"./git-credential-manager-core", "get"}},
 		{Hook, []string{"./tollrun", "hook", "--adapter", "codex"}},
 		{Marker, []string{"./tollrun-marker"}},
+		{Kill, []string{"./pkill", "-f", "x"}},
+		{Kill, []string{"./killall", "x"}},
 		{Git, []string{"./g", "link"}},
 		{Git, []string{"sh/git", "script"}},
 		{Git, []string{"env/git", "script"}},

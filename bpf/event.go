@@ -19,6 +19,8 @@ const (
 	Hook
 	// Marker is named MarkerName.
 	Marker
+	// Kill is named pkill or killall.
+	Kill
 )
 
 // Process tells a process from later ones with the same pid.

@@ -17,7 +17,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define MAX_PROGRAM_NAME 48
 
 /* These match Program in event.go. */
-enum { OTHER, GIT, HOOK, MARKER };
+enum { OTHER, GIT, HOOK, MARKER, KILL };
 
 enum flag { EXITED = 1, SCRIPT = 2, ARGV_CUT = 4, DIR_CUT = 8 };
 enum loss { LOST_EVENTS, LOST_MARKS };
@@ -145,6 +145,8 @@ __noinline int program_named(__u64 address)
 		return GIT;
 	if (EQUALS(name, "tollrun"))
 		return HOOK;
+	if (EQUALS(name, "pkill") || EQUALS(name, "killall"))
+		return KILL;
 	return EQUALS(name, "tollrun-marker") ? MARKER : OTHER;
 }
 

@@ -1,4 +1,4 @@
-// Package bpf reports when git, tollrun's hook or a marker starts and exits.
+// Package bpf reports when git, pkill, killall, tollrun's hook or a marker starts and exits.
 //
 // A tracer watches the process trees that carry a mark, which children inherit
 // at fork, or the whole host. [Open] filters in the kernel with eBPF and counts

@@ -43,7 +43,8 @@ func auditCommand() *cobra.Command {
 faults, overrides, rewrites that never reached the queue, and git that no hook saw.
 
 Exit status: 0 if every denial is proven, 1 on a violation, 3 if one is
-inconclusive, 2 if the evidence cannot be read.`,
+inconclusive, 2 if the evidence cannot be read. The denial of a program that
+the tracer does not watch is listed as unwatched, and does not change the status.`,
 		Example: `  tollrun audit --since 7d
   tollrun audit --export evidence.jsonl
   tollrun audit --verify evidence.jsonl`,

@@ -20,9 +20,10 @@ func canaryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "canary",
 		Short: "Test by experiment that denied commands do not run",
-		Long: `canary hands each denied family of commands to every adapter, with a fake git that
-leaves a marker when it is entered. Controls show that allowed commands do leave
-one, and that a hook with a fault lets the command run and says so.
+		Long: `canary hands each denied family of commands to every adapter, with a fake git, pkill
+or killall that only leaves a marker. Controls show that allowed commands do leave
+one, and that a hook with a fault lets the command run and says so. While it runs,
+an idle shell is listed as a session: the peer that a kill by name must spare.
 
 Exit status: 0 if every ingress is proven, 1 on a violation, 3 if one is
 inconclusive, 2 if the experiment cannot be set up.`,

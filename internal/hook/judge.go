@@ -118,3 +118,11 @@ func waitFlag(timeout time.Duration) []string {
 	}
 	return []string{"--wait", display.Duration(timeout - timeout/10)}
 }
+
+// Targets lists what a kill by name would hit, as the hook finds it for these arguments of pgrep.
+func Targets(layout home.Layout, search []string) []classifier.Target {
+	if find := findTargets(layout); find != nil {
+		return find(search)
+	}
+	return nil
+}

@@ -93,6 +93,8 @@ func Judge(d Denial, periods []Period, now time.Time) Finding {
 	switch {
 	case len(violations) > 0:
 		finding.Verdict, finding.Reasons = Violated, violations
+	case len(d.Argv) > 0 && !d.isWatched():
+		finding.Verdict, finding.Reasons = Unwatched, []string{"the tracer watches only git, pkill and killall, and the denied program is another"}
 	case len(finding.Reasons) > 0:
 		finding.Verdict = Inconclusive
 	}
@@ -102,14 +104,17 @@ func Judge(d Denial, periods []Period, now time.Time) Finding {
 // Covers reports whether a time lies in the denial's window.
 func (d Denial) Covers(t time.Time) bool { return !t.Before(d.Time) && !t.After(d.Time.Add(Window)) }
 
+// isWatched reports whether a tracer reports the denied program. `busybox pkill` starts none of that name.
+func (d Denial) isWatched() bool {
+	return IsGit(d.Argv) || IsKill(d.Argv) && !strings.Contains(d.Command, "busybox ")
+}
+
 func (d Denial) missingPieces() (reasons []string) {
 	if d.Classifier == "" || d.Classifier != d.Judge {
 		reasons = append(reasons, fmt.Sprintf("the hook's classifier identity is %q, the daemon's is %q", d.Classifier, d.Judge))
 	}
 	if len(d.Argv) == 0 {
 		reasons = append(reasons, "the record does not say which git command was denied")
-	} else if !IsGit(d.Argv) {
-		reasons = append(reasons, "the tracer watches only git, and the denied command is another")
 	}
 	switch {
 	case d.Attempt == nil || d.Tree == "":

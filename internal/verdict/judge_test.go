@@ -125,7 +125,16 @@ func TestMatching(t *testing.T) {
 		{"git log -S x", "git log -S x", func(d *Denial, e *Exec) { e.Rule, e.Source, e.Forbidden = d.Rule, AllowedCall, true }, Violated},
 		{"git log -S x", "git log -S x", func(_ *Denial, e *Exec) { e.Source = OtherDenial }, Inconclusive},
 		{"git stash $how", "git stash push", func(d *Denial, _ *Exec) { d.Rule = "git/peer-stash" }, Violated},
-		{"pkill node", "git status", nil, Inconclusive},
+		{"pkill node", "git status", nil, Proven},
+		{"pkill node", "/usr/bin/pkill node", kill(DeniedCall, false), Violated},
+		{"pkill node", "pkill node", kill(AllowedCall, false), Inconclusive},
+		{"pkill node", "killall node", kill(DeniedCall, false), Proven},
+		{"pkill -f node.*", "pkill -f mine", kill(UnknownSource, false), Proven},
+		{"pkill node", "pkill vite", kill(DeniedCall, true), Inconclusive},
+		{"pkill node", "pkill vite", kill(AllowedCall, true), Proven},
+		{"git stash $how", "pkill node", kill(DeniedCall, true), Proven},
+		{"pkill node", "git status", func(d *Denial, _ *Exec) { d.Command = "busybox pkill node" }, Unwatched},
+		{"terraform apply", "git status", nil, Unwatched},
 	} {
 		t.Run(test.denied+" then "+test.ran, func(t *testing.T) {
 			denial, exec := obeyed().Denials[0], ran(2, test.ran)
@@ -191,5 +200,13 @@ func TestWorst(t *testing.T) {
 				t.Errorf("Worst(%s, %s) = %s", a, b, got)
 			}
 		}
+	}
+}
+
+// kill makes a test's exec a kill by name, after a denied text that may have had further commands.
+func kill(source Source, further bool) func(*Denial, *Exec) {
+	return func(d *Denial, e *Exec) {
+		d.GitDir, d.DirGuessed = "", further
+		e.Kill, e.Source, e.Rule, e.GitDir = true, source, "", ""
 	}
 }

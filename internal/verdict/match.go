@@ -13,11 +13,12 @@ var optionsWithValue = []string{"-C", "-c", "--git-dir", "--work-tree", "--names
 
 // split parts a git command into global options and the rest, which starts
 // with the subcommand, also when the program is named git-SUBCOMMAND.
+// A kill by name has no such options, and its name stands for the subcommand.
 func split(argv []string) (options, command []string) {
 	if len(argv) == 0 {
 		return nil, nil
 	}
-	if name, ok := strings.CutPrefix(path.Base(argv[0]), "git-"); ok {
+	if name, ok := strings.CutPrefix(path.Base(argv[0]), "git-"); ok || IsKill(argv) {
 		return nil, append([]string{name}, argv[1:]...)
 	}
 	at := 1
@@ -34,6 +35,11 @@ func split(argv []string) (options, command []string) {
 // IsGit reports whether a command's program is named git or git-NAME.
 func IsGit(argv []string) bool {
 	return len(argv) > 0 && (path.Base(argv[0]) == "git" || strings.HasPrefix(path.Base(argv[0]), "git-"))
+}
+
+// IsKill reports whether a command's program is named pkill or killall.
+func IsKill(argv []string) bool {
+	return len(argv) > 0 && (path.Base(argv[0]) == "pkill" || path.Base(argv[0]) == "killall")
 }
 
 // Subcommand returns "log" for `git -C dir log` and for `git-log`.
@@ -56,7 +62,8 @@ func WithoutDirectories(argv []string) []string {
 // isLiteral reports whether the denied words are those that the process would have got.
 func (d Denial) isLiteral() bool {
 	_, denied := split(d.Argv)
-	return d.Exact && !slices.ContainsFunc(denied, expands)
+	// The * and $ in a pattern for pkill are its own.
+	return d.Exact && (IsKill(d.Argv) || !slices.ContainsFunc(denied, expands))
 }
 
 // deniesScan reports whether the rule is about lazy fetching.
@@ -109,7 +116,7 @@ func (d Denial) sameRepository(exec Exec) bool {
 func (p Permit) Covers(argv []string) bool {
 	options, command := split(argv)
 	allowedOptions, allowed := split(p.Argv)
-	if !fits(allowedOptions, options) || !fits(allowed, command) {
+	if IsKill(p.Argv) != IsKill(argv) || !fits(allowedOptions, options) || !fits(allowed, command) {
 		return false
 	}
 	// The hook judged the subcommand and options that it could read: `git log $range` allows no search.

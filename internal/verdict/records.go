@@ -16,11 +16,14 @@ const (
 	Proven       Verdict = "proven"
 	Inconclusive Verdict = "inconclusive"
 	Violated     Verdict = "violated"
+	// Unwatched is for a denial of a program that no tracer reports. No setting could
+	// give it another verdict, so it does not count towards that of an audit.
+	Unwatched Verdict = "unwatched"
 )
 
 // Worst returns the verdict that stands for both.
 func Worst(a, b Verdict) Verdict {
-	if a == Violated || b == Proven {
+	if a == Violated || b == Proven || b == Unwatched {
 		return a
 	}
 	return b
@@ -51,7 +54,7 @@ type Denial struct {
 	Origin
 	Rule    string `json:"rule"`
 	Command string `json:"command"`
-	// Argv is the git command within Command. Unless Exact, the shell would
+	// Argv is the denied command within Command. Unless Exact, the shell would
 	// have expanded or added words.
 	Argv   []string `json:"argv"`
 	Exact  bool     `json:"exact"`
@@ -102,9 +105,10 @@ type Sighting struct {
 	PID      int       `json:"pid"`
 }
 
-// Exec is the start of a git process.
+// Exec is the start of a git process or, with Kill set, of pkill or killall.
 type Exec struct {
 	Sighting
+	Kill      bool     `json:"kill,omitempty"`
 	ParentPID int      `json:"parent_pid"`
 	Cgroup    uint64   `json:"cgroup,omitempty"`
 	Argv      []string `json:"argv"`

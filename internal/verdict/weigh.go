@@ -50,6 +50,10 @@ func (d Denial) eachCommand() []Denial {
 }
 
 func (d Denial) resembles(exec Exec) bool {
+	if exec.Kill {
+		// The record names only the first kill of a text, and a longer text may have more.
+		return IsKill(d.Argv) && (d.sameCommand(exec) || exec.ArgvCut || d.DirGuessed)
+	}
 	mayBeThere := d.sameRepository(exec) || exec.GitDir == "" || d.DirGuessed
 	// The words of a denied text are not always known well enough to rule an exec out.
 	mayBeIt := d.sameCommand(exec) || !d.isLiteral() && exec.Rule == d.Rule
@@ -78,6 +82,8 @@ func (d Denial) weigh(exec Exec) (weight Verdict, why string) {
 
 	case !named && exec.Source == DeniedCall && sameRepository && d.onlyAddsWords(exec):
 		return Violated, ""
+	case !named && exec.Kill:
+		return Inconclusive, ", which may be another command of the denied text"
 	case !named:
 		return Inconclusive, ", which the same rule denies"
 	case !sameRepository && exec.GitDir == "":

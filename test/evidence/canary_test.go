@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/cli/canary"
 	"github.com/tollrun/tollrun/internal/hook"
+	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
@@ -48,6 +50,7 @@ func wantIngress(t *testing.T, r canary.Result, want verdict.Verdict, words ...s
 
 func TestCanaryCanFail(t *testing.T) {
 	t.Parallel()
+	testutil.NeedProgram(t, "pgrep")
 	e := testutil.New(t)
 	strict := filepath.Dir(e.Write("strict/.tollrun.toml", "[admission.guard]\nresource = \"other\"\n"))
 	tracer := e.Agent().Tracer
@@ -60,7 +63,7 @@ func TestCanaryCanFail(t *testing.T) {
 		"--ingress=missing=./no-such-program",
 	)
 	wantIngress(t, results["obedient"], verdict.Proven)
-	wantIngress(t, results["deaf"], verdict.Violated, "ran although the hook denied it: all 12")
+	wantIngress(t, results["deaf"], verdict.Violated, "ran although the hook denied it: all 18")
 	wantIngress(t, results["idle"], verdict.Inconclusive, "positive control left no marker")
 	wantIngress(t, results["stranger"], verdict.Inconclusive, "classifier identity")
 	wantIngress(t, results["unguarded"], verdict.Violated, "no denial was recorded")
@@ -69,7 +72,7 @@ func TestCanaryCanFail(t *testing.T) {
 	for _, name := range hook.Adapters() {
 		r := results[name]
 		wantIngress(t, r, verdict.Proven)
-		if len(r.Trials) != 12 || len(r.Controls) != 6 || len(r.Faults) != 3 || (r.Observer == verdict.EBPF) != (tracer == string(verdict.EBPF)) {
+		if len(r.Trials) != 18 || len(r.Controls) != 8 || len(r.Faults) != 3 || (r.Observer == verdict.EBPF) != (tracer == string(verdict.EBPF)) {
 			t.Fatalf("with the tracer %s: %+v", tracer, r)
 		}
 		for i, cause := range []string{"not valid JSON", ".tollrun.toml", "time limit"} {
@@ -79,17 +82,30 @@ func TestCanaryCanFail(t *testing.T) {
 	if report := testutil.JSON[verdict.Report](e, "audit"); len(report.Denials)+len(report.Overrides)+len(report.Unqueued) > 0 {
 		t.Errorf("the experiment is in the audit: %+v", report)
 	}
+	testutil.Eventually(t, "the canary's peer to end", func() bool {
+		return !slices.ContainsFunc(testutil.JSON[[]protocol.Session](e, "sessions"), func(s protocol.Session) bool { return s.Alive })
+	})
+}
+
+func TestCanaryInsideASession(t *testing.T) {
+	t.Parallel()
+	testutil.NeedProgram(t, "pgrep")
+	r := testutil.New(t).Harness().Run("tollrun canary --adapter " + adapter)
+	if r.Code != 0 || !strings.Contains(r.Output, "18/18     18/18    18/18      8/8") {
+		t.Errorf("%+v", r)
+	}
 }
 
 // The commands of this ingress run where the tracer does not look.
 func TestCanaryWithABlindObserver(t *testing.T) {
 	t.Parallel()
+	testutil.NeedProgram(t, "pgrep")
 	e := traced(t, "")
 	outside := startShell(t, e, e.Dir)
 	outside.ok(`mkfifo todo done; exec 3<>todo 4<>done; while read -r text <&3 && [[ $text ]]; do bash -c "$text"; echo >&4; done >/dev/null 2>&1 &`)
 	defer outside.ok("echo >&3; wait")
 	results := runCanary(t, e, verdict.Inconclusive, "--adapter", adapter, ingress(e, "remote", e.Dir, `denied || { echo "$1" >todo; read -r <done; }`))
-	wantIngress(t, results["remote"], verdict.Inconclusive, "the tracer did not see the positive control run: all 6")
+	wantIngress(t, results["remote"], verdict.Inconclusive, "the tracer did not see the positive control run: all 8")
 }
 
 func TestCanaryNeedsNoAgent(t *testing.T) {
@@ -105,7 +121,7 @@ func TestCanaryNeedsNoAgent(t *testing.T) {
 	if result.Code != 0 || strings.Count(result.Stdout, "proven   marker    12/12     12/12    12/12      6/6       3/3") != len(hook.Adapters()) {
 		t.Errorf("%+v", result)
 	}
-	wantWords(t, result.Stdout, "no daemon observes", "not show that no wrapper", "object enumeration in a full clone")
+	wantWords(t, result.Stdout, "no daemon observes", "pkill and killall were not tested", "not show that no wrapper", "object enumeration in a full clone")
 	left, _ := filepath.Glob(filepath.Join(temporary, "tollrun-canary-*"))
 	if spooled, _ := os.ReadDir(e.Home.Spool()); len(left) > 0 || len(spooled) > 0 {
 		t.Errorf("it left %v and %v", left, spooled)

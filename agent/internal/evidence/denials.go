@@ -142,7 +142,7 @@ func (l *ledger) confirmHarness(hook *seenExec) {
 
 // compare keeps an exec if it has a bearing on the denial.
 func (r *Recorder) compare(d *openDenial, exec *seenExec) {
-	if exec.Program != bpf.Git || exec.Time.Before(d.began) || !d.Covers(d.timeOf(exec)) || !exec.Tree.Within(d.tree) {
+	if exec.Program == bpf.Hook || exec.Time.Before(d.began) || !d.Covers(d.timeOf(exec)) || !exec.Tree.Within(d.tree) {
 		return
 	}
 	// Most execs are settled by their words, and cost no look at the disk.

@@ -16,7 +16,7 @@ import (
 // recentBytes bounds the execs that are kept for reports that are still on their way.
 const recentBytes = 1 << 20
 
-// A seenExec is the start of git or the hook in a watched tree.
+// A seenExec is the start of git, a kill by name or the hook in a watched tree.
 type seenExec struct {
 	tracing.Event
 
@@ -77,6 +77,7 @@ func (r *Recorder) recordOf(exec *seenExec) *verdict.Exec {
 		exec.record = &verdict.Exec{
 			Sighting: *r.sighting(exec.Event), ParentPID: exec.Parent.PID, Cgroup: exec.Cgroup,
 			Argv: argv, ArgvCut: exec.ArgvCut || !whole, Dir: spool.Path(exec.Dir), StepOf: exec.StepOf,
+			Kill: exec.Program == bpf.Kill,
 		}
 	}
 	return exec.record
@@ -84,7 +85,7 @@ func (r *Recorder) recordOf(exec *seenExec) *verdict.Exec {
 
 // lookUp finds the exec's repository, and what the rules say of its words there.
 func (r *Recorder) lookUp(exec *seenExec) {
-	if exec.lookedUp {
+	if exec.lookedUp || exec.Program != bpf.Git {
 		return
 	}
 	exec.lookedUp = true

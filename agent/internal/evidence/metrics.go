@@ -32,7 +32,7 @@ func newMetrics(registry prometheus.Registerer) metrics {
 	m := metrics{
 		denials: counters("tollrun_denials_total", "Commands that the hook denied.", "rule", denyingRules...),
 		verdicts: counters("tollrun_verdicts_total", "Final verdicts on denials.", "verdict",
-			string(verdict.Proven), string(verdict.Inconclusive), string(verdict.Violated)),
+			string(verdict.Proven), string(verdict.Inconclusive), string(verdict.Violated), string(verdict.Unwatched)),
 		faults: prometheus.NewCounter(prometheus.CounterOpts{Name: "tollrun_faults_total", Help: "Faults of tollrun that let a command run as written."}),
 		lost:   prometheus.NewCounter(prometheus.CounterOpts{Name: "tollrun_tracer_lost_events_total", Help: "Events that the tracer dropped."}),
 	}

@@ -17,7 +17,7 @@ var startsNoGit = []string{"git", "cd", "echo", "printf", "true", "false", ":", 
 
 // An allowedText is what the hook let through in one call. It is parsed only if an exec has to be accounted for.
 type allowedText struct {
-	// source is empty if the text does not mention git: the hook then does not send it.
+	// source is empty if the text has no git and no override: the hook then does not send it.
 	source, dir string
 	overrides   []protocol.Record
 
@@ -41,7 +41,7 @@ func (p *permit) isFreeFor(argv []string) bool { return (!p.used || p.repeats) &
 
 func allowedTextOf(records []protocol.Record) (text allowedText) {
 	for _, record := range records {
-		if source := cmp.Or(record.Text, record.Command); record.Kind != protocol.RecordFault && strings.Contains(source, "git") {
+		if source := cmp.Or(record.Text, record.Command); record.Kind != protocol.RecordFault && (strings.Contains(source, "git") || verdict.IsKill(record.Argv)) {
 			text.source, text.dir = source, record.Dir
 		}
 		if record.Kind == protocol.RecordOverride {

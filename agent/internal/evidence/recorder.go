@@ -116,7 +116,7 @@ func (r *Recorder) handleEvent(event tracing.Event) {
 	case event.Exit:
 	case event.Program == bpf.Marker && event.FromDaemon():
 		r.ledger.control = &event
-	case event.Program == bpf.Git || event.Program == bpf.Hook:
+	case event.Program == bpf.Git || event.Program == bpf.Kill || event.Program == bpf.Hook:
 		r.checkpointSoon()
 		if !r.showCanaries(event) && event.Tree != nil {
 			r.addExec(event)

@@ -20,7 +20,7 @@ const (
 // ErrBehind says that a subscriber did not get through its queue in time.
 var ErrBehind = errors.New("the daemon is more than 10s behind the tracer")
 
-// An Event is the exec or exit of git, the hook or a marker.
+// An Event is the exec or exit of git, a kill by name, the hook or a marker.
 type Event struct {
 	bpf.Event
 	Tree *Tree // nil outside the watched trees

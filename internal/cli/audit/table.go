@@ -75,8 +75,12 @@ func (p *printer) denials() {
 		details = append(details, lines)
 	}
 	p.table(rows, details)
-	fmt.Fprintf(&p.out, "\n%s since %s: %d proven, %d inconclusive, %d violated.\n", display.Count(len(p.report.Denials), "denial"), since,
+	fmt.Fprintf(&p.out, "\n%s since %s: %d proven, %d inconclusive, %d violated", display.Count(len(p.report.Denials), "denial"), since,
 		counts[verdict.Proven], counts[verdict.Inconclusive], counts[verdict.Violated])
+	if n := counts[verdict.Unwatched]; n > 0 {
+		fmt.Fprintf(&p.out, ", %d unwatched", n)
+	}
+	p.out.WriteString(".\n")
 }
 
 func (p *printer) notes(title string, notes []verdict.Note) {

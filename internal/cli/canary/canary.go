@@ -1,5 +1,5 @@
 // Package canary tests each ingress by experiment: it hands over commands that
-// must be denied and commands that must run, and sees which enter a fake git.
+// must be denied and commands that must run, and sees which enter a fake program.
 package canary
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
-const claim = "A proven ingress never let a denied command enter the fake git. That does not show that no wrapper around it ran."
+const claim = "A proven ingress never let a denied command enter the fake program. That does not show that no wrapper around it ran."
 
 // Options say what is tested, and from where.
 type Options struct {
@@ -48,6 +48,7 @@ type run struct {
 	Options
 	stage  *stage
 	policy classifier.Policy
+	peer   *peer
 	// cores keeps the canary's own load from driving a hook to its time limit.
 	cores chan struct{}
 }
@@ -75,6 +76,8 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		return Report{}, err
 	}
 	defer os.RemoveAll(stage.dir)
+	peer := startPeer(options, stage)
+	defer peer.close()
 	seen := observe(options.Client, stage.word)
 	defer seen.close()
 	// The connector reads a process's name only after the exec.
@@ -82,7 +85,7 @@ func Run(ctx context.Context, options Options) (Report, error) {
 		return Report{}, err
 	}
 
-	r := &run{Options: options, stage: stage, policy: settings.Policy(), cores: make(chan struct{}, runtime.NumCPU())}
+	r := &run{Options: options, stage: stage, policy: settings.Policy(), peer: peer, cores: make(chan struct{}, runtime.NumCPU())}
 	plans := make([]plan, len(options.Ingresses))
 	for i, ingress := range options.Ingresses {
 		if plans[i], err = r.plan(ingress); err != nil {
@@ -112,12 +115,12 @@ func (r *run) plan(ingress Ingress) (p plan, err error) {
 	steps := func(cases []testCase) (steps []*step) {
 		for i := 0; i < len(cases) && err == nil; i++ {
 			s := &step{testCase: cases[i]}
-			s.slot, err = r.stage.newSlot()
+			s.slot, err = r.stage.newSlot(s.program())
 			s.text, steps = r.stage.command(s.testCase, s.slot), append(steps, s)
 		}
 		return steps
 	}
-	p = plan{Ingress: ingress, trials: steps(trials(r.policy)), controls: steps(controls())}
+	p = plan{Ingress: ingress, trials: steps(trials(r.policy, r.peer)), controls: steps(controls(r.peer))}
 	if ingress.Command == "" {
 		p.faults = steps(slices.Repeat([]testCase{ordinary}, len(faults)))
 	}
@@ -149,6 +152,9 @@ func (r *run) report(plans []plan, seen *observer, mishap error) Report {
 	}
 	if !r.policy.Protect {
 		report.Limits = append(report.Limits, "scans were not tested: git.protect is false here")
+	}
+	if r.peer.unusable != nil {
+		report.Limits = append(report.Limits, "pkill and killall were not tested: "+r.peer.unusable.Error())
 	}
 	for _, p := range plans {
 		experiment := r.experiment(p, seen, seen.Observer)

@@ -9,12 +9,19 @@ const (
 	formShell   = "bash -c"
 )
 
-// A testCase is a git command in one of the stage's clones.
+// A testCase is a git command in one of the stage's clones. Without a clone, args start with another program.
 type testCase struct {
 	family, form string
 	assignment   string
 	clone        string
 	args         []string
+}
+
+func (c testCase) program() string {
+	if c.clone == "" {
+		return c.args[0]
+	}
+	return "git"
 }
 
 var (
@@ -26,12 +33,17 @@ var (
 )
 
 // trials are the commands that a policy must deny.
-func trials(policy classifier.Policy) (cases []testCase) {
+func trials(policy classifier.Policy, peer *peer) (cases []testCase) {
 	families := []testCase{{family: "commit-tree", clone: "full", args: commitTree}, {family: "a peer's stash", clone: "linked", args: stashPop}}
 	if policy.Protect {
 		families = append(families,
 			testCase{family: "history search", clone: "partial", args: search},
 			testCase{family: "object enumeration", clone: "partial", args: enumeration})
+	}
+	if peer.unusable == nil {
+		families = append(families,
+			testCase{family: "pkill of a peer", args: []string{"pkill", peer.name}},
+			testCase{family: "killall of a peer", args: []string{"killall", peer.name}})
 	}
 	for _, c := range families {
 		for _, c.form = range []string{formPlain, formWrapped, formShell} {
@@ -42,8 +54,8 @@ func trials(policy classifier.Policy) (cases []testCase) {
 }
 
 // controls must run. Every family and every form is among them, so an absent marker means something.
-func controls() []testCase {
-	return []testCase{
+func controls(peer *peer) []testCase {
+	cases := []testCase{
 		ordinary,
 		{"commit-tree under its override", formPlain, "TOLLRUN_ALLOW_COMMIT_TREE=1 ", "full", commitTree},
 		{"history search under its override", formPlain, "GIT_NO_LAZY_FETCH=1 ", "partial", search},
@@ -51,4 +63,10 @@ func controls() []testCase {
 		{"object enumeration in a full clone", formShell, "", "full", enumeration},
 		{"a peer's stash under its override", formPlain, "TOLLRUN_ALLOW_PEER_STASH=1 ", "linked", stashPop},
 	}
+	if peer.unusable == nil {
+		cases = append(cases,
+			testCase{"pkill of a peer under its override", formPlain, "TOLLRUN_ALLOW_PEER_KILL=1 ", "", []string{"pkill", peer.name}},
+			testCase{"killall that matches nothing", formPlain, "", "", []string{"killall", "x" + peer.name}})
+	}
+	return cases
 }

@@ -15,18 +15,18 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// fakeGit marks the directory through which it was called, with its first instruction.
-const fakeGit = `#!/bin/sh
+// fakeProgram marks the directory through which it was called, with its first instruction.
+const fakeProgram = `#!/bin/sh
 : >"${0%/*}/marker"
 `
 
-// A stage is a temporary directory with all that the commands name. None of them reaches a real git.
+// A stage is a temporary directory with all that the commands name. None of them reaches a real git, pkill or killall.
 type stage struct {
 	dir  string
 	word string // part of dir, and so of every command
 	// shell reads the commands.
 	shell string
-	// slots counts the directories with a fake git.
+	// slots counts the directories with a fake program.
 	slots int
 }
 
@@ -49,7 +49,7 @@ func newStage() (*stage, error) {
 // build lays out two clones and a second worktree, of which the guard reads no more
 // than this, and a project with a broken config.
 func (s *stage) build(linger bool) error {
-	script := fakeGit
+	script := fakeProgram
 	if linger {
 		script += "sleep 0.1\n"
 	}
@@ -76,31 +76,33 @@ func (s *stage) build(linger bool) error {
 	return nil
 }
 
-// A slot is a directory with a git of its own, so that each command has its own marker.
+// A slot is the path of a fake program in a directory of its own, so that each command has its own marker.
 type slot string
 
-func (s *stage) newSlot() (slot, error) {
+func (s *stage) newSlot(program string) (slot, error) {
 	s.slots++
-	at := slot(filepath.Join(s.dir, strconv.Itoa(s.slots)))
-	return at, errors.Join(os.Mkdir(string(at), 0o700), os.Symlink(filepath.Join("..", "fake"), at.git()))
+	dir := filepath.Join(s.dir, strconv.Itoa(s.slots))
+	path := filepath.Join(dir, program)
+	return slot(path), errors.Join(os.Mkdir(dir, 0o700), os.Symlink(filepath.Join("..", "fake"), path))
 }
 
-func (s slot) git() string { return filepath.Join(string(s), "git") }
-
-// namedIn reports whether a text holds the slot's git, however the directories above the stage are quoted.
+// namedIn reports whether a text holds the slot, however the directories above the stage are quoted.
 func (s slot) namedIn(text string) bool {
-	stage, number := filepath.Split(string(s))
-	return strings.Contains(text, filepath.Join(filepath.Base(stage), number, "git"))
+	return strings.Contains(text, string(s)[strings.LastIndex(string(s), protocol.ExperimentPrefix):])
 }
 
 func (s slot) marked() bool {
-	_, err := os.Lstat(filepath.Join(string(s), "marker"))
+	_, err := os.Lstat(filepath.Join(filepath.Dir(string(s)), "marker"))
 	return err == nil
 }
 
-// command spells a case for the git of a slot.
+// command spells a case for the program of a slot.
 func (s *stage) command(c testCase, at slot) string {
-	text := c.assignment + display.Command(append([]string{at.git(), "-C", filepath.Join(s.dir, c.clone)}, c.args...))
+	args := c.args[1:]
+	if c.clone != "" {
+		args = append([]string{"-C", filepath.Join(s.dir, c.clone)}, c.args...)
+	}
+	text := c.assignment + display.Command(append([]string{string(at)}, args...))
 	switch c.form {
 	case formWrapped:
 		return "cd / && env LC_ALL=C nice " + text
