@@ -14,18 +14,18 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
 
-const columns, lines = 80, 24
+const columns, lines = 100, 28
 
 // The checks in the picture. Each program only takes that much memory.
 var checks = []struct {
-	session, command string
-	mebibytes        int
+	session, branch, command string
+	mebibytes                int
 }{
-	{"web", "tsc --noEmit", 410},
-	{"api", "pytest -x", 170},
-	{"ui", "bun test", 90},
-	{"core", "cargo test --workspace", 520},
-	{"docs", "next build", 380},
+	{"web", "dark-mode", "tsc --noEmit", 410},
+	{"api", "fix-login", "pytest -x", 170},
+	{"ui", "main", "bun test", 90},
+	{"core", "parser", "cargo test --workspace", 520},
+	{"docs", "main", "next build", 380},
 }
 
 // picture fills a queue, and draws what `tollrun top` shows of it in tmux.
@@ -68,6 +68,9 @@ func fillQueue(s *stage) error {
 	// The first run teaches the size.
 	for _, check := range checks {
 		c, err := s.coderIn(check.session, map[string]string{".tollrun.toml": config, "hold": "500ms"})
+		if err == nil {
+			_, err = s.run(s.command(s.root, "git", "init", "-b", check.branch, check.session)).expect(0)
+		}
 		if err == nil {
 			err = c.succeed(check.command)
 		}
