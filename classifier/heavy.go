@@ -188,12 +188,15 @@ func (s *selection) add(w *walker, k *check, a word, afterSwitch bool) {
 	case a.value == "." || a.value == "./" || k.whole.has(a.value) || k.whole.has(a.written):
 		s.broad = true
 	case afterSwitch && !w.isPath(a):
-	case w.req.Wait && !w.isTestFile(a):
+	case w.req.Wait && (!w.isTestFile(a) || endToEndFiles.has(a.value)):
 		s.broad = true
 	default:
 		s.parts++
 	}
 }
+
+// endToEndFiles start a browser or a server, so one of them is no small run.
+const endToEndFiles names = "e2e/* */e2e/*"
 
 // testNames name one file without its extension: Button.test, tests.test_a.
 const testNames names = "*.test *.spec *.test_* test_*"

@@ -19,9 +19,10 @@ var waitChecks = []check{
 	{rule: ruleTask, programs: "task go-task", tasks: true, anywhere: true, valued: "-d -t --dir --taskfile", light: "-l -a -n --list --list-all --dry --summary", watch: "-w"},
 	{rule: ruleTask, programs: "mise", tasks: true, neutral: "run r", valued: "-C -E -j --cd --env --jobs", light: "-n --dry-run"},
 	{rule: ruleTask, programs: "rake", tasks: true, anywhere: true, bare: true, valued: "-f -C", light: "-T -D -P -n --tasks --dry-run"},
-	{rule: ruleTask, programs: "poe invoke inv mage moon earthly xc", tasks: true, neutral: "run", light: "-l --list"},
+	{rule: ruleTask, programs: "poe invoke inv mage moon earthly xc lake anchor", tasks: true, neutral: "run", light: "-l --list"},
 	{rule: ruleTask, programs: "npm-run-all run-s run-p", tasks: true, anywhere: true},
 	{rule: "tasks/test-script", programs: "run*tests run*tests.sh run*tests.py", light: "-l --list", scoped: true},
+	{rule: "tasks/build-script", programs: "build.sh build-*.sh build_*.sh", light: "clean help"},
 	{rule: "tasks/git-hooks", programs: "pre-commit pre_commit prek lefthook", verbs: "run"},
 	{rule: "tasks/git-hooks", programs: "lint-staged lint-staged.js"},
 
@@ -39,7 +40,7 @@ var waitChecks = []check{
 	{rule: "js-tools/lint", programs: "next", verbs: "lint"},
 	{rule: "js-tools/lint", programs: "knip"},
 	{rule: "js-tools/playwright", programs: "playwright", verbs: "install", light: "--dry-run --list"},
-	{rule: "js-tools/build", programs: "docusaurus vitepress electron-vite tauri wasm-pack expo svelte-kit", verbs: "build export", watch: "-w"},
+	{rule: "js-tools/build", programs: "docusaurus vitepress electron-vite tauri wasm-pack expo svelte-kit plasmo wxt", verbs: "build export", watch: "-w"},
 	{rule: "js-tools/build", programs: "electron-builder tsdown unbuild", watch: "-w"},
 
 	{rule: "go/install", programs: "go", verbs: "download tidy vendor get", neutral: "mod", valued: goValued},
