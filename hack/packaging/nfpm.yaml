@@ -19,6 +19,7 @@ contents:
   - { expand: true, src: "${ROOT}/usr/lib/sysusers.d/*", dst: /usr/lib/sysusers.d/ }
   - { expand: true, src: "${ROOT}/usr/share/man/man1/*", dst: /usr/share/man/man1/ }
   - { expand: true, src: "${ROOT}/usr/share/man/man8/*", dst: /usr/share/man/man8/ }
+  - { expand: true, src: "${ROOT}/usr/share/tollrun", dst: /usr/share/tollrun, type: tree }
   - { expand: true, src: "${ROOT}/usr/share/bash-completion/completions/*", dst: /usr/share/bash-completion/completions/ }
   - { expand: true, src: "${ROOT}/usr/share/fish/vendor_completions.d/*", dst: /usr/share/fish/vendor_completions.d/ }
   - { expand: true, src: "${ROOT}/usr/share/zsh/site-functions/*", dst: /usr/share/zsh/vendor-completions/, packager: deb }

@@ -31,7 +31,8 @@ func artifact(t *testing.T, ending string) string {
 func TestInstallDebianPackage(t *testing.T) {
 	deb, root := artifact(t, ".deb"), asRoot(t)
 	root.sh(`mkdir -p /var/lib/dpkg/info /var/lib/dpkg/updates && touch /var/lib/dpkg/status && dpkg -i "$1"`, deb)
-	hasFiles(t, "/usr", "share/zsh/vendor-completions/_tollrun", "share/man/man1/tollrun-init.1.gz", "share/man/man8/tollrund.8.gz", "share/doc/tollrun/copyright")
+	hasFiles(t, "/usr", "share/zsh/vendor-completions/_tollrun", "share/man/man1/tollrun-init.1.gz", "share/man/man8/tollrund.8.gz", "share/doc/tollrun/copyright",
+		"share/tollrun/.claude-plugin/marketplace.json", "share/tollrun/plugin/.codex-plugin/plugin.json")
 	if state := root.sh("systemctl is-active tollrund || true"); state != "inactive" {
 		t.Errorf("the package left the service %s", state)
 	}
@@ -59,7 +60,7 @@ func TestInstallRPM(t *testing.T) {
 	rpm, root := artifact(t, ".rpm"), asRoot(t)
 	// Its database does not know that Debian has a /bin/sh.
 	root.sh(`rpm --force-debian --nodeps -i "$1"`, rpm)
-	hasFiles(t, "/usr", "share/zsh/site-functions/_tollrun", "share/man/man1/tollrun.1.gz", "share/licenses/tollrun/LICENSE")
+	hasFiles(t, "/usr", "share/zsh/site-functions/_tollrun", "share/man/man1/tollrun.1.gz", "share/licenses/tollrun/LICENSE", "share/tollrun/.agents/plugins/marketplace.json")
 	root.sh("getent group tollrun && systemctl enable --no-reload tollrund")
 	root.sh(`rpm --force-debian --nodeps -U --replacepkgs "$1" && systemctl is-enabled tollrund`, rpm)
 	if build := report[struct{ Version string }](root, "version"); build.Version == "devel" {
@@ -74,7 +75,7 @@ func TestInstallFromClone(t *testing.T) {
 	artifact(t, ".deb")
 	root := asRoot(t)
 	root.sh(`cp -R "$1"/root/usr/local/. /usr/local`, *built)
-	hasFiles(t, "/usr/local", "share/zsh/site-functions/_tollrun", "share/man/man1/tollrun-admission-run.1", "share/man/man8/tollrund.8")
+	hasFiles(t, "/usr/local", "share/zsh/site-functions/_tollrun", "share/man/man1/tollrun-admission-run.1", "share/man/man8/tollrund.8", "share/tollrun/plugin/hooks/codex.json")
 	root.sh("systemd-sysusers tollrun.conf && systemctl start tollrund")
 	t.Cleanup(func() { root.sh("systemctl stop tollrund && rm /usr/local/bin/tollrun*") })
 	queuesAndContains(asTester(t, "/usr/local/bin", "tollrun"), "system")
