@@ -20,6 +20,8 @@ import (
 const (
 	// jobAge is how long a process must live to become a job. A shorter one costs nothing.
 	jobAge = 100 * time.Millisecond
+	// execTime is how long a child may take to call exec on a busy machine. Until then a hook looks like any other child.
+	execTime = 2 * time.Second
 	// placingTime is the longest that a found process may take to become a tree.
 	placingTime = 10 * time.Second
 )
@@ -159,7 +161,7 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 	argv := row.Argv()
 	// Between fork and exec a child still looks like its harness.
 	unborn := !leftover && slices.Equal(argv, from.Process.Argv())
-	if age < jobAge && (!from.Expecting || unborn || len(argv) == 0) {
+	if age < jobAge && !from.Expecting || age < execTime && (unborn || len(argv) == 0) {
 		d.young = true
 		return false
 	}

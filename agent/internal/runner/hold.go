@@ -23,6 +23,7 @@ type placing struct {
 	since  time.Time
 	isCall bool
 	held   []proc.Process // those of its family that were stopped
+	grew   bool           // it had taken leastHeld by then
 }
 
 // holdGrowing stops the unplaced families once they and the growing jobs have taken an eighth of what is free.
@@ -35,10 +36,10 @@ func (d *discovery) holdGrowing(list scheduler.Watchlist) {
 		for _, member := range family {
 			memory += member.Memory()
 		}
-		if memory < leastHeld {
-			continue
+		// A small one is held too, since it may be about to grow. It goes on once it has a tree.
+		if p.grew = memory >= leastHeld; p.grew {
+			taken, count = taken+memory, count+1
 		}
-		taken, count = taken+memory, count+1
 		// Git may hold its index lock, and a harness is never signalled.
 		spared := func(member proc.Status) bool {
 			return member.Name == "git" || member.Name == "tollrun" || d.isHarness(member.Process)
@@ -61,9 +62,9 @@ func (d *discovery) holdGrowing(list scheduler.Watchlist) {
 
 // endPlacing passes what was held on to the tree that has it now, if there is one.
 func (d *discovery) endPlacing(root proc.Process, job string) {
-	held := d.placing[root].held
+	held, grew := d.placing[root].held, d.placing[root].grew
 	delete(d.placing, root)
-	if t := d.tree(job); t != nil && held != nil && t.held.CompareAndSwap(nil, &held) {
+	if t := d.tree(job); t != nil && held != nil && grew && t.held.CompareAndSwap(nil, &held) {
 		d.Loop.Post(scheduler.HeldEarly{ID: job})
 		return
 	}

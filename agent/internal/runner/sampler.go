@@ -187,6 +187,14 @@ func (s *sampler) sampleNow() {
 	for _, t := range due {
 		t.read()
 	}
+	// Memory runs out fastest, so the scheduler hears of it before anything else is looked at.
+	if len(due) > 0 || list.Waiters || freed || s.last.Sub(s.memoryAt) >= idleSample/2 {
+		event := scheduler.Sampled{Machine: s.Machine(), Harnesses: s.readHarnesses(list.Sessions)}
+		for _, t := range due {
+			event.Jobs = append(event.Jobs, t.sample(trees, list, nil))
+		}
+		s.Loop.Post(event)
+	}
 	for _, t := range trees {
 		if list.MayTakeTurn[t.id] && (len(started) > 0 || t.sampled.busy && slices.Contains(due, t) || !t.sampled.programs.settled) {
 			t.lookForHeavyProgram()
@@ -197,18 +205,7 @@ func (s *sampler) sampleNow() {
 			s.Loop.Post(scheduler.WaiterSuspended{ID: id})
 		}
 	}
-	filling := s.checkDisks(trees)
-	if len(due) == 0 && len(filling) == 0 && !list.Waiters && !freed && s.last.Sub(s.memoryAt) < idleSample/2 {
-		return
-	}
-
-	event := scheduler.Sampled{Machine: s.Machine(), Harnesses: s.readHarnesses(list.Sessions)}
-	for _, t := range trees {
-		if disk := filling[t.id]; disk != nil || slices.Contains(due, t) {
-			event.Jobs = append(event.Jobs, t.sample(trees, list, disk))
-		}
-	}
-	s.Loop.Post(event)
+	s.checkDisks(trees, list)
 	for _, t := range due {
 		if t.mainEnded.Load() && t.sampled.busy && !t.frozen.Load() && len(started) > 0 || t.mainEnded.Load() && s.last.Sub(t.began) < 10*time.Second {
 			t.handBackShared(true) // a server may take its name late
@@ -304,9 +301,9 @@ func runsText(p proc.Process) bool {
 	return ok
 }
 
-func (s *sampler) checkDisks(trees []*tree) map[string]*scheduler.DiskFilling {
+func (s *sampler) checkDisks(trees []*tree, list scheduler.Watchlist) {
 	if len(trees) == 0 {
-		return nil
+		return
 	}
 	jobs := make([]diskguard.Job, len(trees))
 	for i, t := range trees {
@@ -314,14 +311,16 @@ func (s *sampler) checkDisks(trees []*tree) map[string]*scheduler.DiskFilling {
 	}
 	found, next := s.disk.Check(jobs, s.Settings.Current().Jobs.MinFreeDisk)
 	s.diskDue = time.Now().Add(next)
-	filling := map[string]*scheduler.DiskFilling{}
 	for _, each := range found {
-		if t := s.tree(each.ID); t != nil && t.record.Git == nil {
+		t := s.tree(each.ID)
+		if t == nil {
+			continue
+		}
+		if t.record.Git == nil {
 			t.runner.warn("pause job "+t.id, t.cgroup.Freeze()) // it writes on while its end is arranged
 		}
-		filling[each.ID] = &scheduler.DiskFilling{Mount: each.Mount, Free: each.Free, Written: each.Written}
+		s.Loop.Post(scheduler.LimitHit{Sample: t.sample(trees, list, &scheduler.DiskFilling{Mount: each.Mount, Free: each.Free, Written: each.Written})})
 	}
-	return filling
 }
 
 func (s *sampler) readHarnesses(sessions []scheduler.WatchedSession) map[string]int64 {

@@ -108,7 +108,7 @@ func (e Sampled) apply(s *Scheduler) {
 	s.dispatch()
 }
 
-// LimitHit is the sample of one tree in which the kernel has just killed a process, or refused a fork.
+// LimitHit is the sample of one tree that is filling a disk, or in which the kernel has just killed a process or refused a fork.
 type LimitHit struct{ Sample }
 
 func (e LimitHit) apply(s *Scheduler) {
