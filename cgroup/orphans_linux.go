@@ -100,12 +100,22 @@ func (h *cgroupHost) removeOrphans(keep []Tree) error {
 				if err := unix.Stat(string(d), &stat); err != nil && !removed(err) {
 					errs = append(errs, &os.PathError{Op: "stat", Path: string(d), Err: err})
 				} else if err == nil && int(stat.Uid) == os.Geteuid() {
+					h.thawOrphan(d)
 					h.removeWhenEmpty(d)
 				}
 			}
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// thawOrphan ends the pause of a job whose record was lost.
+func (h *cgroupHost) thawOrphan(d dir) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.live[d.name()] == 0 && d.has("cgroup.freeze") {
+		_ = d.write("cgroup.freeze", "0") // it may just have been removed
+	}
 }
 
 // pruneAll removes the parts of a pool that hold no job.

@@ -126,6 +126,17 @@ func TestWhatACallLeavesIsOwnedAndCleanedUp(t *testing.T) {
 	}, `sessions.orphan_grace = "300ms"`)
 }
 
+func TestTheUsersBrowserLeavesTheServerThatOpenedIt(t *testing.T) {
+	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
+		r.Harness().Start("(sleep 0.3; exec -a firefox sleep 900) & echo $! >browser.pid; echo $$ >server.pid; wait")
+		server, browser := r.jobOf(r.process("server")), r.process("browser")
+		testutil.Eventually(t, "the browser to leave", func() bool { return r.holderOf(browser).ID == "" })
+		if r.ask(protocol.Request{Op: protocol.OpCancel, ID: server.ID}); !browser.Alive() || browser.OOMScoreAdj() >= 500 {
+			t.Error("the browser was ended with the server, or is still the kernel's first choice")
+		}
+	})
+}
+
 func TestOrphansLiveThroughTheirGraceAndANewSessionHearsOfKeptOnes(t *testing.T) {
 	r := newRig(t, untraced, `admission.pool = "300MiB"`)
 	h := r.Harness()

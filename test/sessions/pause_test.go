@@ -166,6 +166,27 @@ func TestJobsThatGrowTogetherAllPass(t *testing.T) {
 	}, `admission.pool = "300MiB"`)
 }
 
+func TestNothingStaysFrozenWheneverTheDaemonDiesInAStorm(t *testing.T) {
+	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
+		// Together they are paused, although all four fit.
+		r.Write("grow", `perl -e 'for (1 .. 20) { $kept[$_] = "x"; $kept[$_] x= 3 << 20; select undef, undef, undef, 0.01 } select undef, undef, undef, 0.3'`)
+		harnesses := []*standin.Harness{r.Harness(), r.Harness(), r.Harness(), r.Harness()}
+		for _, moment := range []time.Duration{110, 140, 200, 400} {
+			var calls []*standin.Call
+			for _, h := range harnesses {
+				calls = append(calls, h.Start("sh grow"))
+			}
+			time.Sleep(moment * time.Millisecond)
+			r.killDaemon()
+			for _, call := range calls {
+				if result := call.Wait(); result.Code != 0 {
+					t.Errorf("after %d ms: %+v", moment, result)
+				}
+			}
+		}
+	}, `admission.pool = "400MiB"`)
+}
+
 func TestCoresNarrowACheck(t *testing.T) {
 	if runtime.NumCPU() < 2 {
 		t.Skip("needs two cores")

@@ -129,6 +129,8 @@ type Run struct {
 	KeptWhole     bool          `json:"kept_whole,omitempty"` // by `job keep`
 	NeedsTurn     bool          `json:"needs_turn,omitempty"` // it is heavy, and started without a slot
 	ProjectLimits ProjectLimits `json:"project_limits,omitzero"`
+	// PausedSince is zero unless it is paused.
+	PausedSince time.Time `json:"paused_since,omitzero"`
 	// Detaches says that its call asked to outlive the session.
 	Detaches bool `json:"detaches,omitempty"`
 	// CallLeader is the shell that led its call's Unix session, if that was seen.
@@ -144,6 +146,8 @@ type Past struct {
 	History   queue.History `json:"history,omitzero"`
 	// Borrowed says that the history is a relative's, which the command's first whole run replaces.
 	Borrowed bool `json:"borrowed,omitempty"`
+	// Killed says that the size is a guess, made when a run was killed for memory.
+	Killed bool `json:"killed,omitempty"`
 	// HalveCores is how often the command was killed for memory while it ran alone.
 	HalveCores int `json:"halve_cores,omitempty"`
 }

@@ -3,10 +3,13 @@
 package runner
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
@@ -33,9 +36,10 @@ type discovery struct {
 	pending []proc.Process // not yet old enough to tell, oldest first
 	// placing are those that the scheduler was told of. Their children stay
 	// pending, in case the parent ends before its tree is made.
-	placing map[proc.Process]*placing
-	young   bool            // a session's process is about to be old enough
-	known   map[string]bool // the sessions whose earlier children were taken in
+	placing   map[proc.Process]*placing
+	unsettled []proc.Process  // those that may yet turn out to be the user's own programs
+	young     bool            // a session's process is about to be old enough
+	known     map[string]bool // the sessions whose earlier children were taken in
 }
 
 func newDiscovery(r *Runner) discovery {
@@ -167,7 +171,7 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 	}
 	inCall := slices.ContainsFunc(from.Calls, func(c scheduler.WatchedCall) bool { return c.Covers(started) })
 	wrapper := len(argv) > 0 && filepath.Base(argv[0]) == "tollrun"
-	if row.PID == os.Getpid() || d.isHarness(row.Process) || isOurs(argv) || leftover && wrapper || (leftover || !inCall) && d.isShared(argv) {
+	if row.PID == os.Getpid() || d.isHarness(row.Process) || isOurs(argv) || leftover && wrapper || isPersonal(argv) || (leftover || !inCall) && d.isSharedServer(argv) {
 		if leftover && !isOurs(argv) {
 			d.markHandedBack(from.ID)
 		}
@@ -193,7 +197,7 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 		return false
 	}
 	found.Facts.Describe("", row.Dir(), shownArgv(argv, row.Name))
-	d.placing[row.Process] = &placing{since: time.Now(), isCall: inCall}
+	d.placing[row.Process] = &placing{since: time.Now(), isCall: inCall && !leftover}
 	d.releaseAfterCrash(row)
 	d.Loop.Post(found)
 	return true
@@ -221,6 +225,7 @@ func shownArgv(argv []string, name string) []string {
 // tracer's mark tells. Without one, it must have begun during a call and carry the harness's ids.
 func (d *discovery) sessionOfLeftover(row proc.Status, started time.Time, sessions []scheduler.WatchedSession) (none scheduler.WatchedSession) {
 	parent, _ := d.Host.Table().Get(row.Parent)
+	var likely []scheduler.WatchedSession
 	for _, s := range slices.Backward(sessions) { // an inner harness is younger than its outer one
 		// Whoever inherits a harness's orphans was there before the harness.
 		if proc.ByAge(row.Process, s.Process) < 0 || row.Parent != 1 && (parent.PID == 0 || proc.ByAge(parent.Process, s.Process) > 0) {
@@ -228,19 +233,50 @@ func (d *discovery) sessionOfLeftover(row proc.Status, started time.Time, sessio
 		}
 		inCall := slices.ContainsFunc(s.Calls, func(c scheduler.WatchedCall) bool { return c.Covers(started) })
 		d.Runner.mu.Lock()
-		markTells := inCall || !d.handedBack[s.ID]
+		handedBack := d.handedBack[s.ID]
 		d.Runner.mu.Unlock()
+		if handedBack && (!inCall || d.fromUsersShell(row, s)) {
+			continue
+		}
 		if marked, ok := d.Tracer.HarnessOf(row.PID); ok {
-			if marked == s.Process && markTells {
+			if marked == s.Process {
 				return s
 			}
 			continue
 		}
 		if inCall && d.belongsTo(row.Process, s.User) && row.HasVariable(s.Variables) >= 0 && parent.HasVariable(s.Variables) < 0 {
-			return s
+			likely = append(likely, s)
 		}
 	}
-	return none
+	return likeliest(row, likely)
+}
+
+// likeliest chooses among sessions whose harnesses set the same variable, as Gemini's do.
+func likeliest(row proc.Status, sessions []scheduler.WatchedSession) (none scheduler.WatchedSession) {
+	if len(sessions) == 0 {
+		return none
+	}
+	dir := row.Dir() + "/"
+	signs := func(s scheduler.WatchedSession) int {
+		if slices.ContainsFunc(s.Calls, func(c scheduler.WatchedCall) bool { return c.Shell == row.Session }) {
+			return math.MaxInt
+		}
+		if strings.HasPrefix(dir, s.Project+"/") {
+			return len(s.Project)
+		}
+		return 0
+	}
+	return slices.MaxFunc(sessions, func(a, b scheduler.WatchedSession) int { return cmp.Compare(signs(a), signs(b)) })
+}
+
+// fromUsersShell is true for what was started in a terminal that no job holds, as in a tmux that was handed back.
+func (d *discovery) fromUsersShell(row proc.Status, s scheduler.WatchedSession) bool {
+	leader, alive := d.Host.Table().Get(row.Session)
+	if !alive || row.Session == row.PID || row.Session == s.UnixSession || leader.Parent == s.Process.PID {
+		return false
+	}
+	id, _ := d.Holder(leader.Process)
+	return id == "" && leader.Age() > execTime
 }
 
 func (d *discovery) belongsTo(p proc.Process, user job.User) bool {

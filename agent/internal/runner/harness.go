@@ -23,7 +23,14 @@ import (
 
 // inits inherit a hook whose harness has died. All of a login lies beneath one.
 // The pid does not tell: a harness can be the first process of its container.
-var inits = []string{"systemd", "init", "tini", "docker-init", "dumb-init", "catatonit", "runit", "s6-svscan", "launchd"}
+var inits = []string{
+	"systemd", "init", "tini", "docker-init", "dumb-init", "catatonit", "runit", "s6-svscan", "launchd",
+	"supervisord", "containerd-shim", "conmon", "sleep", "tail", "SessionLeader",
+}
+
+func inheritsOrphans(p proc.Description) bool {
+	return slices.Contains(inits, p.Name) || strings.HasPrefix(p.Name, "Relay(") // WSL's
+}
 
 // FindHarness returns the harness that ran a hook, or zero if there is none to be found.
 func (r *Runner) FindHarness(hook proc.Process, user job.User) session.Harness {
@@ -39,7 +46,7 @@ func (r *Runner) FindHarness(hook proc.Process, user job.User) session.Harness {
 	}
 	described, err := process.Describe()
 	status, _ := process.Status()
-	if err != nil || slices.Contains(inits, described.Name) || (job.User{UID: described.UID, Container: described.Container}) != user {
+	if err != nil || inheritsOrphans(described) || (job.User{UID: described.UID, Container: described.Container}) != user {
 		return session.Harness{}
 	}
 	return r.addHarness(session.Harness{

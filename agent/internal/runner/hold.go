@@ -21,7 +21,7 @@ const leastHeld = 4 << 20
 // A placing is a found process that has no tree yet.
 type placing struct {
 	since  time.Time
-	isCall bool
+	isCall bool           // the harness's own child, which the next daemon would find
 	held   []proc.Process // those of its family that were stopped
 	grew   bool           // it had taken leastHeld by then
 }
@@ -71,8 +71,9 @@ func (d *discovery) endPlacing(root proc.Process, job string) {
 	release(held)
 }
 
+// release takes parents last: while the first is stopped, the next daemon knows to go on with it.
 func release(held []proc.Process) {
-	for _, p := range held {
+	for _, p := range slices.Backward(held) {
 		_ = p.Signal(syscall.SIGCONT) // it may have been killed
 	}
 }
@@ -87,8 +88,10 @@ func (t *tree) releaseHeld() {
 // releaseAfterCrash continues a family that the last daemon may have held when it died.
 func (d *discovery) releaseAfterCrash(row proc.Status) {
 	if row.Stopped && row.Age() > time.Since(d.started) {
+		var family []proc.Process
 		for _, member := range d.Host.Table().Family(row.Process) {
-			release([]proc.Process{member.Process})
+			family = append(family, member.Process)
 		}
+		release(family)
 	}
 }

@@ -77,8 +77,14 @@ func (r *Runner) recoverTree(record job.Record) (*tree, error) {
 	}
 	t := r.addTree(record)
 	t.cgroup, t.sampled.saved = found, record.Run.Tree
-	if record.Life.Unwrapped {
+	if t.mayFreeze() {
 		r.warn("resume job "+t.id, found.Thaw())
+	}
+	if record.Life.Unwrapped {
+		release(slices.DeleteFunc(t.members(), func(p proc.Process) bool { // it may have been held before it had a cgroup
+			status, _ := p.Status()
+			return !status.Stopped
+		}))
 	} else {
 		r.Tracer.WatchJob(tracing.Client{Process: record.Run.Wrapper, UID: record.UID, Container: record.Container}, record.Run.Main, record.Owner)
 	}

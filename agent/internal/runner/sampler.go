@@ -62,6 +62,8 @@ type sampledTree struct {
 	saved       string
 	nextGitLook time.Time
 	programs    programWatch
+
+	holdsIndexLock bool
 }
 
 func newSampler(r *Runner) *sampler {
@@ -191,7 +193,7 @@ func (s *sampler) sampleNow() {
 	if len(due) > 0 || list.Waiters || freed || s.last.Sub(s.memoryAt) >= idleSample/2 {
 		event := scheduler.Sampled{Machine: s.Machine(), Harnesses: s.readHarnesses(list.Sessions)}
 		for _, t := range due {
-			event.Jobs = append(event.Jobs, t.sample(trees, list, nil))
+			event.Jobs = append(event.Jobs, t.sample(trees, nil))
 		}
 		s.Loop.Post(event)
 	}
@@ -205,7 +207,10 @@ func (s *sampler) sampleNow() {
 			s.Loop.Post(scheduler.WaiterSuspended{ID: id})
 		}
 	}
-	s.checkDisks(trees, list)
+	s.checkDisks(trees)
+	if slices.ContainsFunc(trees, func(t *tree) bool { return t.record.Life.Unwrapped }) || len(list.Sessions) > 0 {
+		s.discovery.handBackPersonal(started)
+	}
 	for _, t := range due {
 		if t.mainEnded.Load() && t.sampled.busy && !t.frozen.Load() && len(started) > 0 || t.mainEnded.Load() && s.last.Sub(t.began) < 10*time.Second {
 			t.handBackShared(true) // a server may take its name late
@@ -240,7 +245,7 @@ func (t *tree) toSample(reading cgroup.Sample) scheduler.Sample {
 }
 
 // sample adds to the tree's last reading what is dearer to find out, where that is needed.
-func (t *tree) sample(all []*tree, list scheduler.Watchlist, disk *scheduler.DiskFilling) scheduler.Sample {
+func (t *tree) sample(all []*tree, disk *scheduler.DiskFilling) scheduler.Sample {
 	state := &t.sampled
 	sample := t.toSample(state.reading)
 	sample.Disk = disk
@@ -264,9 +269,10 @@ func (t *tree) sample(all []*tree, list scheduler.Watchlist, disk *scheduler.Dis
 	}
 	if t.frozen.Load() {
 		sample.Signalled = t.record.Run.Main.AskedToEnd()
-	} else if list.MayPause && t.record.Life.Unwrapped && state.busy {
-		sample.HoldsIndexLock = slices.ContainsFunc(t.runner.Host.Table().Family(t.record.Run.Main), t.holdsIndexLock)
+	} else if t.record.Life.Unwrapped && (state.holdsIndexLock || state.growth > 0 && len(all) > 1) {
+		state.holdsIndexLock = slices.ContainsFunc(t.runner.Host.Table().Family(t.record.Run.Main), t.holdsIndexLock)
 	}
+	sample.HoldsIndexLock = state.holdsIndexLock
 	return sample
 }
 
@@ -301,7 +307,7 @@ func runsText(p proc.Process) bool {
 	return ok
 }
 
-func (s *sampler) checkDisks(trees []*tree, list scheduler.Watchlist) {
+func (s *sampler) checkDisks(trees []*tree) {
 	if len(trees) == 0 {
 		return
 	}
@@ -316,10 +322,10 @@ func (s *sampler) checkDisks(trees []*tree, list scheduler.Watchlist) {
 		if t == nil {
 			continue
 		}
-		if t.record.Git == nil {
+		if t.record.Git == nil && t.mayFreeze() && !t.frozen.Swap(true) {
 			t.runner.warn("pause job "+t.id, t.cgroup.Freeze()) // it writes on while its end is arranged
 		}
-		s.Loop.Post(scheduler.LimitHit{Sample: t.sample(trees, list, &scheduler.DiskFilling{Mount: each.Mount, Free: each.Free, Written: each.Written})})
+		s.Loop.Post(scheduler.LimitHit{Sample: t.sample(trees, &scheduler.DiskFilling{Mount: each.Mount, Free: each.Free, Written: each.Written})})
 	}
 }
 

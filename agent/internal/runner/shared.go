@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
 	"github.com/tollrun/tollrun/cgroup"
@@ -89,9 +90,29 @@ func runsScripts(program string) bool {
 	return slices.Contains([]string{"node", "bun", "deno", "python", "ruby", "perl"}, strings.TrimRight(program, "0123456789."))
 }
 
-// isShared is true for what a session's job never keeps.
-func (r *Runner) isShared(argv []string) bool {
-	return isSharedServer(argv, slices.Concat(sharedServers, r.Settings.Current().Jobs.SharedServers)) || isPersonal(argv)
+func (r *Runner) isSharedServer(argv []string) bool {
+	return isSharedServer(argv, slices.Concat(sharedServers, r.Settings.Current().Jobs.SharedServers))
+}
+
+// handBackPersonal lets the user's browser or editor leave a call that is still running.
+// Each new process is looked at once, when it is past the scripts that start it.
+func (d *discovery) handBackPersonal(started []proc.Status) {
+	for _, row := range started {
+		d.unsettled = append(d.unsettled, row.Process)
+	}
+	d.unsettled = slices.DeleteFunc(d.unsettled, func(p proc.Process) bool {
+		if _, listed := d.Host.Table().Get(p.PID); !listed || p.Age() < time.Second {
+			return !listed
+		}
+		if isPersonal(p.Argv()) {
+			id, _ := d.Holder(p)
+			if t := d.tree(id); t != nil && t.record.Life.Unwrapped {
+				status, _ := p.Status()
+				t.handBack(p, fmt.Sprintf("the user's %s (pid %d)", status.Name, p.PID))
+			}
+		}
+		return true
+	})
 }
 
 // handBackShared lets shared servers leave the job, and from a session's job the

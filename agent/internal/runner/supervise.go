@@ -62,7 +62,7 @@ func (t *tree) supervise(orders []scheduler.Effect) {
 		case <-mainEnded:
 			mainEnded, empty, settled = nil, t.when(ctx, t.cgroup.WaitEmpty), time.After(settleTime)
 			t.mainEnded.Store(true)
-			t.post(scheduler.MainEnded{ID: t.id})
+			t.post(scheduler.MainEnded{ID: t.id, Frozen: t.frozeMain.Load()})
 		case <-settled:
 			if left := len(t.handBackShared(true)); left > 0 {
 				t.post(scheduler.TreeChanged{ID: t.id, Tree: t.cgroup.Save(), Leftovers: left})
@@ -110,11 +110,18 @@ func (t *tree) freeze(frozen bool) {
 	case t.frozen.Swap(frozen) == frozen:
 	case frozen:
 		t.runner.warn("pause job "+t.id, t.cgroup.Freeze())
+		t.frozeMain.Store(t.record.Run.Main.Alive())
+		t.frozeAny.Store(len(t.members()) > 0)
 	default:
+		t.frozeMain.Store(false)
+		t.frozeAny.Store(false)
 		t.runner.warn("resume job "+t.id, t.cgroup.Thaw())
 		t.runner.sampler.reschedule()
 	}
 }
+
+// mayFreeze is false for a wrapper's job that has only signals: the next daemon could not tell its pause from a Ctrl-Z.
+func (t *tree) mayFreeze() bool { return t.record.Life.Unwrapped || t.cgroup.Kind() == cgroup.V2 }
 
 // when returns a channel that is closed once wait has succeeded.
 func (t *tree) when(ctx context.Context, wait func(context.Context) error) <-chan struct{} {
@@ -168,7 +175,7 @@ func (t *tree) reap() bool {
 		return false
 	}
 	t.running.Store(false)
-	event := scheduler.TreeEmptied{ID: t.id, CPU: reading.CPU, Peak: reading.Peak, Shmem: reading.Shmem}
+	event := scheduler.TreeEmptied{ID: t.id, CPU: reading.CPU, Peak: reading.Peak, Shmem: reading.Shmem, Frozen: t.frozeAny.Load()}
 	if outer := t.outer.Load(); outer != nil && outer.running.Load() {
 		event.Shmem = 0 // it still counts for that one
 	}
@@ -189,7 +196,7 @@ func (r *Runner) CatchUp(user job.User, call string) {
 		if t.record.User == user && (t.record.Run.Call == call || call == "") && t.record.Kind != protocol.Helper {
 			t.reportLimitHit()
 			if !t.record.Run.Main.Alive() {
-				t.post(scheduler.MainEnded{ID: t.id})
+				t.post(scheduler.MainEnded{ID: t.id, Frozen: t.frozeMain.Load()})
 			}
 		}
 	}

@@ -43,11 +43,13 @@ type tree struct {
 	running atomic.Bool
 
 	// outer is the tree whose memory includes this one's, if any.
-	outer     atomic.Pointer[tree]
-	frozen    atomic.Bool
-	held      atomic.Pointer[[]proc.Process] // stopped before the tree existed
-	mainEnded atomic.Bool
-	limit     int // on its processes
+	outer  atomic.Pointer[tree]
+	frozen atomic.Bool
+	// frozeMain and frozeAny say that the present freeze came before those had ended.
+	frozeMain, frozeAny atomic.Bool
+	held                atomic.Pointer[[]proc.Process] // stopped before the tree existed
+	mainEnded           atomic.Bool
+	limit               int // on its processes
 
 	sampled sampledTree // only the sampler touches it
 }

@@ -38,7 +38,8 @@ func (s *Scheduler) beginCall(current *session.Session, e HookRan, owner string,
 		command.Resource = ""
 	}
 	call := &session.Call{ID: e.Event.Call, Owner: owner, Command: command, Facts: e.Job, Past: e.Past, Began: s.now}
-	call.NeedsTurn = command.Resource != "" && s.isHeavy(command.Heavy, command.Resource, e.Past.History)
+	call.IsHeavy = command.Resource != "" && s.isHeavy(command.Heavy, command.Resource, e.Past.History)
+	call.NeedsTurn = call.IsHeavy
 	current.Begin(call, s.now)
 	s.emit(SampleSoon{})
 	if !call.NeedsTurn || command.Background || command.Wait <= 0 || s.stopping || s.hasAllItsJobs(e.User) {

@@ -91,9 +91,11 @@ func fetchCause(git *job.Git) job.Cause {
 		"Narrow it to a range such as HEAD~20..HEAD, download once with `git fetch --refetch --no-filter`, or raise git.max_lazy_fetches")
 }
 
+const cancelledInQueue = "did not run: it was cancelled in the queue"
+
 func cancelCause(j *liveJob, by string) job.Cause {
 	if j.Life.State == protocol.Queued {
-		return job.Cause{Outcome: protocol.Cancelled, Explanation: "did not run: it was cancelled in the queue by " + by}
+		return job.Cause{Outcome: protocol.Cancelled, Explanation: cancelledInQueue + " by " + by}
 	}
 	return job.Cause{Outcome: protocol.Cancelled, Explanation: "was cancelled by " + by + "; this is not a test failure"}
 }

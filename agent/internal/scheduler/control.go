@@ -70,8 +70,7 @@ func (Exiting) apply(s *Scheduler) {
 	s.stopping = true
 	for _, j := range s.started {
 		if j.pause != nil {
-			s.endPause(j)
-			s.save(j)
+			s.cutPauseShort(j)
 		}
 	}
 }

@@ -125,11 +125,17 @@ func (s *Scheduler) addNews(reply *protocol.Reply, e HookRan, current *session.S
 		return // nobody would read it, and the conversation may be resumed
 	}
 	var sessionID string
+	var running []string
 	if current != nil {
 		sessionID = current.ID
+		for _, call := range current.Calls() {
+			if call.Open() && call.ID != "" && event.Moment == protocol.AfterCall && !event.MovedOn {
+				running = append(running, call.ID)
+			}
+		}
 	}
-	for _, item := range s.news.Take(e.User, sessionID, owner, event.Call) {
-		s.stateChanged = true
+	for _, item := range s.news.Take(e.User, sessionID, owner, event.Call, running) {
+		s.stateChanged, s.delivering[e.Client] = true, append(s.delivering[e.Client], item)
 		if item.Stopped != nil {
 			reply.Jobs = append(reply.Jobs, *item.Stopped)
 		} else {
@@ -137,6 +143,17 @@ func (s *Scheduler) addNews(reply *protocol.Reply, e HookRan, current *session.S
 		}
 	}
 	slices.SortFunc(reply.Jobs, job.ByAge)
+}
+
+// Undelivered says that a hook had given up before its reply came. The next one gets its news.
+type Undelivered struct{ Client Client }
+
+func (e Undelivered) apply(s *Scheduler) {
+	for _, item := range s.delivering[e.Client] {
+		s.news.Add(item)
+		s.stateChanged = true
+	}
+	delete(s.delivering, e.Client)
 }
 
 // stillRuns yields a job whose caller has moved on, and reports whether that is news to the model.
@@ -186,6 +203,9 @@ func (s *Scheduler) tellModel(j *liveJob, line string) {
 
 func (s *Scheduler) addToNews(j *liveJob, item session.Item) {
 	item.User, item.Owner, item.Call = j.User, cmp.Or(j.Run.Conversation, j.Owner), j.Run.Call
+	if parent := s.jobs[j.Parent]; parent != nil && item.Call == "" {
+		item.Call = parent.Run.Call
+	}
 	if item.Call == "" && item.Owner == j.UserName {
 		return // a person's own command
 	}

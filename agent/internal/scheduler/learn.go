@@ -53,6 +53,9 @@ func (s *Scheduler) after(j *liveJob, past job.Past, run queue.Run) job.Past {
 		past.History, past.Borrowed = queue.History{}, false
 	}
 	past.History = past.History.After(run)
+	if run.Outcome != queue.Interrupted && run.Outcome != queue.Failed {
+		past.Killed = run.Outcome == queue.KilledForMemory
+	}
 	switch {
 	case run.Outcome == queue.KilledForMemory && j.killedAlone && j.Cores != 1:
 		past.HalveCores++

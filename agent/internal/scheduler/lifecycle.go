@@ -3,6 +3,7 @@ package scheduler
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
@@ -116,15 +117,23 @@ func (e TreeFailed) apply(s *Scheduler) {
 }
 
 // MainEnded says that a job's main process has ended.
-type MainEnded struct{ ID string }
+type MainEnded struct {
+	ID string
+	// Frozen is true if it was, so that someone else must have ended it.
+	Frozen bool
+}
 
 func (e MainEnded) apply(s *Scheduler) {
 	j := s.jobs[e.ID]
 	if j == nil {
 		return
 	}
-	if j.pause != nil {
+	switch {
+	case j.pause == nil, j.Life.MainEnded:
+	case e.Frozen:
 		s.interruptPaused(j)
+	case j.pause.reason == forTurn && j.turn == nil: // it was over before the freeze
+		s.endPause(j)
 	}
 	j.Life.EndMain()
 	s.advance(j, false)
@@ -162,6 +171,8 @@ type TreeEmptied struct {
 	// Shmem is what it leaves behind in tmpfs.
 	Shmem int64
 	Note  string
+	// Frozen is true if processes of it were, so that someone else must have ended them.
+	Frozen bool
 	// Git is what a git job left in its repository.
 	Git *RepositoryState
 }
@@ -178,9 +189,10 @@ func (e TreeEmptied) apply(s *Scheduler) {
 		j.observePacks(e.Git.Packs)
 		j.Git.Locks, j.Git.TemporaryPacks = e.Git.Locks, e.Git.TemporaryPacks
 	}
-	if j.pause != nil {
+	if j.pause != nil && e.Frozen {
 		s.interruptPaused(j)
 	}
+	s.endPause(j)
 	j.CPUSeconds, j.Memory = max(j.CPUSeconds, e.CPU.Seconds()), 0
 	j.usage.own, j.usage.shmem, j.usage.kernelPeak, j.allowance = 0, 0, e.Peak, 0
 	j.goneBy, j.stuck = time.Time{}, false
@@ -235,6 +247,10 @@ func (s *Scheduler) requestStop(j *liveJob, cause job.Cause) {
 		return
 	case !j.Life.Active() && j.Life.State != protocol.Queued:
 		return
+	}
+	if call := s.callOf(j); call != nil && j.admitted && !j.hasTree && cause.Outcome == protocol.Cancelled {
+		cause.Explanation = strings.Replace(cause.Explanation, cancelledInQueue, "was cancelled at its start", 1)
+		call.Cancelled = &cause // its hook has let it go, so it is ended when it turns up
 	}
 	running := j.Life.Active()
 	j.Life.Stop(s.now, cause)

@@ -67,21 +67,24 @@ func (s *Scheduler) enforceMemory() {
 // the pool goes before the small command that tipped it over.
 func (s *Scheduler) culprit() (worst *liveJob) {
 	blame := func(j *liveJob) int64 { return j.usage.growth() + j.usage.settled/8 }
+	// A server has no learned size, but the one that it has kept.
+	behaves := func(j *liveJob) bool { return j.withinItsSize() || j.usage.growth() < leastGrowth }
 	for _, j := range s.started {
 		switch {
 		case !j.Life.Active():
-		case worst == nil, worst.withinItsSize() && !j.withinItsSize() && j.usage.own > worst.usage.own/8:
+		case worst == nil, behaves(worst) && !behaves(j) && j.usage.own > worst.usage.own/8:
 			worst = j
-		case blame(j) > blame(worst) && (!j.withinItsSize() || worst.withinItsSize() || worst.usage.own <= j.usage.own/8):
+		case blame(j) > blame(worst) && (!behaves(j) || behaves(worst) || worst.usage.own <= j.usage.own/8):
 			worst = j
 		}
 	}
 	return worst
 }
 
+// withinItsSize does not trust the guess that follows a kill: a hog would be within that.
 func (j *liveJob) withinItsSize() bool {
-	size := j.past().History.Size
-	return size > 0 && j.usage.own <= size
+	past := j.past()
+	return !past.Killed && past.History.Size > 0 && j.usage.own <= past.History.Size
 }
 
 // runsAlone reports whether the other jobs hold too little to matter.

@@ -47,11 +47,13 @@ type Clean struct {
 
 func (e Clean) apply(s *Scheduler) {
 	orphans := s.where(func(j *liveJob) bool { return j.Orphan && e.Viewer.MayUse(j.User) })
-	ending := slices.DeleteFunc(slices.Clone(orphans), func(j *liveJob) bool { return j.Kept && !e.All })
+	ending := slices.DeleteFunc(slices.Clone(orphans), func(j *liveJob) bool { return (j.Kept || s.keptWithRelative(j)) && !e.All })
 	reply := protocol.Reply{Jobs: s.views(ending)}
-	for _, j := range orphans {
-		if !e.DryRun {
-			j.Kept = j.Kept && !e.All
+	if !e.DryRun {
+		for _, j := range ending {
+			j.Kept = false
+		}
+		for _, j := range orphans {
 			s.cleanOrphan(j, cancelCause(j, "`tollrun clean`"))
 		}
 	}
@@ -72,11 +74,22 @@ func (s *Scheduler) cleanAt(j *liveJob) time.Time {
 func (s *Scheduler) cleanOrphan(j *liveJob, cause job.Cause) {
 	j.cleaned = true
 	switch {
+	case s.keptWithRelative(j):
+		j.Kept = true
+		s.save(j)
 	case !j.Kept:
 		s.requestStop(j, cause)
 	case j.Life.Unwrapped && !j.Run.KeptWhole:
 		s.emit(StopAttached{j.ID})
 	}
+}
+
+// keptWithRelative keeps a wrapper's job and the call that holds the wrapper together: the end of one is the end of the other.
+func (s *Scheduler) keptWithRelative(j *liveJob) bool {
+	if parent := s.jobs[j.Parent]; parent != nil && parent.Kept && !j.Life.Unwrapped {
+		return true
+	}
+	return len(s.where(func(child *liveJob) bool { return child.Parent == j.ID && child.Kept && child.Log == "" })) > 0
 }
 
 // keptNotices tells the user, as a session begins, if kept orphans hold much memory.

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -27,6 +28,8 @@ const (
 	stallTime = 15 * time.Second
 	// longestPause ends a pause behind a job that works but never finishes.
 	longestPause = 5 * time.Minute
+	// roomToTry is the free memory with which a job that may not fit is resumed all the same: it can be paused again in time.
+	roomToTry = 2 << 30
 )
 
 type pause struct {
@@ -42,6 +45,8 @@ func (s *Scheduler) beginPause(j *liveJob, reason pauseReason) {
 		j.WaitedFor = memoryPauseReason
 	}
 	s.emit(FreezeTree{j.ID, true})
+	j.Run.PausedSince = s.now
+	s.save(j)
 }
 
 // HeldEarly says that the runner stopped a job before its tree existed, because it grew fast beside others.
@@ -68,12 +73,21 @@ func (s *Scheduler) endPause(j *liveJob) {
 	}
 	lost := s.now.Sub(j.pause.since)
 	j.pause, j.Waited, j.pausedFor = nil, j.Waited+lost, j.pausedFor+lost
-	j.usage.grew, j.usage.worked = s.now, s.now
+	j.usage.grew, j.usage.worked, j.Run.PausedSince = s.now, s.now, time.Time{}
 	s.emit(FreezeTree{j.ID, false})
 	if !j.Deadline.IsZero() {
 		j.Deadline = j.Deadline.Add(lost)
 	}
 	s.save(j)
+}
+
+// cutPauseShort ends a pause because its daemon has ended, or is about to.
+func (s *Scheduler) cutPauseShort(j *liveJob) {
+	if lost := s.now.Sub(j.pause.since); lost >= noticeableWait {
+		s.tellModel(j, fmt.Sprintf("job %s (%s) was paused for %s (%s). The command itself was not slow, and a timeout in that run may be false.",
+			j.ID, j.shortLabel(), display.Duration(lost), j.WaitedFor))
+	}
+	s.endPause(j)
 }
 
 // interruptPaused ends a paused job that its harness timed out or interrupted.
@@ -123,10 +137,17 @@ func (s *Scheduler) pauseOrResume() {
 // growsUnknown is true for a job that is growing beyond any size that it was expected to reach.
 func (s *Scheduler) growsUnknown(j *liveJob) bool {
 	const leastPaused = 8 << 20
-	return s.now.Sub(j.usage.grew) < stillGrowing && j.usage.growth() >= leastPaused && j.usage.own > j.expectedSize()
+	if s.now.Sub(j.usage.grew) >= stillGrowing || j.usage.own <= j.expectedSize() {
+		return false
+	}
+	// What is small beside the free memory is ordinary work, whatever grows next to it.
+	return j.usage.growth() >= max(leastPaused, s.headroom()/64)
 }
 
-func (j *liveJob) expectedSize() int64 { return max(j.past().History.Size, j.allowance) }
+func (j *liveJob) expectedSize() int64 {
+	size := max(j.past().History.Size, j.allowance)
+	return min(size, cmp.Or(j.Run.Limits.Memory, size))
+}
 
 // mayPause is false for a wrapper's job, which was admitted with its own estimate
 // and may have a terminal, and for a helper, which its harness may be waiting for.
@@ -199,12 +220,13 @@ func (s *Scheduler) resumePaused(paused, growing, others []*liveJob) {
 	}
 	for i, j := range paused {
 		size := max(s.pauseGuess+s.pauseGuess/32, j.past().History.Size, j.usage.own+j.usage.own/4)
-		if headroom -= size - j.usage.own; headroom >= 0 && s.pauseGuess > 0 {
+		roomy := headroom >= roomToTry
+		if headroom -= size - j.usage.own; headroom >= 0 && (s.pauseGuess > 0 || i == 0) {
 			s.resumeFor(j, size)
 			continue
 		}
-		// It may not fit, but nothing else is going to make room. If it does not, it is ended.
-		if overdue := s.now.Sub(j.pause.since) >= longestPause; i == 0 && (overdue || s.stalled(others)) {
+		// Without room, nothing else is going to make any. If it does not fit, it is ended.
+		if overdue := s.now.Sub(j.pause.since) >= longestPause; i == 0 && (roomy || overdue || s.stalled(others)) {
 			j.pausedEnough = overdue
 			s.resumeFor(j, 0)
 		}

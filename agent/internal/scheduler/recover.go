@@ -41,7 +41,10 @@ func (e Recovered) apply(s *Scheduler) {
 		if !j.Life.Unwrapped && j.Kind != protocol.Adopted {
 			s.byMain[j.Run.Main] = j
 		}
-		switch {
+	}
+	// All are known first, so that the end of one does not take a session from the others.
+	for _, r := range e.Jobs {
+		switch j := s.jobs[r.ID]; {
 		case r.Lost != "":
 			s.markLost(j, r.Lost)
 		case j.Life.State != protocol.Queued:
@@ -85,6 +88,10 @@ func (s *Scheduler) resume(j *liveJob) {
 	j.admitted, j.hasTree, s.started = true, true, append(s.started, j)
 	if j.Life.Unwrapped {
 		j.Life.Reporter = false // its call is not known any more
+	}
+	if !j.Run.PausedSince.IsZero() {
+		j.pause = &pause{since: earliest(j.Run.PausedSince, s.now)}
+		s.cutPauseShort(j)
 	}
 	if j.Kind == protocol.Admitted && j.Life.HoldsSlot() && !j.Run.NeedsTurn {
 		j.inQueue = true

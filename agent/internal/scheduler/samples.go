@@ -38,7 +38,7 @@ type Sample struct {
 	HitProcessLimit bool
 	Disk            *DiskFilling
 	Packs           *job.Packs
-	// HoldsIndexLock is true if a member is a git that holds the lock. It is only looked at when memory is short.
+	// HoldsIndexLock is true if a member is a git that holds the lock. It is only looked for in a tree that grows beside others.
 	HoldsIndexLock bool
 	// Signalled is true for a paused tree that someone has asked to end.
 	Signalled bool
@@ -106,6 +106,7 @@ func (e Sampled) apply(s *Scheduler) {
 	s.pauseOrResume()
 	s.enforceMemory()
 	s.dispatch()
+	s.forgetSessions() // this event may have come in place of the tick for that
 }
 
 // LimitHit is the sample of one tree that is filling a disk, or in which the kernel has just killed a process or refused a fork.

@@ -52,6 +52,7 @@ type Scheduler struct {
 
 	sessions     []*session.Session // oldest first
 	news         session.News
+	delivering   map[Client][]session.Item // what was taken from it, until the hook has its reply
 	hold         *session.Hold
 	stateChanged bool
 
@@ -62,7 +63,7 @@ type Scheduler struct {
 	pauseGuess  int64     // the size that the jobs ahead of the paused ones reached
 	announced   time.Time // when waiters last heard of their places
 	completed   int
-	stopAsked bool // by a client
+	stopAsked   bool // by a client
 	stopping    bool
 }
 
@@ -101,7 +102,7 @@ type liveJob struct {
 	callsExit    *int
 	killedAlone  bool
 	pausedFor    time.Duration
-	heldEarly bool // the runner's word came before its tree did
+	heldEarly    bool // the runner's word came before its tree did
 	pausedEnough bool // it is not paused in mid-run again
 	// allowance is the size that a paused job was expected to reach when it was resumed.
 	allowance int64
@@ -112,6 +113,7 @@ func New(options Options, current *settings.Settings) *Scheduler {
 	return &Scheduler{
 		options: options, settings: current, random: rand.New(rand.NewChaCha8(options.Seed)), queue: queue.New(current.QueueLimits()),
 		jobs: map[string]*liveJob{}, byMain: map[proc.Process]*liveJob{}, byClient: map[Client]*liveJob{},
+		delivering: map[Client][]session.Item{},
 	}
 }
 

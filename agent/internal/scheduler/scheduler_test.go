@@ -238,3 +238,25 @@ func TestNoSequenceOfHooksLeaksASlot(t *testing.T) {
 		}
 	}
 }
+
+func TestAHogIsStillTheOneToGoOnItsRetry(t *testing.T) {
+	w := newWorld(t, 8*gib, 0)
+	h := w.harness()
+	server := h.run()
+	h.hook(protocol.HookEvent{Moment: protocol.AfterCall, Call: h.call})
+	w.memory[server] = 1200 * mib
+	w.pass(3 * time.Second)
+	for try := range 3 {
+		_, hog := w.submit(job.User{UID: 5}, "hog")
+		w.work(server, 10*time.Second)
+		if _, runs := w.memory[hog]; !runs {
+			t.Fatalf("try %d did not start: %+v", try, w.jobs[hog].View())
+		}
+		for ; !w.stopped[hog] && !w.stopped[server]; w.pass(50 * time.Millisecond) {
+			w.memory[hog] += 50 * mib
+		}
+		if w.end(hog); w.stopped[server] {
+			t.Fatalf("try %d ended the server", try)
+		}
+	}
+}

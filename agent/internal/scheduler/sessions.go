@@ -80,10 +80,7 @@ func (s *Scheduler) placeInnerHarness(inner *session.Session, within []Enclosing
 		switch outer := s.jobs[each.ID]; {
 		case outer == nil:
 		case outer.Life.Unwrapped:
-			outer.Run.Past, outer.Run.TurnsIn, outer.Run.NeedsTurn = job.Past{}, "", false
-			s.endTurn(outer)
-			s.endPause(outer)
-			s.releaseSlot(outer)
+			s.takesNoTurn(outer)
 		case inner.Within == "":
 			inner.Within = outer.ID
 		}
@@ -173,9 +170,9 @@ type Found struct {
 	Facts job.Facts
 }
 
-func (e Found) call(from *session.Session) *session.Call {
+func (e Found) call(from *session.Session) (_ *session.Call, sure bool) {
 	if e.Leftover {
-		return from.CallOfLeftover(e.Child, e.UnixSession)
+		return from.CallOfLeftover(e.Child, e.UnixSession), true
 	}
 	return from.CallOfShell(e.Child)
 }
@@ -186,8 +183,8 @@ func (s *Scheduler) Expects(found Found) bool {
 	if from == nil {
 		return false
 	}
-	call := found.call(from)
-	return call != nil && (call.NeedsTurn || call.GitDir != "")
+	call, sure := found.call(from)
+	return call != nil && sure && (call.NeedsTurn || call.GitDir != "")
 }
 
 func (e Found) apply(s *Scheduler) {
@@ -195,9 +192,12 @@ func (e Found) apply(s *Scheduler) {
 	if from == nil || s.stopping || s.hasAllItsJobs(from.User) {
 		return
 	}
-	call := e.call(from)
+	call, sure := e.call(from)
+	if !e.Leftover && call != nil && call.Guessed {
+		s.undoGuess(call)
+	}
 	if !e.Leftover && call != nil && call.Shell == 0 {
-		call.Shell = e.Process.PID
+		call.Shell, call.Guessed = e.Process.PID, !sure
 	}
 	var j *liveJob
 	if call != nil {
@@ -229,6 +229,24 @@ func (e Found) apply(s *Scheduler) {
 	s.emit(StartTree{s.treeSpec(j)})
 }
 
+// undoGuess makes a helper of the process that was wrongly taken for a call's shell.
+func (s *Scheduler) undoGuess(call *session.Call) {
+	if j := s.jobs[call.Job]; j != nil {
+		j.Kind, j.Deadline, j.Run.Limits.Deadline, j.Life.Reporter = protocol.Helper, time.Time{}, 0, false
+		j.Run.Call = ""
+		s.takesNoTurn(j)
+		s.advance(j, j.saved)
+	}
+	call.Job, call.Shell, call.Guessed, call.NeedsTurn = "", 0, false, call.IsHeavy
+}
+
+func (s *Scheduler) takesNoTurn(j *liveJob) {
+	j.Run.Past, j.Run.TurnsIn, j.Run.NeedsTurn = job.Past{}, "", false
+	s.endTurn(j)
+	s.endPause(j)
+	s.releaseSlot(j)
+}
+
 // addSessionJob makes a job of kind call, or of the kind that the call's command asks for.
 func (s *Scheduler) addSessionJob(from *session.Session, call *session.Call, facts job.Facts, main proc.Process) *liveJob {
 	r := job.Record{Facts: facts, Run: job.Run{Main: main, Limits: s.settings.PoolLimits()}}
@@ -239,13 +257,12 @@ func (s *Scheduler) addSessionJob(from *session.Session, call *session.Call, fac
 		r.Kind, r.Owner = protocol.Call, call.Owner
 		r.Run.Call, r.Run.Past, r.Run.Detaches, r.Run.Background = call.ID, call.Past, call.Detaches, call.Background
 		r.Run.TurnsIn, r.Run.NeedsTurn, r.Run.ProjectLimits = call.Resource, call.NeedsTurn, job.ProjectLimits(call.Limits)
-		// The project's limits were checked when the hook ran.
 		if call.NeedsTurn {
 			r.Kind, r.Resource = protocol.Admitted, call.Resource
-			r.Run.Limits, _, _ = s.settings.Limits(call.Resource, protocol.Limits{}, call.Limits)
+			r.Run.Limits = s.settings.CallLimits(call.Resource, call.Limits, call.Heavy)
 		} else if call.GitDir != "" {
 			r.Kind, r.Git = protocol.Owned, &job.Git{Dir: call.GitDir}
-			r.Run.Limits, _, _ = s.settings.Limits("", protocol.Limits{}, call.GitLimits)
+			r.Run.Limits = s.settings.CallLimits("", call.GitLimits, true)
 		}
 	}
 	r.User, r.UserName, r.Session, r.Orphan, r.Parent = from.User, from.UserName, from.ID, !from.Alive(), from.Within
@@ -268,7 +285,9 @@ func (s *Scheduler) sessionTreeStarted(j *liveJob) {
 			child.Parent = j.ID
 		}
 	}
-	switch {
+	switch call := s.callOf(j); {
+	case call != nil && call.Cancelled != nil:
+		s.requestStop(j, *call.Cancelled)
 	case j.inQueue:
 		// With one slot, a wrapper inside the check would wait for the check.
 		s.shareSlot(j, func(other *liveJob) bool { return other.Parent == j.ID })

@@ -52,6 +52,9 @@ func (e Submitted) apply(s *Scheduler) {
 		s.refuse(e.Client, protocol.CodeBusy, fmt.Sprintf("user %s already has %d jobs that wait or run", e.Record.UserName, MaxLiveJobs))
 	default:
 		j := s.add(e.Record, true)
+		if j.Run.First && s.hold != nil && !e.Viewer.Admin { // only who may pause the queue may pass the pause
+			j.Run.First, j.Run.Urgent = false, true
+		}
 		j.ancestors, s.byMain[j.Run.Main] = e.Ancestors, j
 		s.findParent(j, e.Within)
 		notices := slices.Concat(e.Notices, s.duplicateNotices(j), s.chooseCores(j))

@@ -18,9 +18,7 @@ type Watchlist struct {
 	Headroom int64
 	// Growing counts the jobs that grow beyond a known size or are paused for that, and Growth is what they have taken.
 	Growing int
-	Growth int64
-	// MayPause is true when several jobs run and memory is short enough for a pause.
-	MayPause bool
+	Growth  int64
 	// Waiters is true while jobs wait that a sample may let in.
 	Waiters bool
 }
@@ -31,6 +29,7 @@ type WatchedSession struct {
 	session.Harness
 	Alive     bool
 	Within    string // the job that the harness runs in
+	Project   string
 	Variables []string
 	Calls     []WatchedCall
 	// Expecting is true while a heavy call's shell is due: that is claimed at once, and not after 100 ms.
@@ -43,6 +42,7 @@ type WatchedCall struct {
 	Began, Returned time.Time
 	// Placed is true once its job runs and no heavy program in it would have to wait.
 	Placed bool
+	Shell  int // its pid, if it was seen
 }
 
 // Covers reports whether a process that started then can have been started by the call.
@@ -53,9 +53,7 @@ func (c WatchedCall) Covers(started time.Time) bool {
 // Watchlist returns the current one.
 func (s *Scheduler) Watchlist(now time.Time) Watchlist {
 	list := Watchlist{Headroom: s.headroom(), Suspended: map[string]proc.Process{}, MayTakeTurn: map[string]bool{}}
-	var growth int64
 	for _, j := range s.jobs {
-		growth += j.usage.growth()
 		if j.hasTree && (s.growsUnknown(j) || j.pause != nil && j.pause.reason == forMemory) {
 			list.Growing, list.Growth = list.Growing+1, list.Growth+j.usage.growth()
 		}
@@ -67,15 +65,14 @@ func (s *Scheduler) Watchlist(now time.Time) Watchlist {
 			list.MayTakeTurn[j.ID] = true
 		}
 	}
-	list.MayPause = len(s.started) > 1 && (growth > list.Headroom/16 || list.Headroom < s.settings.Pool/2)
 	for _, each := range s.sessions {
 		if !each.OwnsChildren || !s.settings.Sessions.Enabled {
 			continue
 		}
-		watched := WatchedSession{ID: each.ID, Harness: each.Harness, Alive: each.Alive(), Within: each.Within, Variables: each.Variables}
+		watched := WatchedSession{ID: each.ID, Harness: each.Harness, Alive: each.Alive(), Within: each.Within, Project: each.Project, Variables: each.Variables}
 		for _, call := range each.Calls() {
 			j := s.jobs[call.Job]
-			watched.Calls = append(watched.Calls, WatchedCall{call.Variable, call.Began, call.Returned, j != nil && j.hasTree && !j.mayTakeTurn()})
+			watched.Calls = append(watched.Calls, WatchedCall{call.Variable, call.Began, call.Returned, j != nil && j.hasTree && !j.mayTakeTurn(), call.Shell})
 			due := (call.NeedsTurn || call.GitDir != "") && call.Shell == 0 && call.Covers(now) && now.Sub(call.Began) < grantLifetime
 			watched.Expecting = watched.Expecting || due
 		}

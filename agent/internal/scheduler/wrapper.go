@@ -57,6 +57,7 @@ type Disconnected struct{ Client Client }
 func (e Disconnected) apply(s *Scheduler) {
 	j := s.byClient[e.Client]
 	delete(s.byClient, e.Client)
+	delete(s.delivering, e.Client)
 	switch {
 	case j == nil || s.jobs[j.ID] != j:
 	case j.wrapper != nil && j.wrapper.client == e.Client:

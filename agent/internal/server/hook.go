@@ -18,7 +18,7 @@ import (
 )
 
 // hook takes in one run of the hook, and stays with it while its call waits for a turn.
-func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) *protocol.Reply {
+func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) {
 	client := s.Loop.Connect()
 	defer s.disconnect(client)
 	ran := scheduler.HookRan{Client: client.ID, User: p.User, UserName: userName(p.User), Event: event}
@@ -39,7 +39,11 @@ func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) *pr
 			ran.Notices = append(ran.Notices, "sandboxed commands cannot queue: "+err.Error())
 		}
 	}
-	if found && event.Harness != nil && s.Settings.Current().Sessions.Enabled {
+	// The hook at a harness's end often outlives it, and then has some other parent.
+	if found && event.Moment == protocol.SessionEnd {
+		ran.Event.Harness = nil
+	}
+	if found && ran.Event.Harness != nil && s.Settings.Current().Sessions.Enabled {
 		ran.Within = s.Runner.BeginSession(ran.Harness.Process)
 		if err := s.describeCommand(&ran); err != nil {
 			ran.Event.Command, ran.Notices = nil, append(ran.Notices, "this command does not queue: "+err.Error())
@@ -56,13 +60,14 @@ func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) *pr
 	for gone := s.ctx.Done(); ; {
 		select {
 		case <-gone:
-			return nil
+			return
 		case reply := <-client.Replies:
-			if reply.Event != protocol.EventWaiting {
-				return &reply
-			}
 			if send(conn, reply) != nil {
-				return nil
+				s.Loop.Post(scheduler.Undelivered{Client: client.ID})
+				return
+			}
+			if reply.Event != protocol.EventWaiting {
+				return
 			}
 			ctx, cancel := s.untilHangUp(conn)
 			defer cancel()

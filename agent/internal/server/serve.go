@@ -68,7 +68,8 @@ func (s *Server) answer(conn *protocol.Conn, p peer, request protocol.Request) *
 		return s.stop(p, request.Force)
 	case request.Version > protocol.Version:
 	case op == protocol.OpHook && request.Hook != nil:
-		return s.hook(conn, p, *request.Hook)
+		s.hook(conn, p, *request.Hook)
+		return nil
 	case op == protocol.OpSubmit && request.Submit != nil:
 		return s.submit(conn, p, *request.Submit)
 	case op == protocol.OpAttach:

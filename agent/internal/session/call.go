@@ -16,6 +16,8 @@ const (
 	startSlack = 20 * time.Millisecond
 	// returnSlack covers a background call, which returns while its shell is still starting.
 	returnSlack = time.Second
+	// guessWithin is how soon after its hook a process must start to be taken for a call without other signs.
+	guessWithin = 5 * time.Second
 	// callMemory is how long a returned call can still explain a process that turns up.
 	callMemory = time.Minute
 )
@@ -33,6 +35,12 @@ type Call struct {
 	Job string
 	// Shell is the pid of the process that was taken for its shell.
 	Shell int
+	// Guessed is true if nothing but its time spoke for that process. A surer one takes its place.
+	Guessed bool
+	// IsHeavy is true if the call takes a turn.
+	IsHeavy bool
+	// Cancelled is set if its job was, after the hook had let the call go.
+	Cancelled *job.Cause
 	// NeedsTurn marks a heavy call that has no slot: it runs in the background, or its grant lapsed.
 	NeedsTurn bool
 }
@@ -48,7 +56,14 @@ func (c *Call) Covers(started time.Time) bool {
 // Begin adds a call, and forgets those that are long over.
 func (s *Session) Begin(call *Call, now time.Time) {
 	s.calls = slices.DeleteFunc(s.calls, func(c *Call) bool { return !c.Open() && now.Sub(c.Returned) > callMemory })
-	s.calls = append(slices.Delete(s.calls, 0, max(len(s.calls)+1-maxCalls, 0)), call)
+	if len(s.calls) >= maxCalls {
+		i := slices.IndexFunc(s.calls, func(c *Call) bool { return !c.Open() })
+		if i < 0 {
+			i = max(slices.IndexFunc(s.calls, func(c *Call) bool { return c.Job == "" }), 0)
+		}
+		s.calls = slices.Delete(s.calls, i, i+1)
+	}
+	s.calls = append(s.calls, call)
 }
 
 // Calls lists the calls that are remembered, oldest first.
@@ -74,32 +89,51 @@ type Child struct {
 	HasSessionVariable bool
 }
 
-// CallOfShell finds the call whose shell the child is, or nil if it is a helper.
-func (s *Session) CallOfShell(child Child) *Call {
-	var best *Call
-	bestRank := 0
+// A match is a sign that a process is a call's shell, the weakest first.
+type match int
+
+const (
+	noMatch match = iota
+	byTime
+	byWord
+	byText
+	byVariable
+)
+
+// CallOfShell finds the call whose shell the child is, or nil if it is a helper. Unless
+// it is sure, the child may as well be another hook of the harness, or a late server.
+func (s *Session) CallOfShell(child Child) (best *Call, sure bool) {
+	bestMatch := noMatch
 	for _, c := range s.calls {
-		// Of equals the newest wins: a call whose prompt was refused stays open.
-		if rank := c.rank(child); rank > 0 && rank >= bestRank {
-			best, bestRank = c, rank
+		// Of equals the newest wins: a call whose prompt was refused stays open. But a short text is part of many.
+		m := c.match(child)
+		if m > bestMatch || m == bestMatch && m != noMatch && (m != byText || len(c.Text) >= len(best.Text)) {
+			best, bestMatch = c, m
 		}
 	}
-	return best
+	return best, bestMatch > byTime
 }
 
-func (c *Call) rank(child Child) int {
+func (c *Call) match(child Child) match {
+	inText := func(word string) bool {
+		return !strings.HasPrefix(word, "-") && strings.Contains(c.Text, path.Base(word))
+	}
 	switch {
 	case c.Variable != "" && c.Variable == child.Variable:
-		return 3
-	case c.Shell != 0 || !c.Covers(child.Started) || child.Variable != "":
-		return 0
+		return byVariable
+	case c.Shell != 0 && !c.Guessed || !c.Covers(child.Started) || child.Variable != "":
+		return noMatch
 	case strings.Contains(unquoted(strings.Join(child.Argv, " ")), unquoted(c.Text)):
-		return 2
+		return byText
 	// A shell that is given one command becomes it, and the text is gone from its argv.
-	case child.HasSessionVariable && !runsText(child.Argv):
-		return 1
+	case !child.HasSessionVariable || runsText(child.Argv):
+		return noMatch
+	case slices.ContainsFunc(child.Argv[:min(len(child.Argv), 2)], inText):
+		return byWord
+	case c.Shell == 0 && child.Started.Sub(c.Began) < guessWithin:
+		return byTime
 	}
-	return 0
+	return noMatch
 }
 
 // CallOfLeftover finds the call that left a process behind, or nil.

@@ -7,7 +7,7 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// maxNews bounds what waits for conversations that may never come back.
+// maxNews bounds, for each user, what waits for conversations that may never come back.
 const maxNews = 256
 
 // Item is one thing that a conversation has yet to hear. The store keeps it as JSON.
@@ -27,16 +27,31 @@ type Item struct {
 // News holds the items, oldest first. Each is delivered once.
 type News []Item
 
-// Add appends an item, and drops the oldest beyond the bound.
+// Add appends an item. Beyond the bound it drops its user's oldest message, or else the oldest stop.
+// It never writes to the old slice, so copies may share that.
 func (n *News) Add(item Item) {
-	*n = append(slices.Clip((*n)[max(len(*n)+1-maxNews, 0):]), item)
+	count, drop := 0, -1
+	for i, other := range *n {
+		if other.User != item.User {
+			continue
+		}
+		if count++; drop < 0 || (*n)[drop].Stopped != nil && other.Stopped == nil {
+			drop = i
+		}
+	}
+	if count < maxNews {
+		*n = append(slices.Clip(*n), item)
+	} else {
+		*n = slices.Concat((*n)[:drop], (*n)[drop+1:], News{item})
+	}
 }
 
-// Take removes and returns what a hook of this conversation is to deliver.
-func (n *News) Take(user job.User, session, owner, call string) (taken []Item) {
+// Take removes and returns what a hook of this conversation is to deliver. It leaves
+// the items of the calls in running: subagents share a conversation, and each must hear of its own.
+func (n *News) Take(user job.User, session, owner, call string, running []string) (taken []Item) {
 	var kept News
 	for _, item := range *n {
-		if item.User == user && (item.Owner == owner || call != "" && item.Call == call || session != "" && item.Session == session) {
+		if item.User == user && !slices.Contains(running, item.Call) && (item.Owner == owner || call != "" && item.Call == call || session != "" && item.Session == session) {
 			taken = append(taken, item)
 		} else {
 			kept = append(kept, item)

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
@@ -59,7 +60,7 @@ func (c *Settings) Limits(resource string, flags, project protocol.Limits) (l jo
 	ceiling = bound{int64(own.Deadline), table + ".deadline in " + file}
 	usual := ceiling
 	if usual.value == 0 {
-		usual = bound{int64(config.DefaultDeadline), "--deadline, or " + ceiling.from}
+		usual = bound{int64(config.DefaultDeadline), byDefault + ceiling.from}
 	}
 	asked = bound{int64(flags.Deadline), "--deadline"}
 	deadline := choose(ceiling, usual, bound{int64(project.Deadline), table + ".deadline in the project's or your own config"}, asked)
@@ -74,6 +75,20 @@ func (c *Settings) Limits(resource string, flags, project protocol.Limits) (l jo
 		l.MaxGrowth = []string{c.Git.MaxGrowth.String(), sizes[2].String()}
 	}
 	return l, notices, nil
+}
+
+// byDefault begins the source of a deadline that nobody has set.
+const byDefault = "--deadline, or "
+
+// CallLimits are those of a session's call, whose project's limits were checked when its hook ran. The
+// default deadline is for known checks: what only proved heavy may be a server, or a long computation.
+func (c *Settings) CallLimits(resource string, project protocol.Limits, knownCheck bool) job.Limits {
+	l, _, _ := c.Limits(resource, protocol.Limits{}, project)
+	var unset bool
+	if l.DeadlineFrom, unset = strings.CutPrefix(l.DeadlineFrom, byDefault); unset && !knownCheck {
+		l.Deadline = 0
+	}
+	return l
 }
 
 // PoolLimits are those of a session's job that takes no turn: the pool, and no deadline.

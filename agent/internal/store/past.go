@@ -27,7 +27,7 @@ func (s *Store) Past(work job.Work) (job.Past, error) {
 	}
 	if h := past.History; found != key {
 		// A relative's runs are a first estimate. They prove nothing about this command.
-		past = job.Past{History: queue.History{Size: h.Size, Duration: h.Duration, Cores: h.Cores}, Borrowed: found == family && found != ""}
+		past = job.Past{History: queue.History{Size: h.Size, Duration: h.Duration, Cores: h.Cores}, Killed: past.Killed, Borrowed: found == family && found != ""}
 	}
 	past.Key, past.FamilyKey = key, family
 	return past, s.noteDamage(err)
@@ -38,7 +38,7 @@ const selectPast = `SELECT command, bytes, past FROM sizes WHERE command IN (?1,
 
 // SavePast remembers what a run taught, for the command and for its family.
 func (s *Store) SavePast(past job.Past, now time.Time) error {
-	body, err := json.Marshal(job.Past{History: past.History, Borrowed: past.Borrowed, HalveCores: past.HalveCores})
+	body, err := json.Marshal(job.Past{History: past.History, Borrowed: past.Borrowed, Killed: past.Killed, HalveCores: past.HalveCores})
 	for _, key := range []string{past.Key, past.FamilyKey} {
 		if key != "" && err == nil {
 			_, err = s.db.Exec("INSERT OR REPLACE INTO sizes VALUES (?, ?, ?, ?)", key, past.History.Size, now.Unix(), string(body))
