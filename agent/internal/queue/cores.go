@@ -15,12 +15,12 @@ const (
 	// maxJobsPerCore bounds the jobs that run at once, however little CPU they use.
 	maxJobsPerCore = 4
 	// guessedDuration is assumed of a command that has never run.
-	guessedDuration = 30 * time.Second
+	guessedDuration = time.Minute
 	// coresHalfLife is how fast a job's count of cores falls when it uses fewer.
 	coresHalfLife = 2 * time.Second
 	// freeShare is the part of the cores that must be free for another job to start.
 	freeShare = 0.1
-	// A job starts on full cores beside those that will run muchLonger times as long.
+	// A job starts on full cores beside those that have muchLonger times its CPU time left.
 	muchLonger = 8
 	// guessShare is the part of the cores that a command of unknown width is assumed to use.
 	guessShare = 0.25
@@ -133,14 +133,17 @@ func (h *headroom) coresFree(counts func(coreUser) bool) bool {
 
 // coresFit reports whether the holders of a resource leave cores for a waiter.
 //
-// A 3 s lint does not wait for a 10 min build that fills the cores: it squeezes
-// in, which costs the build next to nothing. In return squeezed jobs do not count
-// against a first waiter whose delay is over, so a stream of lints starves nobody.
+// A 3 s lint does not wait for a 10 min build that fills the cores, nor a test on
+// one core for one as long on 16: it squeezes in, which costs the other next to
+// nothing. In return squeezed jobs do not count against a first waiter whose delay
+// is over, so a stream of lints starves nobody.
 func (h *headroom) coresFit(waiter *slotRequest) bool {
 	if !h.coresFull {
 		return true
 	}
-	longer := muchLonger * cmp.Or(waiter.duration(), guessedDuration)
+	longer := muchLonger * cmp.Or(waiter.duration(), guessedDuration).Seconds() * waiter.cores(h.limits.Cores)
 	overdue := waiter == h.order(h.resource)[0] && h.now.Sub(waiter.arrived.at) > max(h.delay(waiter), patience)
-	return h.coresFree(func(user coreUser) bool { return user.left < longer && (!user.squeezed || !overdue) })
+	return h.coresFree(func(user coreUser) bool {
+		return user.left.Seconds()*user.cores < longer && (!user.squeezed || !overdue)
+	})
 }

@@ -93,3 +93,32 @@ func TestShortJobsGoFirstButStarveNobody(t *testing.T) {
 		}
 	}
 }
+
+func TestANarrowJobDoesNotWaitForAWideOneOfItsLength(t *testing.T) {
+	s := newScene(t, 64*gib, 16, 0)
+	s.add(Ticket{Size: gib, Cores: 16, Duration: time.Minute}, "wide another")
+	s.starts("wide")
+	s.add(Ticket{Size: gib, Cores: 1, Duration: time.Minute}, "narrow")
+	s.starts("narrow")
+}
+
+func TestANewCommandGoesBeforeASecondRunOfOneThatIsStillUnknown(t *testing.T) {
+	s := newScene(t, 8*gib, 8, 0) // room for two first runs
+	s.add(Ticket{Owner: "ann", Command: "test"}, "first")
+	s.add(Ticket{Owner: "bob", Command: "test"}, "again")
+	s.add(Ticket{Owner: "cat", Command: "lint"}, "new")
+	s.starts("first new")
+}
+
+func TestShortJobsPassForLittleMoreThanOneRound(t *testing.T) {
+	for waited, want := range map[time.Duration]string{15 * time.Second: "short", 25 * time.Second: "long"} {
+		s := newScene(t, 64*gib, 4, 0)
+		s.add(Ticket{Owner: "ann", Size: gib, Cores: 4, Duration: time.Second}, "holder")
+		s.starts("holder")
+		s.add(Ticket{Owner: "bob", Size: gib, Cores: 4, Duration: 10 * time.Second}, "long")
+		s.clock = s.clock.Add(waited)
+		s.add(Ticket{Owner: "cat", Size: gib, Cores: 4, Duration: 5 * time.Second}, "short")
+		s.Remove("holder")
+		s.starts(want)
+	}
+}

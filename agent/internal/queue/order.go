@@ -8,12 +8,19 @@ import (
 
 const (
 	// A waiter counts as having come later by delayFactor times the work that it
-	// brings, so that short jobs go first. The delay is at most maxDelay. It ends
-	// sooner once patiencePasses jobs have started since the waiter came, and
-	// passesPerOwner more for each owner that waits.
-	delayFactor    = 30
-	maxDelay       = 10 * time.Minute
-	passesPerOwner = 4
+	// brings, so that short jobs go first. The delay is at most maxDelay.
+	delayFactor = 30
+	maxDelay    = 10 * time.Minute
+	// The delay ends sooner once patiencePasses jobs have started since the waiter came,
+	// and passesPerOwner more for each owner that waits. It also ends after maxRounds
+	// times the time that one job of each owner would take.
+	passesPerOwner = 6
+	maxRounds      = 1.2
+	// These scale the delay of a command that has never run. Its first run teaches
+	// what the order depends on, so it goes early. A second one beside it teaches
+	// nothing more, and is better placed once the first has ended.
+	firstRunFactor  = 0.3
+	secondRunFactor = 5
 )
 
 // A moment is a time made unique by the number of the event.
@@ -56,9 +63,11 @@ type resourceQueue struct {
 	// waitersUse is the sum of the waiters' Ticket.Using.
 	waitersUse int64
 	starts     int // how many requests it has started
-	blocked    blockedWaiter
-	ordered    []*slotRequest
-	sorted     bool // ordered is current
+	// round is the work of each owner's first waiter together, as of the last sort.
+	round   time.Duration
+	blocked blockedWaiter
+	ordered []*slotRequest
+	sorted  bool // ordered is current
 }
 
 // An ownerQueue is one owner's waiters, by arrival. Its turn is when the first
@@ -113,7 +122,7 @@ func (r *resourceQueue) start(request *slotRequest, now moment) {
 func (r *resourceQueue) remove(request *slotRequest) {
 	delete(r.groups, request.group)
 	if request.holds() {
-		r.holders = without(r.holders, request)
+		r.holders, r.sorted = without(r.holders, request), false
 	} else {
 		r.dequeue(request)
 	}
@@ -179,6 +188,10 @@ func (q *Queue) ownersInTurn(r *resourceQueue) []*ownerQueue {
 	if q.fixed(r.name) {
 		return owners
 	}
+	r.round = 0
+	for _, own := range owners {
+		r.round += q.work(own.requests[0])
+	}
 	for _, own := range owners {
 		own.due = own.turn.at.Add(q.delay(own.requests[0]))
 	}
@@ -186,16 +199,33 @@ func (q *Queue) ownersInTurn(r *resourceQueue) []*ownerQueue {
 	return owners
 }
 
-// delay grows with the time for which a waiter would keep the whole machine busy.
+// delay is how much later than it came a waiter counts as having come.
 func (q *Queue) delay(request *slotRequest) time.Duration {
-	if r := request.resource; r.starts-request.startsBefore >= patiencePasses+passesPerOwner*len(r.turns) {
+	r, factor := request.resource, float64(delayFactor)
+	switch {
+	case r.starts-request.startsBefore >= patiencePasses+passesPerOwner*len(r.turns),
+		q.now.Sub(request.arrived.at).Seconds() > maxRounds*r.round.Seconds():
 		return 0
+	case request.duration() > 0:
+	case slices.ContainsFunc(r.holders, request.sameCommand):
+		factor *= secondRunFactor
+	default:
+		factor *= firstRunFactor
 	}
+	return time.Duration(min(factor*float64(q.work(request)), float64(maxDelay)))
+}
+
+// work is the time for which a waiter would keep the whole machine's cores or memory busy.
+func (q *Queue) work(request *slotRequest) time.Duration {
 	share := request.cores(q.limits.Cores) / float64(max(q.limits.Cores, 1))
 	if q.limits.Pool > 0 {
 		share = max(share, float64(request.claim(0, q.limits.Pool, false).firm)/float64(q.limits.Pool))
 	}
-	return min(time.Duration(delayFactor*share*float64(cmp.Or(request.duration(), guessedDuration))), maxDelay)
+	return time.Duration(share * float64(cmp.Or(request.duration(), guessedDuration)))
+}
+
+func (s *slotRequest) sameCommand(o *slotRequest) bool {
+	return s.jobs[0].Command != "" && s.jobs[0].Command == o.jobs[0].Command
 }
 
 // compareRank puts the higher priority first, and of two that were moved to the front the later.

@@ -21,8 +21,10 @@ type Ticket struct {
 	// Tickets of one resource with the same non-empty Group share a slot. They
 	// start together, and at once if one of them already holds it.
 	Group string
-	Since time.Time // its place; earlier than its arrival for a retry
-	Limit int64     // its memory limit; 0 for none
+	// Command is the same for tickets that learn from each other's runs. It may be empty.
+	Command string
+	Since   time.Time // its place; earlier than its arrival for a retry
+	Limit   int64     // its memory limit; 0 for none
 	// Using is the memory that it has already, because it was paused as it started.
 	Using int64
 

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -14,11 +15,16 @@ const (
 	simSeeds    = 40
 	simCommands = 20
 	simJobs     = 160
+	// waitTarget is how many times the rival's longest wait a job should wait at most.
+	waitTarget = 2.5
 )
+
+var firstSeed = flag.Uint64("first-seed", 0, "the first of the simulation's seeds; the test's bounds are those of the default")
 
 // A simCommand takes so many seconds alone. It runs on one core for the first
 // fifth of that and on width cores after, and grows to its size over the first third.
 type simCommand struct {
+	name           string
 	size           int64
 	seconds, width float64
 	history        History
@@ -62,7 +68,7 @@ func (s simulation) plan(seed uint64) [][]simJob {
 		widths := []float64{1, 1, 2, 4, float64(s.cores) / 2, float64(s.cores)}
 		commands[i] = simCommand{ // from 100 MiB to 4 GiB and from 3 s to 2 min, small ones more often
 			size: int64(100 * mib * math.Pow(40, random.Float64())), seconds: 3 * math.Pow(40, random.Float64()),
-			width: widths[random.IntN(len(widths))],
+			width: widths[random.IntN(len(widths))], name: strconv.Itoa(i),
 		}
 	}
 	plans := make([][]simJob, s.agents)
@@ -109,7 +115,8 @@ func simDuration(seconds float64) time.Duration { return time.Duration(seconds *
 func (p defaultPolicy) add(j *simJob, second int) {
 	h := j.command.history
 	p.live[j.id] = j
-	p.Add(Ticket{ID: j.id, Resource: "build", Owner: strconv.Itoa(j.agent), Since: simTime(second), Size: h.Size, Duration: h.Duration, Cores: h.Cores})
+	p.Add(Ticket{ID: j.id, Resource: "build", Owner: strconv.Itoa(j.agent), Since: simTime(second),
+		Command: j.command.name, Size: h.Size, Duration: h.Duration, Cores: h.Cores})
 }
 
 func (p defaultPolicy) finish(j *simJob, second int) {
@@ -216,37 +223,44 @@ func medianAndWorst(values []float64) (median, worst float64) {
 func TestSimulation(t *testing.T) {
 	for _, c := range []struct {
 		simulation
-		mean float64 // the bound on the median ratio of the mean time to a result
+		// These bound the median ratio of the mean time to a result, and the worst ratio of the longest wait.
+		mean, wait float64
 	}{
-		{simulation{cores: 4, agents: 6, pool: 6 * gib}, 0.8},
-		{simulation{cores: 16, agents: 30, pool: 12 * gib}, 0.8},
-		{simulation{cores: 16, agents: 40, pool: 48 * gib}, 0.85},
-		{simulation{cores: 64, agents: 80, pool: 48 * gib}, 0.8},
-		{simulation{cores: 64, agents: 80, pool: 192 * gib}, 0.9},
-		// With little load there is nothing to gain, and nothing may be lost.
-		{simulation{cores: 16, agents: 20, pool: 24 * gib, think: 60}, 1.05},
+		// Where the bound is above waitTarget, the rival knows in hindsight that more jobs fit than their
+		// sizes add up to, or has a slot for nearly everyone. Its jobs hardly wait, and run slowly instead.
+		{simulation{cores: 4, agents: 6, pool: 6 * gib}, 0.8, 3.5},
+		{simulation{cores: 16, agents: 30, pool: 12 * gib}, 0.8, waitTarget},
+		{simulation{cores: 16, agents: 40, pool: 48 * gib}, 0.8, waitTarget},
+		{simulation{cores: 64, agents: 80, pool: 48 * gib}, 0.8, 8.5},
+		{simulation{cores: 64, agents: 80, pool: 192 * gib}, 0.8, 10},
+		// With little load there is nothing to gain, and nothing may be lost. The rival's wait is often zero.
+		{simulation{cores: 16, agents: 20, pool: 24 * gib, think: 60}, 1.05, math.Inf(1)},
 	} {
 		t.Run(fmt.Sprintf("%d cores, %d agents, %d GiB", c.cores, c.agents, c.pool/gib), func(t *testing.T) {
 			var means, waits, results []float64
-			overflowed := 0
-			for seed := range uint64(simSeeds) {
+			overflowed, late := 0, 0
+			for seed := *firstSeed; seed < *firstSeed+simSeeds; seed++ {
 				got := c.run(seed, defaultPolicy{New(Limits{Pool: c.pool, Cores: c.cores}), map[string]*simJob{}})
 				best := c.bestFixed(seed)
 				means = append(means, got.mean/best.mean)
 				waits = append(waits, float64(got.longestWait)/float64(max(best.longestWait, 1)))
 				results = append(results, float64(got.longest)/float64(best.longest))
 				overflowed += min(got.overflows, 1)
+				if waits[len(waits)-1] > waitTarget {
+					late++
+				}
 			}
 			mean, worstMean := medianAndWorst(means)
 			wait, worstWait := medianAndWorst(waits)
 			result, worstResult := medianAndWorst(results)
-			t.Logf("median and worst: mean time to a result %.2f, %.2f; longest wait %.1f, %.1f; slowest result %.1f, %.1f; %d of %d seeds overflow",
-				mean, worstMean, wait, worstWait, result, worstResult, overflowed, simSeeds)
+			t.Logf("median and worst: mean time to a result %.2f, %.2f; longest wait %.1f, %.1f (above %.1f in %d seeds); slowest result %.1f, %.1f; %d of %d seeds overflow",
+				mean, worstMean, wait, worstWait, waitTarget, late, result, worstResult, overflowed, simSeeds)
 			if mean > c.mean {
 				t.Errorf("the mean time to a result is %.2f times the best fixed count's, want at most %.2f", mean, c.mean)
 			}
-			// The wait alone has no bound: a count with a slot for nearly everyone
-			// makes nobody wait, and slows each job down instead.
+			if worstWait > c.wait {
+				t.Errorf("a wait took %.1f times the best fixed count's longest, want at most %.1f", worstWait, c.wait)
+			}
 			if worstResult > 2.5 {
 				t.Errorf("a result took %.1f times as long as the best fixed count's slowest", worstResult)
 			}

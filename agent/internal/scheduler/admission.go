@@ -34,7 +34,7 @@ func (j *liveJob) ticket() queue.Ticket {
 	past := j.past().History
 	return queue.Ticket{
 		ID: j.ID, Resource: j.Resource, Owner: fmt.Sprint(j.User, j.Owner), Group: j.Run.Group, Since: j.Run.Since,
-		Size: past.Size, Duration: past.Duration, Cores: past.Cores, Using: j.usage.own,
+		Command: j.past().Key, Size: past.Size, Duration: past.Duration, Cores: past.Cores, Using: j.usage.own,
 		Limit: j.Run.Limits.Memory, Urgent: j.Run.Urgent, First: j.Run.First,
 	}
 }
