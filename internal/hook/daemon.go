@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"time"
 
 	"github.com/tollrun/tollrun/internal/client"
@@ -99,36 +100,21 @@ func (d *daemon) hangUp() {
 	d.conn = nil
 }
 
-// Before its first use of a struct, encoding/json prepares every type that the struct
-// can hold. For protocol.Request and Reply that is a sixth of the hook's run, so
-// these two have only what the hook needs, and leave the rare parts raw.
-type (
-	request struct {
-		Version int         `json:"version"`
-		Op      protocol.Op `json:"op"`
-		Hook    struct {
-			protocol.HookEvent
-			Records json.RawMessage `json:"records,omitempty"`
-		} `json:"hook"`
-	}
-	reply struct {
-		Error    *protocol.Error `json:"error"`
-		Event    protocol.Event  `json:"event"`
-		Turn     protocol.Turn   `json:"turn"`
-		Notices  []string        `json:"notices"`
-		Messages []string        `json:"messages"`
-		Jobs     json.RawMessage `json:"jobs"`
-	}
-)
+// A reply is protocol.Reply with only what the hook needs, and the rare parts left
+// raw: encoding/json would first prepare every type that the whole one can hold.
+type reply struct {
+	Error    *protocol.Error `json:"error"`
+	Event    protocol.Event  `json:"event"`
+	Turn     protocol.Turn   `json:"turn"`
+	Notices  []string        `json:"notices"`
+	Messages []string        `json:"messages"`
+	Jobs     json.RawMessage `json:"jobs"`
+}
 
-func encodeRequest(event protocol.HookEvent) (line []byte, err error) {
-	r := request{Version: protocol.Version, Op: protocol.OpHook}
-	if r.Hook.HookEvent = event; len(event.Records) > 0 {
-		if r.Hook.Records, err = json.Marshal(event.Records); err != nil {
-			return nil, err
-		}
-	}
-	line, err = json.Marshal(r)
+func encodeRequest(event protocol.HookEvent) ([]byte, error) {
+	const usualSize = 2048
+	request := &protocol.Request{Version: protocol.Version, Op: protocol.OpHook, Hook: &event}
+	line, err := appendJSON(make([]byte, 0, usualSize), reflect.ValueOf(request))
 	return append(line, '\n'), err
 }
 
