@@ -19,7 +19,9 @@ const (
 	unseenPatience = time.Minute
 	// stoppedLooks is how many looks in a row, a second apart, must find the daemon stopped.
 	// A short stop, as by a debugger, then lets no waiter past the queue.
-	stoppedLooks = 10
+	stoppedLooks = 6
+	// Silence is normal in a queue, and a thousand may wait there, so looks come ever more rarely.
+	firstLook, rarestLook = 5 * time.Second, 30 * time.Second
 )
 
 // StoppedError means that the daemon is there, and that waiting for it is of no use.
@@ -93,7 +95,7 @@ func (w *watched) within(t time.Time) bool {
 func (w *watched) Read(p []byte) (int, error) {
 	if w.silentSince.IsZero() {
 		w.silentSince = time.Now()
-		w.nextLook, w.foundStopped = w.silentSince.Add(time.Second), 0
+		w.nextLook, w.foundStopped = w.silentSince.Add(firstLook), 0
 	}
 	for {
 		until, last := w.nextLook, w.within(w.nextLook)
@@ -124,8 +126,7 @@ func (w *watched) look() error {
 		}
 		return nil
 	}
-	// Silence is normal in a queue, and a thousand may wait there, so they look less often.
-	defer func() { w.nextLook, w.foundStopped = time.Now().Add(min(silent, 5*time.Second)), 0 }()
+	defer func() { w.nextLook, w.foundStopped = time.Now().Add(min(silent, rarestLook)), 0 }()
 	if patience := patienceFor(w.pid()); silent > patience/2 && !w.within(time.Now().Add(patience)) {
 		if !w.answers(patience) {
 			return &StoppedError{PID: w.pid(), Silent: patience}

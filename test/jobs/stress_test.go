@@ -61,7 +61,7 @@ func TestAShortStopOfTheDaemonLetsNobodyPastTheQueue(t *testing.T) {
 	running, _ := hold(e, "running", protocol.Running)
 	pid := stopDaemon(e)
 	waiter := start(e, admit("waiter", "--", "true")...)
-	time.Sleep(3 * time.Second) // long enough for the wrapper to see the stop
+	time.Sleep(6 * time.Second) // long enough for the wrapper to see the stop
 	testutil.Must(t, syscall.Kill(pid, syscall.SIGCONT))
 	awaitState(e, "waiter", protocol.Queued)
 	running.finish()
