@@ -29,8 +29,12 @@ func printChart(w io.Writer, pool protocol.PoolHistory, until time.Time) error {
 		fmt.Fprintf(&chart, "%9s │%s\n", label, strings.TrimRight(string(bars), " "))
 	}
 	fmt.Fprintf(&chart, "%9s └%s\n", "0", strings.Repeat("─", len(pool.Peaks)))
-	from := pool.From.Local().Format(dateAndMinute)
-	fmt.Fprintf(&chart, "%11s%s%*s\n", "", from, max(len(pool.Peaks)-len(from), 0), until.Local().Format(dateAndMinute))
+	layout := dateAndMinute
+	if until.Sub(pool.From) < 10*time.Minute {
+		layout = time.DateTime
+	}
+	from := pool.From.Local().Format(layout)
+	fmt.Fprintf(&chart, "%11s%s%*s\n", "", from, max(len(pool.Peaks)-len(from), 0), until.Local().Format(layout))
 	_, err := io.WriteString(w, chart.String())
 	return err
 }

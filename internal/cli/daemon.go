@@ -78,7 +78,11 @@ func printAgent(w io.Writer, agent *protocol.Agent) error {
 	f.add("", agent.ContainmentMissing)
 	f.add("tracer", agent.Tracer)
 	f.add("", agent.TracerMissing)
-	f.add("pool", display.Size(agent.Pool)+", enforced by: "+agent.PoolEnforcer)
+	enforcer := "daemon" // the released JSON calls it "agent"
+	if agent.PoolEnforcer == "kernel" {
+		enforcer = "kernel"
+	}
+	f.add("pool", display.Size(agent.Pool)+", enforced by the "+enforcer)
 	f.add("live jobs", strconv.Itoa(agent.LiveJobs))
 	f.add("socket", agent.Socket)
 	f.add("config", agent.Config)
@@ -89,7 +93,8 @@ func printAgent(w io.Writer, agent *protocol.Agent) error {
 func agentStopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "stop",
-		Short:   "Stop the daemon, unless it has live jobs",
+		Short:   "Stop the daemon, unless it has live checks or wrapped commands",
+		Long:    "Stop the daemon, unless it has live checks or wrapped commands.\nA session's other calls and its helpers do not prevent that, and run on.",
 		Example: "  tollrun daemon stop\n  tollrun daemon stop --force",
 		Args:    noArgs,
 	}

@@ -18,7 +18,7 @@ func init() {
 
 const wrapperStatuses = `The exit status is the command's own, or:
   137  killed at a memory limit
-  124  stopped at the deadline or a git budget
+  124  stopped at the deadline, or at a process, disk or git limit
   143  cancelled
   75   gave up in the queue: the command did not run
   125  bad usage`
