@@ -1,4 +1,4 @@
-// Package daemon is tollrund: the one owner of the queue, the cgroups, the
+// Package agent is tollrund: the one owner of the queue, the cgroups, the
 // deadlines, the tracer and the store. It never starts a user's command.
 package agent
 

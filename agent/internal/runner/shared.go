@@ -147,6 +147,8 @@ func (t *tree) handBackShared(thorough bool) []proc.Process {
 }
 
 func (t *tree) handBack(p proc.Process, what string) {
+	t.handingBack.Lock()
+	defer t.handingBack.Unlock()
 	t.runner.markHandedBack(t.record.Session)
 	note := what + " was handed back; what it does from now on is charged to no job"
 	if err := t.cgroup.HandBack(cgroup.Process(p)); err != nil {

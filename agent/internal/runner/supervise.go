@@ -165,6 +165,8 @@ func (t *tree) reportLimitHit() (reading cgroup.Sample, hit bool) {
 
 // reap reads an empty tree's final counters and removes it. It reports false if the tree was not empty after all.
 func (t *tree) reap() bool {
+	t.handingBack.Lock()
+	defer t.handingBack.Unlock()
 	reading, hit := t.reportLimitHit()
 	if hit {
 		t.runner.Loop.Flush() // the evidence goes with the cgroup, so it is stored first

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,6 +51,9 @@ type tree struct {
 	held                atomic.Pointer[[]proc.Process] // stopped before the tree existed
 	mainEnded           atomic.Bool
 	limit               int // on its processes
+
+	// handingBack keeps the note of a hand-back ahead of the end that it may cause.
+	handingBack sync.Mutex
 
 	sampled sampledTree // only the sampler touches it
 }
