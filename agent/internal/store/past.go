@@ -16,10 +16,13 @@ const pastLifetime = 90 * 24 * time.Hour
 // Past returns what earlier runs taught about a piece of work. A command that
 // has not run yet gets the size learned for it by directory, or else its family's.
 func (s *Store) Past(work job.Work) (job.Past, error) {
-	key, family := work.Key(), work.FamilyKey()
+	key, directory, family := work.Key(), work.DirectoryKey(), work.FamilyKey()
+	if !s.pastKeys.mayHave(key) && !s.pastKeys.mayHave(directory) && !s.pastKeys.mayHave(family) {
+		return job.Past{Key: key, FamilyKey: family}, nil
+	}
 	var found, body string
 	var past job.Past
-	err := s.pastQuery.QueryRow(key, work.DirectoryKey(), family).Scan(&found, &past.History.Size, &body)
+	err := s.pastQuery.QueryRow(key, directory, family).Scan(&found, &past.History.Size, &body)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	} else if err == nil && body != "" {
@@ -33,7 +36,7 @@ func (s *Store) Past(work job.Work) (job.Past, error) {
 	return past, s.noteDamage(err)
 }
 
-// selectPast is prepared once, because it runs before every shell call.
+// selectPast is prepared once, because a hook waits for it.
 const selectPast = `SELECT command, bytes, past FROM sizes WHERE command IN (?1, ?2, ?3) ORDER BY command != ?1, command != ?2 LIMIT 1`
 
 // SavePast remembers what a run taught, for the command and for its family.
@@ -41,6 +44,7 @@ func (s *Store) SavePast(past job.Past, now time.Time) error {
 	body, err := json.Marshal(job.Past{History: past.History, Borrowed: past.Borrowed, Killed: past.Killed, HalveCores: past.HalveCores})
 	for _, key := range []string{past.Key, past.FamilyKey} {
 		if key != "" && err == nil {
+			s.pastKeys.add(key)
 			_, err = s.db.Exec("INSERT OR REPLACE INTO sizes VALUES (?, ?, ?, ?)", key, past.History.Size, now.Unix(), string(body))
 		}
 	}
