@@ -106,9 +106,14 @@ func BenchmarkCrowd(b *testing.B) {
 	lists := func(args ...string) trial {
 		return process{argv: append([]string{crowded.Tollrun}, args...), want: "head"}.in(crowded)
 	}
-	m := medians(*rounds/15, empty(crowded), lists("admission", "status"), lists("jobs"), lists("jobs", "--all"), lists("jobs", "--all", "--json"))
+	m := medians(*rounds/15, empty(crowded),
+		lists("admission", "status"), lists("status"), lists("top"),
+		lists("jobs"), lists("jobs", "--since", "10m"), lists("jobs", "--all"), lists("jobs", "--all", "--json"))
 	heading("With 1,000 waiters too")
-	for i, row := range []bound.Row{bound.CrowdStatus, bound.CrowdJobs, bound.CrowdHistory, bound.CrowdJSON} {
+	for i, row := range []bound.Row{
+		bound.CrowdStatus, bound.CrowdOverview, bound.CrowdTop,
+		bound.CrowdJobs, bound.CrowdSince, bound.CrowdHistory, bound.CrowdJSON,
+	} {
 		check(b, row, m[1+i], m[0])
 	}
 	m = medians(*rounds/3, runsTrue(vacant, wrapper(vacant, "other")), runsTrue(crowded, wrapper(crowded, "other")))

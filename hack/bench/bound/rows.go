@@ -13,6 +13,9 @@ var (
 	StartAfterQuiet = Row{"The same, after 100 ms of quiet", 16, Times}
 	HandOver        = Row{"tollrun", 4, Times}
 	CrowdStatus     = Row{"`admission status`", 30, Times}
+	CrowdOverview   = Row{"`status`", 60, Times}
+	CrowdTop        = Row{"`top`, one frame", 60, Times}
+	CrowdSince      = Row{"`jobs --since 10m`, which adds few of the stored", 30, Times}
 	CrowdJobs       = Row{"`jobs`", 30, Times}
 	CrowdHistory    = Row{"`jobs --all`, which adds the newest 1,000", 75, Times}
 	CrowdJSON       = Row{"`jobs --all --json`", 100, Times}
