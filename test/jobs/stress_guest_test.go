@@ -3,16 +3,19 @@
 package jobs
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
@@ -69,18 +72,87 @@ func TestGuestACrowdOnABusyCPUStaysManaged(t *testing.T) {
 	}
 	// One of them starts the daemon, which like a plain user's cannot put itself ahead.
 	crowd := e.Command("setpriv", "--bounding-set", "-sys_nice", "bash", "-c", fmt.Sprintf(`
-		mkfifo gate; exec 3<>gate
-		for i in {1..%d}; do { read -rn1 <&3; exec tollrun admission run --resource build -- true 3<&-; } & done
+		mkfifo gate; exec 3<>gate 2>>said
+		for i in {1..%d}; do { read -rn1 <&3; exec tollrun admission run --resource build -- sleep 1h $i 3<&-; } & done
 		printf %%%[1]ds >&3; wait`, wrappers))
-	output, err := crowd.CombinedOutput()
-	testutil.Must(t, err)
-	if unmanaged := strings.Count(string(output), "unmanaged"); unmanaged > 0 {
-		t.Errorf("%d ran unmanaged:\n%.2000s", unmanaged, output)
+	crowd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	testutil.Must(t, crowd.Start())
+	t.Cleanup(func() { _ = syscall.Kill(-crowd.Process.Pid, syscall.SIGKILL); _ = crowd.Wait() })
+
+	const emulated = 12 * time.Minute // a wrapper's start alone takes most of a second there
+	for began, live := time.Now(), 0; live < wrappers; time.Sleep(3 * time.Second) {
+		said, _ := os.ReadFile(filepath.Join(e.Dir, "said"))
+		if bytes.Contains(said, []byte("unmanaged")) || time.Since(began) > emulated {
+			t.Fatalf("%d of %d became jobs:\n%s", live, wrappers, said[max(len(said)-2000, 0):])
+		}
+		if conn, err := e.Client().Dial(); err == nil {
+			// The daemon hangs up on a client that gets no CPU to send its request.
+			if reply, err := conn.Call(protocol.Request{Op: protocol.OpAgent}); err == nil {
+				live = reply.Agent.LiveJobs
+			}
+			conn.Close()
+		}
 	}
-	exited := slices.DeleteFunc(e.Jobs(), func(job protocol.Job) bool { return job.Outcome != protocol.Exited })
-	if len(exited) != wrappers {
-		t.Errorf("%d of %d ran as jobs", len(exited), wrappers)
+	if started := slices.DeleteFunc(e.Jobs(), func(job protocol.Job) bool { return job.State == protocol.Queued }); len(started) != 1 {
+		t.Errorf("%d jobs left the queue for one slot", len(started))
 	}
+}
+
+// confineDaemon moves the daemon to a new cgroup, and returns a function that sets a file of it.
+func confineDaemon(e *testutil.Env) (set func(file, value string)) {
+	const root, dir = "/sys/fs/cgroup/", "/sys/fs/cgroup/confined/"
+	set = func(file, value string) { testutil.Must(e.T, os.WriteFile(dir+file, []byte(value), 0)) }
+	pid := strconv.Itoa(e.Agent().PID)
+	testutil.Must(e.T, os.WriteFile(root+"cgroup.subtree_control", []byte("+cpu"), 0))
+	testutil.Must(e.T, os.Mkdir(dir, 0o755))
+	set("cgroup.procs", pid)
+	e.T.Cleanup(func() {
+		set("cgroup.freeze", "0")
+		set("cpu.max", "max")
+		e.Run("daemon", "stop", "--force")
+		testutil.Eventually(e.T, "the cgroup to empty", func() bool { return os.Remove(dir) == nil })
+	})
+	return set
+}
+
+func TestGuestASlowDaemonLetsNobodyPastTheQueue(t *testing.T) {
+	testutil.Long(t)
+	e := newEnv(t, "[admission.guard]\nresource = \"build\"\nheavy = [\"touch *\"]")
+	set := confineDaemon(e)
+	holder, _ := hold(e, "holder", protocol.Running)
+	harness := e.Harness()
+	set("cpu.max", "1000 1000000")
+	// This competes for the little that is left.
+	debt := e.Command("sh", "-c", "echo $$ >/sys/fs/cgroup/confined/cgroup.procs; while :; do :; done")
+	testutil.Must(t, debt.Start())
+	wrapped, call := start(e, admit("wrapped", "--", "touch", "wrapped")...), harness.Start("touch called")
+	time.Sleep(client.Patience + 10*time.Second)
+	said := wrapped.said()
+	set("cpu.max", "max")
+	testutil.Must(t, debt.Process.Kill())
+	_ = debt.Wait() // it was killed
+
+	if exists(e, "wrapped") || exists(e, "called") {
+		t.Fatalf("a command ran out of turn: %s %+v", said, call.SoFar())
+	} else if said != "" {
+		t.Errorf("the daemon was not slow enough to test anything: %s", said)
+	}
+	holder.finish()
+	wrapped.finish()
+	if result := call.Wait(); result.Code != 0 || !exists(e, "called") {
+		t.Errorf("%+v", result)
+	}
+}
+
+func TestGuestAFrozenDaemonIsNamed(t *testing.T) {
+	e := newEnv(t)
+	confineDaemon(e)("cgroup.freeze", "1")
+	testutil.Eventually(t, "the daemon to freeze", func() bool {
+		events, _ := os.ReadFile("/sys/fs/cgroup/confined/cgroup.events")
+		return strings.Contains(string(events), "frozen 1")
+	})
+	expect(t, e.Run("daemon", "stop", "--force"), 1, "its cgroup is frozen")
+	expectText(t, e.Run("doctor").Stdout, "is frozen", "Thaw")
 }
 
 func TestGuestJobWaitOutlastsASystemDaemonsRestart(t *testing.T) {
