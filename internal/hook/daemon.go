@@ -44,6 +44,9 @@ func connect(layout home.Layout) sender {
 }
 
 func (d *daemon) send(event protocol.HookEvent, patience time.Duration, show func(string)) (news, error) {
+	if event.Harness != nil {
+		event.Harness.Parent = d.parent
+	}
 	first, err := d.ask(event, patience)
 	switch {
 	case err != nil:

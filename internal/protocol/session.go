@@ -13,6 +13,8 @@ type Harness struct {
 	// Variables are NAME=VALUE entries, of which a shell call of this conversation has at least
 	// one in its environment. They identify what a call leaves behind when there is no tracer.
 	Variables []string `json:"variables,omitempty"`
+	// Parent is the pid of the hook's parent when the hook began. Whoever inherits the hook later is no harness.
+	Parent int `json:"parent,omitempty"`
 }
 
 // Command is a shell call that is about to run.

@@ -33,10 +33,14 @@ func inheritsOrphans(p proc.Description) bool {
 }
 
 // FindHarness returns the harness that ran a hook, or zero if there is none to be found.
-func (r *Runner) FindHarness(hook proc.Process, user job.User) session.Harness {
+// FirstParent is the pid that the hook saw as its parent's when it began, or 0.
+func (r *Runner) FindHarness(hook proc.Process, firstParent int, user job.User) session.Harness {
 	process, err := hook.Parent()
 	if known, ok := r.harness(process); err != nil || ok {
 		return sameUser(known, user)
+	}
+	if described, err := process.Describe(); err != nil || firstParent != 0 && described.InnerPID != firstParent {
+		return session.Harness{}
 	}
 	if runsOnlyHook(process.Argv()) {
 		process, err = process.Parent()
