@@ -37,6 +37,7 @@ type backend interface {
 	kind() Kind
 	enforcesPool() bool
 	setPool(int64) error
+	slowPoolAfter(int64) error
 	contain(spec Spec, o JobOptions, wholeSession bool) (tree, error)
 	recover(state json.RawMessage, missing error) (tree, error)
 	removeOrphans(keep []Tree) error
@@ -89,6 +90,15 @@ func (h *Host) SetPool(bytes int64) error {
 		return nil
 	}
 	return h.cgroups.setPool(bytes)
+}
+
+// SlowPoolAfter has the kernel throttle the pool's trees once they have taken that many
+// bytes more than they hold now. It kills nothing. Zero ends it. Only cgroup v2 can do this.
+func (h *Host) SlowPoolAfter(bytes int64) error {
+	if h.cgroups == nil {
+		return nil
+	}
+	return h.cgroups.slowPoolAfter(bytes)
 }
 
 // Table is the process table that the host and its trees share.

@@ -48,16 +48,20 @@ func withinOwnLimits(m Memory) Memory {
 		if limit <= 0 || limit >= machine {
 			continue
 		}
-		stat := d.text("memory.stat")
-		used := kernfile.Number(d.text(names.current))
-		for _, key := range names.cache {
-			used -= kernfile.Number(kernfile.Field(stat, key))
-		}
 		m.Total = min(m.Total, limit)
-		m.Available = max(0, min(m.Available, limit-used, limit))
+		m.Available = max(0, min(m.Available, limit-d.heldMemory(names), limit))
 		m.Pressure = max(m.Pressure, stalled(d.text("memory.pressure")))
 	}
 	return m
+}
+
+// heldMemory leaves out what the kernel can drop.
+func (d dir) heldMemory(names memoryNames) int64 {
+	stat, held := d.text("memory.stat"), d.number(names.current)
+	for _, key := range names.cache {
+		held -= kernfile.Number(kernfile.Field(stat, key))
+	}
+	return max(held, 0)
 }
 
 // memoryNames are the files and memory.stat keys of one version of the controller.

@@ -84,6 +84,7 @@ func (h *cgroupHost) makeInPool(origin dir, name string) (dir, error) {
 		}
 	}
 	job = job.child(name)
+	isNew := h.pool().id() == 0
 	if err := os.MkdirAll(string(job), 0o755); err != nil {
 		return job, err
 	}
@@ -93,6 +94,11 @@ func (h *cgroupHost) makeInPool(origin dir, name string) (dir, error) {
 	at := h.pool()
 	if err := limitV2(at, h.poolSize, true, false); err != nil {
 		return job, err
+	}
+	if isNew && h.poolRoom > 0 {
+		if err := h.writePoolRoom(); err != nil {
+			return job, err
+		}
 	}
 	for _, l := range levels {
 		if err := at.enable(controllers...); err != nil {
@@ -184,4 +190,26 @@ func (h *cgroupHost) setPool(size int64) error {
 	}
 	h.poolSize = size
 	return nil
+}
+
+func (h *cgroupHost) slowPoolAfter(room int64) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.pooled || room == 0 && h.poolRoom == 0 {
+		return nil
+	}
+	h.poolRoom = room
+	return h.writePoolRoom()
+}
+
+func (h *cgroupHost) writePoolRoom() error {
+	const file = "memory.high"
+	switch pool := h.pool(); {
+	case !pool.has(file):
+		return nil
+	case h.poolRoom == 0:
+		return pool.write(file, "max")
+	default:
+		return pool.write(file, strconv.FormatInt(pool.heldMemory(v2Memory)+h.poolRoom, 10))
+	}
 }

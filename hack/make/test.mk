@@ -1,9 +1,9 @@
 # LONG=1 adds the tests that call testutil.Long.
 export TOLLRUN_TEST_LONG := $(LONG)
 
-# SQLite and the eBPF loader are left uninstrumented: they would take most of the
-# build, and of each daemon's start. The tags keep net and os/user as they are shipped.
-RACE_FLAGS := -race -tags netgo,osusergo -gcflags='modernc.org/...=-race=false' -gcflags='github.com/cilium/...=-race=false'
+# The tags keep net and os/user as they are shipped. No library can be left uninstrumented:
+# the linker may take its copy of a generic lock for all, and races are then reported that are none.
+RACE_FLAGS := -race -tags netgo,osusergo -gcflags='modernc.org/...=-d=checkptr=0'
 RACE_BIN := .cache/race
 # The packages whose own tests run goroutines against one another. The queue is pure, and slow when instrumented.
 RACE_PACKAGES = $(filter-out %/queue,$(shell go list ./agent/... ./bpf ./cgroup ./internal/client))

@@ -34,6 +34,7 @@ func describeCommand(c harness.Call, work classifier.Work, checkout repo.Checkou
 		Variable:    c.Variable,
 		Background:  c.Background || work.Background,
 		Detaches:    work.Detaches,
+		Trivial:     work.Trivial,
 		GitDir:      work.GitDir,
 	}
 	if git := settings.Git; work.GitDir != "" {

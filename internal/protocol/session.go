@@ -45,6 +45,8 @@ type Command struct {
 	Resource string `json:"resource,omitempty"`
 	// Heavy is the text's verdict. Past runs outrank it.
 	Heavy bool `json:"heavy,omitempty"`
+	// Trivial says that the text only looks at files, so it is not held as it starts.
+	Trivial bool `json:"trivial,omitempty"`
 	// Wait is how long the harness lets the hook wait.
 	Wait time.Duration `json:"wait,omitempty"`
 	// Limits are the project's for Resource, and hold only if the call takes a turn.

@@ -141,8 +141,8 @@ func (d *discovery) forgetSessions(sessions []scheduler.WatchedSession) {
 		return !slices.ContainsFunc(sessions, func(s scheduler.WatchedSession) bool { return s.ID == id })
 	}
 	maps.DeleteFunc(d.known, gone)
-	d.Runner.mu.Lock()
-	defer d.Runner.mu.Unlock()
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	maps.DeleteFunc(d.handedBack, gone)
 }
 
@@ -182,7 +182,7 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 	}
 
 	found := scheduler.Found{Session: from.ID, Process: row.Process, Leftover: leftover, UnixSession: row.Session}
-	found.Child = session.Child{Argv: argv, Started: started, HasSessionVariable: len(from.Variables) == 0 || row.HasVariable(from.Variables) >= 0}
+	found.Child = session.Child{Process: row.Process, Argv: argv, Started: started, HasSessionVariable: len(from.Variables) == 0 || row.HasVariable(from.Variables) >= 0}
 	var variables []string
 	for _, call := range from.Calls {
 		if call.Variable != "" {
@@ -196,9 +196,13 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 		d.young = true
 		return false
 	}
-	found.Facts.Describe("", row.Dir(), shownArgv(argv, row.Name))
-	d.placing[row.Process] = &placing{since: time.Now(), isCall: inCall && !leftover}
+	p := &placing{since: time.Now(), isCall: inCall && !leftover}
+	d.placing[row.Process] = p
 	d.releaseAfterCrash(row)
+	if p.waits = loop.Read(d.Loop, func(s *scheduler.Scheduler) bool { return s.MustHold(found) }); p.waits {
+		d.hold(row.Process, p)
+	}
+	found.Facts.Describe("", row.Dir(), shownArgv(argv, row.Name))
 	d.Loop.Post(found)
 	return true
 }
@@ -232,9 +236,9 @@ func (d *discovery) sessionOfLeftover(row proc.Status, started time.Time, sessio
 			continue
 		}
 		inCall := slices.ContainsFunc(s.Calls, func(c scheduler.WatchedCall) bool { return c.Covers(started) })
-		d.Runner.mu.Lock()
+		d.mu.Lock()
 		handedBack := d.handedBack[s.ID]
-		d.Runner.mu.Unlock()
+		d.mu.Unlock()
 		if handedBack && (!inCall || d.fromUsersShell(row, s)) {
 			continue
 		}

@@ -12,8 +12,8 @@ import (
 )
 
 // Making a tree takes a while on a busy machine, and calls that start together can
-// take all its memory in that time. So those that grow fast are stopped by signal
-// until their trees exist. The scheduler then takes that over as a pause, or ends it.
+// take all its memory in that time. So those that grow fast, or must wait for their
+// trial, are stopped by signal until their trees exist. The scheduler then takes that over as a pause, or ends it.
 
 // leastHeld is more than a shell and its small tools take.
 const leastHeld = 4 << 20
@@ -23,52 +23,61 @@ type placing struct {
 	since  time.Time
 	isCall bool           // the harness's own child, which the next daemon would find
 	held   []proc.Process // those of its family that were stopped
+	waits  bool           // for its trial
 	grew   bool           // it had taken leastHeld by then
 }
 
 // holdGrowing stops the unplaced families once they and the growing jobs have taken an eighth of what is free.
 func (d *discovery) holdGrowing(list scheduler.Watchlist) {
 	taken, count := list.Growth, list.Growing
-	families := map[*placing][]proc.Status{}
 	for root, p := range d.placing {
-		family := d.Host.Table().Family(root)
+		if p.waits {
+			d.hold(root, p) // it may have forked just before it was stopped
+			continue
+		}
 		var memory int64
-		for _, member := range family {
+		for _, member := range d.Host.Table().Family(root) {
 			memory += member.Memory()
 		}
 		// A small one is held too, since it may be about to grow. It goes on once it has a tree.
 		if p.grew = memory >= leastHeld; p.grew {
 			taken, count = taken+memory, count+1
 		}
-		// Git may hold its index lock, and a harness is never signalled.
-		spared := func(member proc.Status) bool {
-			return member.Name == "git" || member.Name == "tollrun" || d.isHarness(member.Process)
-		}
-		if p.held == nil && p.isCall && !slices.ContainsFunc(family, spared) {
-			families[p] = family
-		}
 	}
 	if count < 2 || taken < list.Headroom/8 {
 		return
 	}
-	for p, family := range families {
-		for _, member := range family {
-			if member.Signal(syscall.SIGSTOP) == nil {
-				p.held = append(p.held, member.Process)
-			}
+	for root, p := range d.placing {
+		d.hold(root, p)
+	}
+}
+
+// hold stops those of a call's family that still run.
+func (d *discovery) hold(root proc.Process, p *placing) {
+	// Git may hold its index lock, and a harness is never signalled.
+	spared := func(member proc.Status) bool {
+		return member.Name == "git" || member.Name == "tollrun" || d.isHarness(member.Process)
+	}
+	family := d.Host.Table().Family(root)
+	if !p.isCall || slices.ContainsFunc(family, spared) {
+		return
+	}
+	for _, member := range family {
+		if !slices.Contains(p.held, member.Process) && member.Signal(syscall.SIGSTOP) == nil {
+			p.held = append(p.held, member.Process)
 		}
 	}
 }
 
 // endPlacing passes what was held on to the tree that has it now, if there is one.
 func (d *discovery) endPlacing(root proc.Process, job string) {
-	held, grew := d.placing[root].held, d.placing[root].grew
+	p := d.placing[root]
 	delete(d.placing, root)
-	if t := d.tree(job); t != nil && held != nil && grew && t.held.CompareAndSwap(nil, &held) {
+	if t := d.tree(job); t != nil && p.held != nil && (p.grew || p.waits) && t.held.CompareAndSwap(nil, &p.held) {
 		d.Loop.Post(scheduler.HeldEarly{ID: job})
 		return
 	}
-	release(held)
+	release(p.held)
 }
 
 // release takes parents last: while the first is stopped, the next daemon knows to go on with it.

@@ -37,3 +37,16 @@ func (r *Runner) Machine() scheduler.Machine {
 	r.machine, r.machineAt = machine, time.Now()
 	return machine
 }
+
+// slowPool has the kernel slow the jobs down before they take a short machine's
+// reserve. Past that the daemon's own pages are evicted, and it could not act in time.
+func (s *sampler) slowPool(machine scheduler.Machine, freed bool) {
+	if !freed && s.last.Sub(s.slowedAt) < idleSample {
+		return
+	}
+	var room int64
+	if s.slowedAt = s.last; machine.Short() {
+		room = max(machine.Headroom(), machine.Reserve()/2)
+	}
+	s.warn("slow the pool", s.Host.SlowPoolAfter(room))
+}

@@ -33,8 +33,9 @@ func (t *tree) splitDetached() (detached, attached []proc.Process) {
 	for _, row := range rows {
 		// Node and its like undo nohup's signal mask, so there only the call's text tells.
 		byText := t.record.Run.Detaches && (isLeftover(row) || row.Parent == t.record.Run.Main.PID && row.Threads > 1) && (!anyProven || row.Threads > 1)
-		_, hasParent := members[row.Parent]
-		if kept[row.PID] = kept[row.Parent] || (byText || proven(row)) && !isAutomated(row.Argv()) && !(hasParent && isAutomated(members[row.Parent].Argv())); kept[row.PID] {
+		parent, hasParent := members[row.Parent]
+		automated := isAutomated(row.Argv()) || hasParent && isAutomated(parent.Argv())
+		if kept[row.PID] = kept[row.Parent] || (byText || proven(row)) && !automated; kept[row.PID] {
 			detached = append(detached, row.Process)
 		} else {
 			attached = append(attached, row.Process)

@@ -115,7 +115,7 @@ func (t *tree) reportProgram(row proc.Status, argv []string) {
 }
 
 func (t *tree) holdsIndexLock(row proc.Status) bool {
-	if current, err := row.Process.Status(); err != nil || current.Name != "git" {
+	if current, err := row.Status(); err != nil || current.Name != "git" {
 		return false
 	}
 	view := t.view(row.Process)

@@ -50,6 +50,7 @@ type sampler struct {
 	diskDue   time.Time
 	memory    map[string]int64 // of each harness
 	memoryAt  time.Time
+	slowedAt  time.Time // when the pool was last told how much the machine has left
 }
 
 // sampledTree is what the sampler remembers of one tree.
@@ -89,6 +90,7 @@ func (s *sampler) run() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.discovery.abandon()
+		s.warn("stop slowing the pool", s.Host.SlowPoolAfter(0))
 	}()
 	timer := time.NewTimer(time.Hour)
 	for {
@@ -196,6 +198,7 @@ func (s *sampler) sampleNow() {
 			event.Jobs = append(event.Jobs, t.sample(trees, nil))
 		}
 		s.Loop.Post(event)
+		s.slowPool(event.Machine, freed)
 	}
 	for _, t := range trees {
 		if list.MayTakeTurn[t.id] && (len(started) > 0 || t.sampled.busy && slices.Contains(due, t) || !t.sampled.programs.settled) {

@@ -37,7 +37,7 @@ func (s *Scheduler) beginCall(current *session.Session, e HookRan, owner string,
 	if outer := s.jobs[current.Within]; outer != nil && outer.inQueue {
 		command.Resource = ""
 	}
-	call := &session.Call{ID: e.Event.Call, Owner: owner, Command: command, Facts: e.Job, Past: e.Past, Began: s.now}
+	call := &session.Call{ID: e.Event.Call, Owner: owner, Command: command, Facts: e.Job, Past: e.Past, Hook: e.Hook, Began: s.now}
 	call.IsHeavy = command.Resource != "" && s.isHeavy(command.Heavy, command.Resource, e.Past.History)
 	call.NeedsTurn = call.IsHeavy
 	current.Begin(call, s.now)

@@ -8,6 +8,7 @@ import (
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/session"
 	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
@@ -42,6 +43,7 @@ func (s *Scheduler) rewrittenCallOf(j *liveJob) rewrittenCall {
 
 // HookRan is one run of the hook. It gets one reply, unless its call has to wait.
 type HookRan struct {
+	Hook     proc.Process
 	Client   Client
 	User     job.User
 	UserName string

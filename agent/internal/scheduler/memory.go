@@ -12,8 +12,8 @@ func Backstop(pool int64) int64 { return pool + pool/8 }
 // Reserve is the available memory below which the machine is about to run out.
 func (m Machine) Reserve() int64 { return min(max(m.Total/20, 64<<20), 1<<30, m.Total/8) }
 
-// headroom is what can still be taken above the reserve. Swap counts only while it keeps up.
-func (m Machine) headroom() int64 {
+// Headroom is what can still be taken above the reserve. Swap counts only while it keeps up.
+func (m Machine) Headroom() int64 {
 	const thrashing = 25
 	if m.Total == 0 {
 		return math.MaxInt64
@@ -38,7 +38,7 @@ func (s *Scheduler) poolHeadroom() int64 {
 	return free
 }
 
-func (s *Scheduler) headroom() int64 { return min(s.poolHeadroom(), s.machine.headroom()) }
+func (s *Scheduler) headroom() int64 { return min(s.poolHeadroom(), s.machine.Headroom()) }
 
 // enforceMemory ends one job when the pool is exceeded or the machine is about to run out.
 func (s *Scheduler) enforceMemory() {
@@ -51,11 +51,14 @@ func (s *Scheduler) enforceMemory() {
 	freeing := func(j *liveJob) bool {
 		return j.Life.Outcome() == "" && j.Life.Cause != nil && j.Life.Cause.Runaway && !j.stuck
 	}
-	if s.machine.headroom() >= 0 || slices.ContainsFunc(s.started, freeing) {
+	if s.machine.Headroom() >= 0 || slices.ContainsFunc(s.started, freeing) {
 		return
 	}
 	// If something outside tollrun took the memory, ending a small or steady job would not help.
 	j := s.culprit()
+	if j != nil && j.pause != nil && s.machine.Available >= s.machine.Reserve()/3 {
+		return // it was paused at the brink, and others are going to free memory
+	}
 	if j != nil && !j.withinItsSize() && (j.usage.growth() >= s.machine.Reserve()/2 || j.usage.own >= s.machine.Total/2) {
 		s.stopForMemory(j, MachineLow)
 	}

@@ -49,7 +49,7 @@ func (s *Scheduler) beginPause(j *liveJob, reason pauseReason) {
 	s.save(j)
 }
 
-// HeldEarly says that the runner stopped a job before its tree existed, because it grew fast beside others.
+// HeldEarly says that the runner stopped a job before its tree existed, because it grew, or might have, beside others.
 type HeldEarly struct{ ID string }
 
 func (e HeldEarly) apply(s *Scheduler) {
@@ -60,6 +60,7 @@ func (e HeldEarly) apply(s *Scheduler) {
 	case j.pause != nil:
 		s.emit(FreezeTree{j.ID, true})
 	case j.Life.Active() && j.mayPause() && j.expectedSize() == 0 && !s.stopping:
+		j.onTrial = s.machine.Short() // a sample may have taken the hold for sleep
 		s.beginPause(j, forMemory)
 	default:
 		s.emit(FreezeTree{j.ID, false})
@@ -73,7 +74,7 @@ func (s *Scheduler) endPause(j *liveJob) {
 	}
 	lost := s.now.Sub(j.pause.since)
 	j.pause, j.Waited, j.pausedFor = nil, j.Waited+lost, j.pausedFor+lost
-	j.usage.grew, j.usage.worked, j.Run.PausedSince = s.now, s.now, time.Time{}
+	j.usage.grew, j.usage.worked, j.usage.ran, j.Run.PausedSince = s.now, s.now, s.now, time.Time{}
 	s.emit(FreezeTree{j.ID, false})
 	if !j.Deadline.IsZero() {
 		j.Deadline = j.Deadline.Add(lost)
@@ -215,14 +216,16 @@ func (s *Scheduler) resumePaused(paused, growing, others []*liveJob) {
 		}
 		headroom -= max(j.expectedSize()-j.usage.own, 0)
 	}
-	if len(growing) > 0 && s.now.Sub(paused[0].pause.since) < longestPause {
+	if (len(growing) > 0 || s.trialRuns()) && s.now.Sub(paused[0].pause.since) < longestPause {
 		return
 	}
 	for i, j := range paused {
 		size := max(s.pauseGuess+s.pauseGuess/32, j.past().History.Size, j.usage.own+j.usage.own/4)
 		roomy := headroom >= roomToTry
 		if headroom -= size - j.usage.own; headroom >= 0 && (s.pauseGuess > 0 || i == 0) {
-			s.resumeFor(j, size)
+			if s.resumeFor(j, size); j.onTrial {
+				return
+			}
 			continue
 		}
 		// Without room, nothing else is going to make any. If it does not fit, it is ended.
@@ -236,7 +239,7 @@ func (s *Scheduler) resumePaused(paused, growing, others []*liveJob) {
 
 func (s *Scheduler) resumeFor(j *liveJob, allowance int64) {
 	if lost := s.now.Sub(j.pause.since); lost >= noticeableWait/4 {
-		s.tellModel(j, fmt.Sprintf("job %s (%s) was paused for %s in mid-run, because it and other jobs were growing and memory was short. "+
+		s.tellModel(j, fmt.Sprintf("job %s (%s) was paused for %s in mid-run, because other jobs were growing and memory was short. "+
 			"The command itself was not slow, and a timeout in that run may be false.", j.ID, j.shortLabel(), display.Duration(lost)))
 	}
 	s.endPause(j)

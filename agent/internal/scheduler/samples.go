@@ -67,8 +67,10 @@ type usage struct {
 	level   int64     // own, when it last grew noticeably
 	grew    time.Time // when that was
 	settled int64     // the last size that it kept for a while
-	worked  time.Time // when it last used the CPU
-	cpu     time.Duration
+	worked  time.Time // when it last used a good deal of the CPU
+	ran     time.Time // when it last used any
+
+	cpu, cpuAtWork, cpuAtGrowth time.Duration
 }
 
 // growth is how much a job has taken since it was last steady.
@@ -78,15 +80,18 @@ func (u *usage) observe(sample Sample, now time.Time, paused bool) {
 	u.own, u.shmem, u.holdsIndexLock = sample.Own, sample.Shmem, sample.HoldsIndexLock
 	u.largest = cmp.Or(sample.Largest, u.largest)
 	if u.grew.IsZero() || u.own > u.level+max(u.level/50, leastGrowth) {
-		u.level, u.grew = u.own, now
+		u.level, u.grew, u.cpuAtGrowth = u.own, now, sample.CPU
 	}
 	u.level, u.settled = min(u.level, u.own), min(u.settled, u.own)
 	if !paused && now.Sub(u.grew) >= settleTime {
 		u.settled = u.own
 	}
 	// An idle server's timers take a little CPU too.
-	if u.worked.IsZero() || sample.CPU-u.cpu > 100*time.Millisecond {
-		u.cpu, u.worked = sample.CPU, now
+	if u.worked.IsZero() || sample.CPU-u.cpuAtWork > 100*time.Millisecond {
+		u.cpuAtWork, u.worked = sample.CPU, now
+	}
+	if u.ran.IsZero() || sample.CPU > u.cpu {
+		u.cpu, u.ran = sample.CPU, now
 	}
 }
 
@@ -129,6 +134,7 @@ func (s *Scheduler) observe(j *liveJob, sample Sample) {
 	s.queue.Observe(j.ID, sample.Own, s.now)
 	if j.pause == nil {
 		s.queue.ObserveCPU(j.ID, sample.CPU, s.now)
+		s.endTrial(j)
 	}
 	if sample.Packs != nil {
 		j.observePacks(*sample.Packs)

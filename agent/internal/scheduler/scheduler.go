@@ -103,6 +103,7 @@ type liveJob struct {
 	killedAlone  bool
 	pausedFor    time.Duration
 	heldEarly    bool // the runner's word came before its tree did
+	onTrial      bool
 	pausedEnough bool // it is not paused in mid-run again
 	// allowance is the size that a paused job was expected to reach when it was resumed.
 	allowance int64

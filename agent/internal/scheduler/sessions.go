@@ -214,6 +214,7 @@ func (e Found) apply(s *Scheduler) {
 		if call == nil && !e.Leftover {
 			j.Kind = protocol.Helper
 		}
+		j.onTrial = !e.Leftover && s.needsTrial(call)
 	}
 	j.admitted, j.Run.Leftover = true, e.Leftover
 	if call != nil {

@@ -22,7 +22,7 @@ import (
 func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) {
 	client := s.Loop.Connect()
 	defer s.disconnect(client)
-	ran := scheduler.HookRan{Client: client.ID, User: p.User, UserName: userName(p.User), Event: event}
+	ran := scheduler.HookRan{Client: client.ID, Hook: p.process, User: p.User, UserName: userName(p.User), Event: event}
 
 	var traced *tracing.Tree
 	if event.Moment != protocol.NoMoment && !s.Evidence.InCanary(p.traced()) {
@@ -111,7 +111,7 @@ func (s *Server) describeCommand(ran *scheduler.HookRan) error {
 	const recognisableText = 256
 	c = protocol.Command{
 		Text: strings.TrimSpace(string([]rune(c.Text)[:min(utf8.RuneCountInString(c.Text), recognisableText)])), Variable: display.Cut(c.Variable, job.MaxName),
-		Background: c.Background, Detaches: c.Detaches, Resource: c.Resource, Heavy: c.Heavy, Wait: c.Wait, Limits: c.Limits,
+		Background: c.Background, Detaches: c.Detaches, Resource: c.Resource, Heavy: c.Heavy, Trivial: c.Trivial, Wait: c.Wait, Limits: c.Limits,
 		GitDir: display.Cut(c.GitDir, job.MaxPath), GitLimits: c.GitLimits,
 	}
 	return nil

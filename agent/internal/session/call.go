@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
@@ -29,6 +30,8 @@ type Call struct {
 	protocol.Command
 	Facts job.Facts // what a job of it shows
 	Past  job.Past
+	// Hook is the process that announced the call.
+	Hook proc.Process
 	// Began is when the hook let it go. Returned is zero while it is open.
 	Began, Returned time.Time
 	// Job is the one that holds its processes, or the turn that waits for them.
@@ -81,12 +84,18 @@ func (s *Session) Call(id string) *Call {
 
 // Child is what tells which call started a process.
 type Child struct {
+	Process proc.Process
 	Argv    []string
 	Started time.Time
 	// Variable is the call's own variable, if the process has one.
 	Variable string
 	// HasSessionVariable is true if it has one of the session's variables, or the session has none.
 	HasSessionVariable bool
+}
+
+// mayHaveStarted is exact where times are not: calls can follow one another within a tick of the kernel's clock.
+func (c *Call) mayHaveStarted(child Child) bool {
+	return c.Covers(child.Started) && proc.ByAge(child.Process, c.Hook) >= 0
 }
 
 // A match is a sign that a process is a call's shell, the weakest first.
@@ -121,7 +130,7 @@ func (c *Call) match(child Child) match {
 	switch {
 	case c.Variable != "" && c.Variable == child.Variable:
 		return byVariable
-	case c.Shell != 0 && !c.Guessed || !c.Covers(child.Started) || child.Variable != "":
+	case c.Shell != 0 && !c.Guessed || !c.mayHaveStarted(child) || child.Variable != "":
 		return noMatch
 	case strings.Contains(unquoted(strings.Join(child.Argv, " ")), unquoted(c.Text)):
 		return byText
@@ -144,7 +153,7 @@ func (s *Session) CallOfLeftover(child Child, unixSession int) *Call {
 		case c.Variable != "" && c.Variable == child.Variable, c.Shell != 0 && c.Shell == unixSession:
 			return c
 		// The slack after one call overlaps the next, so the later one wins.
-		case c.Covers(child.Started) && child.Variable == "":
+		case c.mayHaveStarted(child) && child.Variable == "":
 			during = c
 		}
 	}
