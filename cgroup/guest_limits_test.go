@@ -54,12 +54,13 @@ func TestGuestSplitContainerShowsItsLimits(t *testing.T) {
 func TestKernelFilesInMemoryAreCounted(t *testing.T) {
 	file := "/dev/shm/" + rand.Text()
 	defer os.Remove(file)
-	h, s, before := openKernel(t, Options{}), hold(t, "head -c 8388608 /dev/zero >"+file+"; echo written; read go"), ReadShmem()
+	shmem := func() int64 { return must[MemoryDetails](t)(new(MemoryReader).Read()).Shmem }
+	h, s, before := openKernel(t, Options{}), hold(t, "head -c 8388608 /dev/zero >"+file+"; echo written; read go"), shmem()
 	job := containJob(t, h, Spec{Main: s.Process}, JobOptions{})
 	s.release().line()
 	eventually(t, "the file is counted", func() bool {
 		got := sample(t, h, job)
-		return got.Shmem >= 7<<20 && got.Anon >= got.Shmem && ReadShmem()-before >= 7<<20
+		return got.Shmem >= 7<<20 && got.Anon >= got.Shmem && shmem()-before >= 7<<20
 	})
 }
 

@@ -8,6 +8,8 @@ func openBackend(Options, *machine) (backend, error) {
 	return nil, errors.New("only Linux has cgroups: here a job's memory is limited by sampling, and a process that detaches itself can escape")
 }
 
-func withinOwnLimits(m Memory) Memory { return m }
+type ownLimits struct{}
 
-func readShmem() int64 { return 0 }
+func findOwnLimits(int64) ownLimits { return ownLimits{} }
+
+func (ownLimits) cut(m MemoryDetails) MemoryDetails { return m }

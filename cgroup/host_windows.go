@@ -11,9 +11,9 @@ import (
 
 var errWindows = fmt.Errorf("process trees on Windows: %w", errors.ErrUnsupported)
 
-func readMachineMemory() (Memory, error) { return Memory{}, errWindows }
-func taskLimit(Process) int64            { return 0 }
-func stopGroup(int)                      {}
+func readMachineMemory() (MemoryDetails, error) { return MemoryDetails{}, errWindows }
+func taskLimit(Process) int64                   { return 0 }
+func stopGroup(int)                             {}
 
 // No process is ever found to send these to.
 const sigStop, sigContinue = syscall.Signal(-1), syscall.Signal(-2)

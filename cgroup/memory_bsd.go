@@ -9,14 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func readMachineMemory() (Memory, error) {
+// Swap is not asked for: these systems count what they can compress or swap as available.
+func readMachineMemory() (MemoryDetails, error) {
 	// Each system has one of these names.
 	for _, name := range []string{"hw.memsize", "hw.physmem64", "hw.physmem"} {
 		if total, err := unix.SysctlUint64(name); err == nil {
-			return Memory{Total: int64(total), Available: available(int64(total)), Pressure: pressure()}, nil
+			return MemoryDetails{Memory: Memory{Total: int64(total), Available: available(int64(total)), Pressure: pressure()}}, nil
 		}
 	}
-	return Memory{}, errors.New("no sysctl tells the size of memory")
+	return MemoryDetails{}, errors.New("no sysctl tells the size of memory")
 }
 
 // available asks as macOS and then as FreeBSD tell it. Where neither does, all

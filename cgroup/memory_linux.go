@@ -12,18 +12,16 @@ import (
 
 var ownMounts = sync.OnceValues(readMounts)
 
-func readMachineMemory() (Memory, error) {
+func readMachineMemory() (MemoryDetails, error) {
 	info, err := kernfile.Read("/proc/meminfo")
 	if err != nil {
-		return Memory{}, err
+		return MemoryDetails{}, err
 	}
 	pressure, _ := kernfile.Read("/proc/pressure/memory")
-	return Memory{Total: kernfile.Size(info, "MemTotal:"), Available: kernfile.Size(info, "MemAvailable:"), Pressure: stalled(pressure)}, nil
-}
-
-func readShmem() int64 {
-	info, _ := kernfile.Read("/proc/meminfo")
-	return kernfile.Size(info, "Shmem:")
+	return MemoryDetails{
+		Memory: Memory{Total: kernfile.Size(info, "MemTotal:"), Available: kernfile.Size(info, "MemAvailable:"), Pressure: stalled(pressure)},
+		Shmem:  kernfile.Size(info, "Shmem:"), FreeSwap: kernfile.Size(info, "SwapFree:"),
+	}, nil
 }
 
 func stalled(pressure string) float64 {
@@ -32,25 +30,37 @@ func stalled(pressure string) float64 {
 	return percent
 }
 
-func withinOwnLimits(m Memory) Memory {
+// ownLimits are the cgroups above this process that have less memory than the machine.
+type ownLimits struct {
+	dirs  []dir
+	names memoryNames
+}
+
+func findOwnLimits(machine int64) (limits ownLimits) {
 	mounts, mountsErr := ownMounts()
 	in, err := proc.CgroupsOf(os.Getpid())
 	if mountsErr != nil || err != nil {
-		return m
+		return limits
 	}
-	own, names := mounts.locate(in).Unified, v2Memory
-	if mounts.memory.point != "" {
-		own, names = mounts.locate(in).Memory, v1Memory
+	own := mounts.locate(in).Unified
+	if limits.names = v2Memory; mounts.memory.point != "" {
+		own, limits.names = mounts.locate(in).Memory, v1Memory
 	}
-	machine := m.Total
 	for d := range own.upwards() {
-		limit := kernfile.Number(d.text(names.limit))
-		if limit <= 0 || limit >= machine {
-			continue
+		if limit := d.number(limits.names.limit); 0 < limit && limit < machine {
+			limits.dirs = append(limits.dirs, d)
 		}
-		m.Total = min(m.Total, limit)
-		m.Available = max(0, min(m.Available, limit-d.heldMemory(names), limit))
-		m.Pressure = max(m.Pressure, stalled(d.text("memory.pressure")))
+	}
+	return limits
+}
+
+func (l ownLimits) cut(m MemoryDetails) MemoryDetails {
+	for _, d := range l.dirs {
+		if limit := d.number(l.names.limit); limit > 0 {
+			m.Total, m.FreeSwap = min(m.Total, limit), 0
+			m.Available = max(0, min(m.Available, limit-d.heldMemory(l.names)))
+			m.Pressure = max(m.Pressure, stalled(d.text("memory.pressure")))
+		}
 	}
 	return m
 }

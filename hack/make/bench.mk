@@ -43,8 +43,9 @@ CONTENDERS ?= none earlyoom scope fixed unseen seen
 RUNS ?= 3
 SLOTS ?= 0
 EXCESS ?= 3
+PASSES ?= 24
 STORM_GUEST ?= --kernel 6.12 --systemd --mem 1024
-STORM_FLAGS = $(BENCH_FLAGS) -contenders '$(CONTENDERS)' -runs $(RUNS) -slots $(SLOTS) -excess $(EXCESS) -peers $(STORM_PEERS)
+STORM_FLAGS = $(BENCH_FLAGS) -contenders '$(CONTENDERS)' -runs $(RUNS) -slots $(SLOTS) -excess $(EXCESS) -passes $(PASSES) -peers $(STORM_PEERS)
 
 .PHONY: bench-storm storm-memory storm-cpu storm-simulated
 

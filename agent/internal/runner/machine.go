@@ -3,39 +3,37 @@
 package runner
 
 import (
+	"sync"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
 	"github.com/tollrun/tollrun/cgroup"
 )
 
-// ReadMachine reads the memory that jobs can have. A shared daemon looks past its own limits, since jobs do not run under them.
-func ReadMachine(shared bool) scheduler.Machine {
-	read := cgroup.ReadMemory
-	if shared {
-		read = cgroup.ReadMachineMemory
-	}
-	memory, _ := read() // zero holds nobody back
-	machine := scheduler.Machine{Total: memory.Total, Available: memory.Available, Pressure: memory.Pressure, Shmem: cgroup.ReadShmem()}
-	if machine.Available < machine.Total/2 {
-		machine.FreeSwap = freeSwap(memory.Total)
-	}
-	return machine
+// A machineReader reuses a reading for a moment, so that a burst of requests reads /proc once.
+type machineReader struct {
+	mu     sync.Mutex
+	reader cgroup.MemoryReader
+	last   scheduler.Machine
+	at     time.Time
 }
 
-// Machine reuses a reading for a moment, so that a burst of requests reads /proc once.
-func (r *Runner) Machine() scheduler.Machine {
-	r.mu.Lock()
-	machine, fresh := r.machine, time.Since(r.machineAt) < fastestSample/2
-	r.mu.Unlock()
-	if fresh {
-		return machine
+// ReadMachine reads the memory that jobs can have. A shared daemon looks past its own limits, since jobs do not run under them.
+func ReadMachine(shared bool) scheduler.Machine { return new(machineReader).read(shared) }
+
+// Machine is ReadMachine for frequent use.
+func (r *Runner) Machine() scheduler.Machine { return r.machine.read(r.Shared) }
+
+func (m *machineReader) read(shared bool) scheduler.Machine {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if time.Since(m.at) >= fastestSample/2 {
+		m.reader.WholeMachine = shared
+		memory, _ := m.reader.Read() // zero holds nobody back
+		m.last = scheduler.Machine{Total: memory.Total, Available: memory.Available, FreeSwap: memory.FreeSwap, Shmem: memory.Shmem, Pressure: memory.Pressure}
+		m.at = time.Now()
 	}
-	machine = ReadMachine(r.Shared)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.machine, r.machineAt = machine, time.Now()
-	return machine
+	return m.last
 }
 
 // slowPool has the kernel slow the jobs down before they take a short machine's

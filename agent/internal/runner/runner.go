@@ -48,6 +48,7 @@ type Runner struct {
 	working sync.WaitGroup
 	started time.Time
 	sampler *sampler
+	machine machineReader
 
 	// sweeping keeps a sweep from moving a held child back out of the cgroup that it was just given.
 	sweeping sync.RWMutex
@@ -60,8 +61,6 @@ type Runner struct {
 	harnesses map[proc.Process]session.Harness // the living ones
 	// handedBack has the sessions that let a process go, whose descendants still carry their mark.
 	handedBack map[string]bool
-	machine    scheduler.Machine
-	machineAt  time.Time
 }
 
 // New returns a Runner whose sampler waits for something to sample.

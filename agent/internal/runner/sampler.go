@@ -17,7 +17,6 @@ import (
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/proc"
-	"github.com/tollrun/tollrun/internal/protocol"
 )
 
 const (
@@ -94,9 +93,8 @@ func (s *sampler) run() {
 	}()
 	timer := time.NewTimer(time.Hour)
 	for {
-		if next := s.nextTick(); next.IsZero() {
-			timer.Stop()
-		} else {
+		next, disksOnly := s.nextTick()
+		if timer.Stop(); !next.IsZero() {
 			timer.Reset(time.Until(next))
 		}
 		select {
@@ -104,60 +102,15 @@ func (s *sampler) run() {
 			return
 		case <-s.changed:
 		case <-timer.C:
-			s.sampleNow()
+			if disksOnly {
+				s.mu.Lock()
+				s.checkDisks(s.running())
+				s.mu.Unlock()
+			} else {
+				s.sampleNow()
+			}
 		}
 	}
-}
-
-// nextTick is zero if there is nothing to look at.
-func (s *sampler) nextTick() (next time.Time) {
-	list, trees := s.watchlist(), s.running()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	by := func(at time.Time) {
-		if next.IsZero() || at.Before(next) {
-			next = at
-		}
-	}
-	for _, t := range trees {
-		by(cmp.Or(t.sampled.at, t.began).Add(t.samplePeriod(list)))
-	}
-	if len(list.Suspended) > 0 || list.Waiters {
-		by(s.last.Add(slowestSample))
-	}
-	for _, each := range list.Sessions {
-		by(s.discovery.nextLook(each, s.last))
-	}
-	starting := func(each scheduler.WatchedSession) bool {
-		return each.Expecting || slices.ContainsFunc(each.Calls, func(c scheduler.WatchedCall) bool { return c.Returned.IsZero() && time.Since(c.Began) < slowestSample })
-	}
-	if !next.IsZero() && !slices.ContainsFunc(list.Sessions, starting) {
-		next = later(next, s.last.Add(s.rest))
-	}
-	if len(trees) > 0 && s.diskDue.After(s.last) {
-		by(s.diskDue)
-	}
-	if s.freed.Load() && slices.ContainsFunc(trees, func(t *tree) bool { return t.frozen.Load() }) {
-		by(s.last)
-	}
-	return next
-}
-
-// samplePeriod is short for a young tree, and for a busy one that could soon run out of memory.
-func (t *tree) samplePeriod(list scheduler.Watchlist) time.Duration {
-	slowest := slowestSample
-	if t.record.Life.Unwrapped && !t.sampled.busy && !t.frozen.Load() && (t.record.Kind == protocol.Helper || t.record.Run.Leftover || t.mainEnded.Load()) {
-		slowest = idleSample
-	}
-	period := fastestSample + time.Since(t.began)/16
-	if t.frozen.Load() {
-		return slowest
-	}
-	if t.sampled.busy {
-		headroom := min(list.Headroom, cmp.Or(t.record.Run.Limits.Memory, list.Headroom)-t.sampled.reading.Anon)
-		period = min(period, time.Duration(float64(headroom)/float64(max(fastestGrowth, 8*t.sampled.growth))*float64(time.Second)))
-	}
-	return min(max(period, fastestSample), slowest)
 }
 
 // sampleNow is one tick.
@@ -167,13 +120,7 @@ func (s *sampler) sampleNow() {
 	list, trees := s.watchlist(), s.running()
 	s.last = time.Now()
 	freed := s.freed.Swap(false)
-	defer func() {
-		const restFactor = 25
-		changing := s.discovery.young || len(s.discovery.placing) > 0 || slices.ContainsFunc(trees, func(t *tree) bool { return t.sampled.growth > 0 })
-		if s.rest = min(restFactor*time.Since(s.last), slowestSample); changing {
-			s.rest = 0
-		}
-	}()
+	defer s.chooseRest(list, trees)
 	var started []proc.Status
 	if len(list.Sessions) > 0 || slices.ContainsFunc(trees, (*tree).needsTable) {
 		var err error

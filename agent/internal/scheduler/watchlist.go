@@ -14,6 +14,8 @@ type Watchlist struct {
 	Suspended map[string]proc.Process
 	// MayTakeTurn are the jobs in which a heavy program would wait for a turn.
 	MayTakeTurn map[string]bool
+	// Expected is the size that a job should reach, where that is known.
+	Expected map[string]int64
 	// Headroom is the memory that jobs can take before one must be paused or ended.
 	Headroom int64
 	// Growing counts the jobs that grow beyond a known size or are paused for that, and Growth is what they have taken.
@@ -52,10 +54,13 @@ func (c WatchedCall) Covers(started time.Time) bool {
 
 // Watchlist returns the current one.
 func (s *Scheduler) Watchlist(now time.Time) Watchlist {
-	list := Watchlist{Headroom: s.headroom(), Suspended: map[string]proc.Process{}, MayTakeTurn: map[string]bool{}}
+	list := Watchlist{Headroom: s.headroom(), Suspended: map[string]proc.Process{}, MayTakeTurn: map[string]bool{}, Expected: map[string]int64{}}
 	for _, j := range s.jobs {
 		if j.hasTree && (s.growsUnknown(j) || j.pause != nil && j.pause.reason == forMemory) {
 			list.Growing, list.Growth = list.Growing+1, list.Growth+j.usage.growth()
+		}
+		if size := j.expectedSize(); j.hasTree && size > 0 {
+			list.Expected[j.ID] = size
 		}
 		list.Waiters = list.Waiters || j.waits() && s.hold == nil
 		if j.suspended {

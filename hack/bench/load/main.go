@@ -2,8 +2,8 @@
 
 // Command load is the two programs of make bench-storm that are not real tools.
 //
-//	load check MIB     takes that much memory, computes on it and exits
-//	load probe FILE    acts as an editor until stdin ends, and prints the 99th percentile of its delay
+//	load check MIB PASSES    takes that much memory, reads it that often and exits
+//	load probe FILE          acts as an editor until stdin ends, and prints the 99th percentile of its delay
 package main
 
 import (
@@ -20,8 +20,6 @@ import (
 
 const (
 	page = 4096
-	// passes is how often a check reads its memory once it has it all.
-	passes = 24
 
 	keystroke   = 25 * time.Millisecond
 	probeMemory = 32 << 20
@@ -30,13 +28,13 @@ const (
 func main() {
 	log.SetFlags(0)
 	var err error
-	switch args := append(os.Args[1:], "", ""); args[0] {
+	switch args := append(os.Args[1:], "", "", ""); args[0] {
 	case "check":
-		err = check(args[1])
+		err = check(args[1], args[2])
 	case "probe":
 		err = probe(args[1])
 	default:
-		log.Fatal("usage: load check MIB | load probe FILE")
+		log.Fatal("usage: load check MIB PASSES | load probe FILE")
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -59,7 +57,11 @@ func visit(memory []byte) (sum uint32) {
 	return sum
 }
 
-func check(size string) error {
+func check(size, count string) error {
+	passes, err := strconv.Atoi(count)
+	if err != nil {
+		return err
+	}
 	mebibytes, err := strconv.Atoi(size)
 	if err != nil {
 		return err

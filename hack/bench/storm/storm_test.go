@@ -22,10 +22,14 @@ var (
 	runs   = flag.Int("runs", 3, "of each contender")
 	slots  = flag.Int("slots", 0, "the fixed count; 0 searches for the best")
 	excess = flag.Float64("excess", 3, "how many times the available memory the memory storm needs")
+	passes = flag.Int("passes", usualPasses, "how often each check of the memory storm reads its memory")
 	peers  = flag.String("peers", "", "the `directory` with earlyoom's package and node_modules")
 )
 
-const sessions = 6
+const (
+	sessions    = 6
+	usualPasses = 24
+)
 
 // A storm is a repository, and the command that each session runs in its own worktree.
 type storm struct {
@@ -51,7 +55,7 @@ func BenchmarkMemoryStorm(b *testing.B) {
 	testutil.Must(b, err)
 	p.stop()
 	each := int(*excess*float64(memory.Available)/sessions) >> 20
-	s.files = map[string]string{"analyse": fmt.Sprintf("#!/bin/sh\nload check %d\n", each)}
+	s.files = map[string]string{"analyse": fmt.Sprintf("#!/bin/sh\nload check %d %d\n", each, *passes)}
 
 	r := s.compare(fmt.Sprintf("Six scripts of %d MiB, with %d MiB available", each, memory.Available>>20))
 	r.check("unseen", bound.MemoryStormUnseen, "fixed", s.score)
