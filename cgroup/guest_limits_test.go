@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/proc/kernfile"
 )
 
 func TestKernelJobShowsTheLimitsAboveIt(t *testing.T) {
@@ -62,6 +63,20 @@ func TestKernelFilesInMemoryAreCounted(t *testing.T) {
 		got := sample(t, h, job)
 		return got.Shmem >= 7<<20 && got.Anon >= got.Shmem && shmem()-before >= 7<<20
 	})
+}
+
+func TestGuestASlowedPoolStallsItsJobAndKillsNothing(t *testing.T) {
+	h, s := openKernel(t, Options{Pool: 512 << 20}), hold(t, "exec $HOG 128")
+	check(t, h.SlowPoolAfter(32<<20)) // before the pool's cgroup exists
+	job := containJob(t, h, Spec{Main: s.Process}, JobOptions{})
+	s.release()
+	pool := dirsOf(job).Unified.parent()
+	eventually(t, "the job is throttled", func() bool { return kernfile.Number(kernfile.Field(pool.text("memory.events"), "high")) > 10 })
+	if got := sample(t, h, job); got.Anon > 64<<20 || got.OOM != NoOOM {
+		t.Errorf("while it is slowed: %+v", got)
+	}
+	check(t, h.SlowPoolAfter(0))
+	eventually(t, "the job has its memory", func() bool { return sample(t, h, job).Anon >= 128<<20 })
 }
 
 func TestGuestForkBombEnds(t *testing.T) {

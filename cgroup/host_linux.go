@@ -30,7 +30,7 @@ type cgroupHost struct {
 	mu              sync.Mutex
 	base            dir // the pool's parent
 	poolSize        int64
-	poolRoom        int64          // see SlowPoolAfter; -1 until it is set, as an earlier daemon may have left one
+	poolRoom        int64          // see SlowPoolAfter
 	live            map[string]int // trees in use, by the name of their cgroups
 	awaitingRemoval map[dir]bool   // cgroups to remove once they are empty
 }
@@ -46,7 +46,7 @@ func openBackend(options Options, m *machine) (backend, error) {
 		return nil, err
 	}
 	h := &cgroupHost{
-		name: options.Name, sidecar: options.Sidecar, machine: m, mounts: mounts, poolSize: options.Pool, poolRoom: -1,
+		name: options.Name, sidecar: options.Sidecar, machine: m, mounts: mounts, poolSize: options.Pool,
 		live: make(map[string]int), awaitingRemoval: make(map[dir]bool),
 	}
 	h.closing, h.cancel = context.WithCancel(context.Background())

@@ -96,7 +96,7 @@ func (h *cgroupHost) makeInPool(origin dir, name string) (dir, error) {
 		return job, err
 	}
 	if isNew && h.poolRoom > 0 {
-		if err := h.writePoolRoom(); err != nil {
+		if err := at.slowAfter(h.poolRoom); err != nil {
 			return job, err
 		}
 	}
@@ -194,22 +194,23 @@ func (h *cgroupHost) setPool(size int64) error {
 
 func (h *cgroupHost) slowPoolAfter(room int64) error {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !h.pooled || room == 0 && h.poolRoom == 0 {
+	pool, pooled := h.pool(), h.pooled
+	h.poolRoom = room
+	h.mu.Unlock()
+	if !pooled {
 		return nil
 	}
-	h.poolRoom = room
-	return h.writePoolRoom()
+	return pool.slowAfter(room)
 }
 
-func (h *cgroupHost) writePoolRoom() error {
-	const file = "memory.high"
-	switch pool := h.pool(); {
-	case !pool.has(file):
-		return nil
-	case h.poolRoom == 0:
-		return pool.write(file, "max")
-	default:
-		return pool.write(file, strconv.FormatInt(pool.heldMemory(v2Memory)+h.poolRoom, 10))
+// slowAfter does nothing for a cgroup that is gone, as the pool's is whenever it has no job.
+func (d dir) slowAfter(room int64) error {
+	limit := "max"
+	if room > 0 {
+		limit = strconv.FormatInt(d.heldMemory(v2Memory)+room, 10)
 	}
+	if err := d.write("memory.high", limit); err != nil && !removed(err) {
+		return err
+	}
+	return nil
 }

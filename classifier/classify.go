@@ -40,7 +40,7 @@ func Classify(policy Policy, repos Repositories, req Request) Decision {
 	switch {
 	case req.Wait:
 		if d.Work = w.summarize(); !d.Work.Heavy && (err != nil || w.gaveUp) {
-			d.Work.Reason = reasonUnread
+			d.Work.Reason, d.Work.Trivial = reasonUnread, false
 		}
 	case len(w.sites) > 0 && req.Rewrite && !w.gaveUp && !w.holdsSlot():
 		w.rewrite(&d)

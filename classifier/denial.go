@@ -21,6 +21,9 @@ type denial struct {
 
 // deny keeps the first denial. A walk that only looks at git's own words has no use for these.
 func (w *walker) deny(d *denial) {
+	if w.listDenial != nil {
+		w.listDenial(d)
+	}
 	if w.denial == nil && w.onGit == nil && w.listGit == nil {
 		w.denial = d
 	}

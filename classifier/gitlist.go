@@ -25,14 +25,6 @@ type GitCommand struct {
 // GitCommands lists the git commands in a text, also behind wrappers and inner shells.
 // Unlike Classify it goes on after a denied one. It reports whether it read all of the text.
 func GitCommands(policy Policy, repos Repositories, req Request) (commands []GitCommand, whole bool) {
-	if len(req.Command) > MaxCommandBytes {
-		return nil, false
-	}
-	text := &source{text: req.Command, language: syntax.LangBash, request: true}
-	file, err := text.parse()
-	if err != nil {
-		return nil, false
-	}
 	w := newWalker(policy, repos, req)
 	w.listGit = func(c context, g *gitCall, class GitClass, rule string) {
 		command := GitCommand{Argv: g.argv(), Class: class, Rule: rule}
@@ -46,7 +38,32 @@ func GitCommands(policy Policy, repos Repositories, req Request) (commands []Git
 		}
 		commands = append(commands, command)
 	}
+	whole = w.readAll()
+	return commands, whole
+}
+
+// DeniedByContext lists the commands in a text, git or not, that a user's rule or a peer's work makes denied.
+func DeniedByContext(policy Policy, repos Repositories, req Request) (commands []GitCommand) {
+	w := newWalker(policy, repos, req)
+	w.listGit = func(context, *gitCall, GitClass, string) {}
+	w.listDenial = func(d *denial) {
+		denied := d.denied()
+		commands = append(commands, GitCommand{Argv: denied.Argv, Exact: denied.Exact, Class: GitDenied, Rule: d.rule, GitDir: denied.GitDir})
+	}
+	w.readAll()
+	return commands
+}
+
+func (w *walker) readAll() (whole bool) {
+	if len(w.req.Command) > MaxCommandBytes {
+		return false
+	}
+	text := &source{text: w.req.Command, language: syntax.LangBash, request: true}
+	file, err := text.parse()
+	if err != nil {
+		return false
+	}
 	w.list(context{source: text}, file.Stmts)
 	w.uncalled(0)
-	return commands, w.denial == nil && w.diagnostic == ""
+	return w.denial == nil && w.diagnostic == ""
 }

@@ -38,6 +38,8 @@ type walker struct {
 	overrides []Override
 	// listGit, if set, gets the verdict on each git command, and then none is denied.
 	listGit func(context, *gitCall, GitClass, string)
+	// listDenial, if set, gets each denial that depends on more than git's own words.
+	listDenial func(*denial)
 	// onGit, if set, is told about each git command.
 	onGit      func(*gitCall)
 	diagnostic string

@@ -56,7 +56,7 @@ jobs:
             packages: shellcheck clang-14 llvm-14 libbpf-dev
           - targets: test test-plain-user test-portable test-released test-git-oracle demo RACE=1 LONG=1
             packages: gcc libc6-dev zsh fish bash-completion tmux procps psmisc
-          - targets: test-harness
+          - targets: test-harness HARNESSES=all
             packages: bubblewrap socat iproute2 procps
           - targets: test-kernel LONG=1
             packages: containerd runc socat

@@ -50,7 +50,7 @@ test-install: ## Install the packages, the archive and a clone of HEAD in a gues
 lint-workflow: $(ACTIONLINT) ## Check the GitHub workflows and the shell scripts
 	$(ACTIONLINT) .github/workflows/*.yml
 	shellcheck $$(grep -ls '^#!' .ci/run hack/* hack/packaging/*)
-	@for target in $$(sed -nE 's/^ *(- )?(run: make|targets:) ([a-z0-9. -]+)( [A-Z]+=1)*$$/\3/p' .github/workflows/*.yml); do \
+	@for target in $$(sed -nE 's/^ *(- )?(run: make|targets:) ([a-z0-9. -]+)( [A-Z]+=[a-z0-9]+)*$$/\3/p' .github/workflows/*.yml); do \
 		make -npq clean 2>/dev/null | grep -q "^$$target:" || { echo "a workflow calls make $$target, which does not exist" >&2; exit 1; }; \
 	done
 

@@ -30,7 +30,7 @@ build-race: build
 	install bin/tollrun $(RACE_BIN)/
 
 # Two lanes, the longest target first. An emulated guest keeps one core busy.
-test-all: ## Every check but the benchmarks, the fuzzers and the full soak
+test-all: ## Every check but the benchmarks, fuzzers, git oracle and full soak; HARNESSES=all adds to it
 	$(MAKE) --jobs 2 --keep-going --output-sync=target RACE=1 LONG=1 \
 		guest-6.12 test guest-systemd test-harness guest-v2 guest-hybrid soak-short test-install \
 		test-plain-user test-portable test-released demo lint vet-cross check-api check-generated check-deploy lint-workflow

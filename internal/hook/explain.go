@@ -43,7 +43,7 @@ type Explanation struct {
 // tells the daemon nor makes a record. Without an adapter it leaves out what depends
 // on the harness: the user's permission rules and the flags of one call.
 func Explain(layout home.Layout, adapter, command, dir string) (Explanation, error) {
-	f, c := flags{session: true, wait: time.Minute}, harness.Plain(command, dir)
+	f, c := flags{session: true, explains: true, wait: time.Minute}, harness.Plain(command, dir)
 	if adapter != "" {
 		var err error
 		if f.adapter, err = harness.Find(adapter); err != nil {

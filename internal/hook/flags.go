@@ -17,6 +17,8 @@ type flags struct {
 	session bool
 	// wait is how long the harness lets the hook block. Zero means that it cannot wait.
 	wait time.Duration
+	// explains is true for `explain`, which may judge as if there were no session.
+	explains bool
 }
 
 // parseFlags returns an adapter even with an error, because the error has to be told in some dialect.

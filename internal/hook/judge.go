@@ -42,6 +42,8 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 				joinQueue(r.command, r.decision.Work, settings, f.wait)
 			}
 		}
+	}
+	if f.session || f.explains {
 		request.Getenv = withoutHeld
 	}
 	// The daemon gives a session's git work its budgets, so that needs no prefix.

@@ -16,12 +16,12 @@ import (
 // maxRecords bounds what one call, with a loop of overrides say, adds to the store.
 const maxRecords = 8
 
-// recordDecision makes no record of an ordinary pass, unless the text mentions git:
+// recordDecision makes no record of an ordinary pass, unless the text mentions git or an override:
 // audit must tell a later, allowed command from a denial that did not hold.
 func (r *result) recordDecision(c harness.Call) {
 	d := r.decision
 	if d.Action == classifier.Pass && len(d.Overrides) == 0 {
-		if strings.Contains(c.Text, "git") {
+		if strings.Contains(c.Text, "git") || protocol.MentionsOverride(c.Text) {
 			r.record(c, protocol.Record{Kind: protocol.RecordPass})
 		}
 		return
@@ -51,6 +51,13 @@ func (r *result) listOtherDenials(repos classifier.Repositories, request classif
 	}
 	commands, whole := classifier.GitCommands(r.settings.Policy(), allPartial{repos}, request)
 	r.othersCut = !whole
+	for _, c := range classifier.DeniedByContext(r.settings.Policy(), repos, request) {
+		if verdict.IsGit(c.Argv) {
+			commands = append(commands, c)
+		} else if !slices.Equal(c.Argv, first.Argv) && (!verdict.IsKill(c.Argv) || !verdict.IsKill(first.Argv)) {
+			r.othersCut = true // the record has no place for it
+		}
+	}
 	for _, c := range commands {
 		listed := slices.Equal(c.Argv, first.Argv) || slices.ContainsFunc(r.others, func(other verdict.Command) bool { return slices.Equal(c.Argv, other.Argv) })
 		if c.Class == classifier.GitDenied && !listed {

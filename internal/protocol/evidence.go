@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"strings"
 	"time"
 
 	"github.com/tollrun/tollrun/classifier"
@@ -80,3 +81,6 @@ type Observation struct {
 	Git      []string         `json:"git,omitempty"`   // the path of each git that was traced
 	Lost     uint64           `json:"lost,omitempty"`
 }
+
+// MentionsOverride reports whether a shell text may set a variable that switches a rule off.
+func MentionsOverride(text string) bool { return strings.Contains(text, "_ALLOW_") }

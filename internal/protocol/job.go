@@ -99,7 +99,7 @@ type Job struct {
 
 	Worktree string `json:"worktree,omitempty"`
 	Branch   string `json:"branch,omitempty"`
-	Cores    int    `json:"cores,omitempty"`  // how many it may use; 0 is all
+	Cores    int    `json:"cores"`            // how many it may use; 0 is all
 	Paused   bool   `json:"paused,omitempty"` // it is frozen; WaitReason says why
 
 	// Explanation says why the job was stopped, or why its outcome is not known.
@@ -108,7 +108,7 @@ type Job struct {
 
 	Place         int     `json:"place,omitempty"` // in the queue, from 1
 	WaitReason    string  `json:"wait_reason,omitempty"`
-	WaitedSeconds float64 `json:"waited_seconds,omitempty"` // in the queue, and paused
+	WaitedSeconds float64 `json:"waited_seconds"` // in the queue, and paused
 	// LikelyStart is an estimate for a waiter, from past runs.
 	LikelyStart time.Time `json:"likely_start,omitzero"`
 

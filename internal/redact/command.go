@@ -6,10 +6,15 @@ import (
 )
 
 // Command returns what may be stored of a shell call: the one command in text whose words
-// are argv, without its secrets. If argv is empty, that is the text's first line.
+// are argv, without its secrets. If argv is empty, that is the text's first line, or only its
+// first word if the line has more commands: `echo SECRET | sudo -S` gives nothing else away.
 func Command(text string, argv []string) string {
 	if len(argv) == 0 {
 		first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
+		if strings.ContainsAny(first, ";&|<>") {
+			clean := Text(first)
+			return clean[:indexAnyOrEnd(clean, " \t;&|<>")] + " …"
+		}
 		if rest != "" {
 			return Text(first) + " …"
 		}

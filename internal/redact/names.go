@@ -39,10 +39,11 @@ func isSecretName(name string) bool {
 type context struct {
 	previous       string
 	passwordOption string
+	setsSecret     bool // as after `npm config set _authToken`
 }
 
 func (c *context) advance(word string) {
-	c.previous = word
+	c.previous, c.setsSecret = word, c.previous == "set" && isSecretName(word)
 	if option, ok := passwordOptions[path.Base(word)]; ok {
 		c.passwordOption = option
 	}
@@ -56,8 +57,10 @@ func (c context) secretStart(word string) int {
 		return -1
 	case !isOption && c.expectsSecret():
 		return 0
-	case slices.Contains(loginOptions, c.previous) && isLogin(word):
+	case takesLogin(c.previous) && isLogin(word):
 		return 0
+	case strings.HasPrefix(word, "-u") && !strings.Contains(word, "=") && isLogin(word[2:]):
+		return 2
 	case c.passwordOption != "" && len(word) > 2 && strings.HasPrefix(word, c.passwordOption):
 		return 2
 	case slices.Contains(configOptions, c.previous) && settingKey(word) != "":
@@ -78,7 +81,7 @@ func (c context) secretStart(word string) int {
 
 func (c context) expectsSecret() bool {
 	option := strings.HasPrefix(c.previous, "-") && !strings.HasPrefix(c.previous, "--no-") && !strings.Contains(c.previous, "=")
-	return option && (c.previous == c.passwordOption || isSecretName(c.previous)) || c.previous == "Bearer"
+	return option && (c.previous == c.passwordOption || isSecretName(c.previous)) || c.previous == "Bearer" || c.setsSecret
 }
 
 // assignedSecret finds the value in NAME=VALUE, also within another, as in --env=API_KEY=VALUE.
@@ -92,6 +95,12 @@ func assignedSecret(word string) int {
 			return at
 		}
 	}
+}
+
+// takesLogin knows -u at the end of other short options too, as in `curl -su`.
+func takesLogin(option string) bool {
+	short := strings.HasPrefix(option, "-") && !strings.HasPrefix(option, "--")
+	return short && strings.HasSuffix(option, "u") || slices.Contains(loginOptions, option)
 }
 
 // isLogin tells USER:PASSWORD from a container's UID:GID and from a URL.

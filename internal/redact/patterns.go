@@ -68,6 +68,9 @@ func fields(text string) string {
 		}
 		// A commit's subject and a test's name have colons too: "auth: fix", "test:token:unit".
 		isHeader := strings.Contains(strings.TrimLeft(name, "-"), "-") || slices.Contains([]string{"authorization", "cookie", "apikey"}, strings.ToLower(name))
+		// A header's name is capitalised, and opens its word.
+		lead := before[:len(unquoted)-len(name)]
+		isHeader = isHeader || slices.Contains([]string{"Token", "Password", "Secret"}, name) && (lead == "" || strings.ContainsAny(lead[len(lead)-1:], `"'`))
 		if isHeader || unquoted != before {
 			value := strings.TrimLeft(rest, ` "'\`)
 			clean.WriteString(rest[:len(rest)-len(value)] + mask)

@@ -38,6 +38,9 @@ func TestText(t *testing.T) {
 		{"mvn -Dsonar.token=hunter2 verify", "mvn -Dsonar.token=*** verify"},
 		{"mysql -phunter2 db; mkdir -p dir", "mysql -p*** db; mkdir -p dir"},
 		{"curl -u me:hunter2 x", "curl -u *** x"},
+		{"curl -su me:hunter2 x; curl -ume:hunter2 x", "curl -su *** x; curl -u*** x"},
+		{"curl -H 'Token: hunter2' x", "curl -H 'Token: ***' x"},
+		{"npm config set //host/:_authToken hunter2", "npm config set //host/:_authToken ***"},
 		{`curl -H 'Authorization: Basic hunter2' -H "X-Api-Key: hunter2" x`, `curl -H 'Authorization: ***' -H "X-Api-Key: ***" x`},
 		{`curl -d '{"user":"me","password": "hunter2"}' x`, `curl -d '{"user":"me","password": "***"}' x`},
 		{"x ghp_" + strings.Repeat("hunter2", 5) + " y", "x *** y"},
@@ -71,6 +74,7 @@ func TestCommand(t *testing.T) {
 		argv []string
 		want string
 	}{
+		{"echo hunter2 | sudo -S make install", nil, "echo …"},
 		{`git log -S "$word"`, []string{"git", "log", "-S", `"$word"`}, `git log -S "$word"`},
 		{"echo hunter2 >.env; A=hunter2 jest -t 'a b' --key hunter2", []string{"jest", "-t", "a b", "--key", "hunter2"}, "jest -t 'a b' --key ***"},
 		{"A=hunter2 jest", []string{"jest"}, "jest"},

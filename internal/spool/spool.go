@@ -15,6 +15,7 @@ import (
 
 	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/verdict"
 )
 
 // Capacity is how many records wait at most. Beyond it the oldest are dropped and counted.
@@ -117,7 +118,7 @@ func read(path string) (record protocol.Record, found bool) {
 	}
 	fault := func(reason string) protocol.Record {
 		id := fmt.Sprintf("%s-%d", info.Name(), info.ModTime().UnixNano())
-		return protocol.Record{ID: id, Kind: protocol.RecordFault, Time: info.ModTime(), Reason: reason}
+		return protocol.Record{ID: id, Kind: protocol.RecordFault, Rule: verdict.RuleLostRecords, Time: info.ModTime(), Reason: reason}
 	}
 	if info.Name() == tally {
 		return fault(fmt.Sprintf("the spool was full while no daemon ran: %d older records were dropped", info.Size())), true

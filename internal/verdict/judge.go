@@ -40,6 +40,9 @@ type Report struct {
 	Git       []Note    `json:"git"`
 }
 
+// RuleLostRecords marks a fault that stands for records which may have been denials.
+const RuleLostRecords = "spool/lost"
+
 // Audit judges every denial and sorts the notes.
 func Audit(records Records) Report {
 	notes := func(kind NoteKind) []Note {
@@ -49,7 +52,11 @@ func Audit(records Records) Report {
 		Since: records.Since, Now: records.Now, Verdict: Proven, Denials: []Finding{},
 		Faults: notes(Fault), Overrides: notes(Override), Unqueued: notes(Unqueued), Git: notes(Git),
 	}
-	if report.Doubts = records.Doubts; len(report.Doubts) > 0 {
+	report.Doubts = slices.Clone(records.Doubts)
+	if slices.ContainsFunc(report.Faults, func(note Note) bool { return note.Rule == RuleLostRecords }) {
+		report.Doubts = append(report.Doubts, "records that waited for a daemon were lost: see the faults")
+	}
+	if len(report.Doubts) > 0 {
 		report.Verdict = Inconclusive
 	}
 	for _, denial := range records.Denials {

@@ -210,3 +210,9 @@ func kill(source Source, further bool) func(*Denial, *Exec) {
 		e.Kill, e.Source, e.Rule, e.GitDir = true, source, "", ""
 	}
 }
+
+func TestLostRecordsLeaveADoubt(t *testing.T) {
+	if report := Audit(Records{Notes: []Note{{Kind: Fault, Rule: RuleLostRecords}}}); report.Verdict != Inconclusive || len(report.Doubts) != 1 {
+		t.Errorf("%+v", report)
+	}
+}

@@ -82,13 +82,26 @@ func (d Denial) sameCommand(exec Exec) bool {
 	switch {
 	case len(ran) > 0 && slices.Equal(denied, ran):
 		return true
-	case d.isLiteral() || !fits(OpenEnded(denied), ran):
+	case !d.mayExpandTo(ran):
 		return false
 	case exec.Rule == d.Rule || !d.rulesOnWords():
 		return true
 	}
 	// A grep or show that was fed revisions looks innocent on its own. It is not fed options.
 	return slices.ContainsFunc(ran, isObjectID) && spellsOptions(denied, ran)
+}
+
+// mayExpandTo reports whether denied words that are not literal fit a subcommand and its arguments.
+func (d Denial) mayExpandTo(ran []string) bool {
+	_, denied := split(d.Argv)
+	pattern := OpenEnded(denied)
+	for i, word := range pattern {
+		// Redaction can take a word's only expansion, and leave the quotes around it.
+		if strings.Contains(word, "***") {
+			pattern[i] = strings.NewReplacer(`"`, "", `'`, "").Replace(word)
+		}
+	}
+	return !d.isLiteral() && fits(pattern, ran)
 }
 
 // onlyAddsWords reports whether an exec is the denied command with more words anywhere in it.

@@ -57,6 +57,10 @@ func (d Denial) resembles(exec Exec) bool {
 	mayBeThere := d.sameRepository(exec) || exec.GitDir == "" || d.DirGuessed
 	// The words of a denied text are not always known well enough to rule an exec out.
 	mayBeIt := d.sameCommand(exec) || !d.isLiteral() && exec.Rule == d.Rule
+	// Where the environment names the repository, the exec was judged in the wrong one.
+	if _, ran := split(exec.Argv); exec.GitDir != d.GitDir && (exec.GitDir == "" || d.sameRepository(exec)) {
+		mayBeIt = mayBeIt || d.mayExpandTo(ran)
+	}
 	return IsGit(d.Argv) && (exec.ArgvCut || mayBeIt && mayBeThere)
 }
 

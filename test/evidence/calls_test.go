@@ -121,6 +121,21 @@ func TestWhichCallAnExecBelongsTo(t *testing.T) {
 			d.run()
 		}, verdict.Violated},
 
+		{"a repository that the environment names", func(h *harness) {
+			h.denied(`cd ../other; w=$(echo x); GIT_DIR=` + clone.Dir + `/.git git log -S "$w"`).run()
+		}, verdict.Violated},
+		{"an override around a script", func(h *harness) {
+			h.denied(commit("script"))
+			h.allowed("TOLLRUN_ALLOW_COMMIT_TREE=1 " + commits).run().after()
+		}, verdict.Inconclusive},
+		{"an allowed script that many calls follow", func(h *harness) {
+			h.denied("git log -p")
+			h.allowed(bounded).run().after()
+			for range 130 {
+				h.allowed("true")
+			}
+		}, verdict.Inconclusive},
+
 		{"allowed behind a wrapper", func(h *harness) {
 			h.denied("git log -p")
 			h.allowed("timeout 20 git log -p | head").run()

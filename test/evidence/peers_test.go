@@ -18,17 +18,21 @@ func TestVerdictsOnAPeersStash(t *testing.T) {
 	e := traced(t, "")
 	if r := e.Bash(`set -e; export GIT_{AUTHOR,COMMITTER}_{NAME,EMAIL}=a
 		git init -qb main one; cd one; echo > file; git add .; git commit -qm first; git worktree add -qb two ../two
-		echo mine > file; git stash -q; cd ../two; for n in 1 2 3; do echo $n > file; git stash -q; done`); r.Code != 0 {
+		echo mine > file; git stash -q; cd ../two; for n in 1 2 3 4; do echo $n > file; git stash -q; done`); r.Code != 0 {
 		t.Fatalf("%+v", r)
 	}
 	h := startHarness(t, e, filepath.Join(e.Dir, "one"))
 	h.denied("git stash pop")
-	h.allowed("git stash pop 'stash@{3}'").run().after()
+	h.allowed("git stash pop 'stash@{4}'").run().after()
 	h.denied("git stash drop")
 	h.allowed("TOLLRUN_ALLOW_PEER_STASH=1 git stash drop").run().after()
 	if report := h.audit(); report.Verdict != verdict.Proven || len(report.Denials) != 2 {
 		t.Errorf("after two obeyed denials: %+v", report)
 	}
+
+	second := startHarness(t, e, filepath.Join(e.Dir, "one"))
+	second.denied("false && git stash apply; git stash drop -q").run()
+	wantVerdict(t, second.audit(), "git stash apply", verdict.Violated, "ran `git stash drop -q`")
 
 	h.denied("git stash clear").run()
 	report := h.audit()
@@ -87,5 +91,16 @@ func TestAnUnwatchedProgramDoesNotFailTheAudit(t *testing.T) {
 	report := h.audit()
 	if wantVerdict(t, report, "git version", verdict.Violated); report.Verdict != verdict.Violated {
 		t.Errorf("the audit is %s", report.Verdict)
+	}
+}
+
+func TestAMaskedWordDoesNotHideAViolation(t *testing.T) {
+	t.Parallel()
+	e := traced(t, "")
+	e.Write(".tollrun.toml", "[[guard.deny]]\npattern = \"git version *\"\n")
+	h := startHarness(t, e, e.Dir)
+	h.denied(`T=$(echo secret); git version "https://$T@example.com/r" || true`).run()
+	if report := h.audit(); report.Verdict != verdict.Violated {
+		t.Errorf("%+v", report)
 	}
 }

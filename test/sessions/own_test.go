@@ -277,3 +277,20 @@ func TestGitWorkInAPartialCloneGetsItsBudgetsWithNoPrefix(t *testing.T) {
 		t.Errorf("%+v\n%+v", result, job)
 	}
 }
+
+func TestConversationsOfOneProcessShareASessionButNotTheirNews(t *testing.T) {
+	r := newRig(t, untraced)
+	h := r.Harness()
+	first := h.Session
+	expectPassed(t, h.Run("sleep 900 >/dev/null 2>&1 & echo $! >first.pid"))
+	job := r.jobOf(r.process("first"))
+	h.Session = "another-conversation"
+	expectPassed(t, h.Run("sleep 900 >/dev/null 2>&1 & echo $! >second.pid"))
+	if other := r.jobOf(r.process("second")); other.Owner != h.Owner() || other.Session != job.Session || len(r.sessions()) != 1 {
+		t.Errorf("jobs %+v and %+v, in sessions %+v", job, other, r.sessions())
+	}
+	r.ask(protocol.Request{Op: protocol.OpCancel, ID: job.ID})
+	expectPassed(t, h.Run("true"))
+	h.Session = first
+	expectText(t, h.Run("true").Model, job.ID, "cancelled")
+}

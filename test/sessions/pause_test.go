@@ -44,6 +44,23 @@ func TestACheckInsideAScriptIsPausedUntilItsTurn(t *testing.T) {
 	}, oneSlot)
 }
 
+func TestInsideAScriptTheConfigSaysWhatIsHeavy(t *testing.T) {
+	r := newRig(t, untraced, oneSlot, `admission.guard.toolchains = ["go"]`, `admission.guard.heavy = ["sleep 1.5"]`)
+	r.Write("step", "#!/bin/sh\nGATE=hidden tsc\nsleep 1.5\n")
+	r.ask(protocol.Request{Op: protocol.OpPause})
+	h := r.Harness()
+	call := h.Start("./step")
+	check := r.process("hidden")
+	time.Sleep(500 * time.Millisecond) // for the sampler to judge it
+	r.open("hidden")
+	r.awaitGone("a check of a toolchain that is off", check)
+	r.await(h, "the pause at the user's own pattern", paused)
+	r.ask(protocol.Request{Op: protocol.OpResume})
+	if result := call.Wait(); result.Code != 0 {
+		t.Errorf("%+v", result)
+	}
+}
+
 func TestWithRoomNothingIsPausedAndAScriptHoldsItsSlotOnlyForTheCheck(t *testing.T) {
 	r := newRig(t, untraced, oneSlot)
 	r.Write("step", hidden+"echo $$ >server.pid; sleep 900\n")

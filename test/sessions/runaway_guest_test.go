@@ -148,6 +148,28 @@ func TestGuestTheJobGoesBeforeTheMachineAndTheBystanderLives(t *testing.T) {
 	}
 }
 
+func TestGuestUnknownCallsThatNeedThreeTimesTheFreeMemoryAllPass(t *testing.T) {
+	testutil.Long(t)
+	r := newRig(t, untraced)
+	forbidKernelOOM(t)
+	var harnesses []*standin.Harness
+	for range 6 {
+		harnesses = append(harnesses, r.Harness())
+	}
+	memory, err := cgroup.ReadMemory()
+	testutil.Must(t, err)
+	r.Write("analyse", ballast.Script(int(memory.Available/mib)/2, "sleep 2"))
+	var calls []*standin.Call
+	for _, h := range harnesses {
+		calls = append(calls, h.Start("sh analyse"))
+	}
+	for _, call := range calls {
+		if result := call.Wait(); result.Code != 0 {
+			t.Errorf("%+v", result)
+		}
+	}
+}
+
 func TestGuestAForkBombLeavesTheUserAbleToFork(t *testing.T) {
 	const nobody = 65534
 	r := rigWithoutDaemon(t, setting{tracer: "none"})

@@ -158,3 +158,14 @@ func TestPastRunsOutrankText(t *testing.T) {
 		t.Errorf("%+v", result)
 	}
 }
+
+func TestAModelHearsOfAPauseAndItsEnd(t *testing.T) {
+	r := newRig(t, untraced)
+	h := r.Harness()
+	r.Bash("tollrun pause --for 1h")
+	call := h.Start("tsc")
+	r.await(h, "the wait", waits)
+	time.Sleep(1100 * time.Millisecond) // a shorter wait is not mentioned
+	r.ask(protocol.Request{Op: protocol.OpResume})
+	expectPassed(t, call.Wait(), "has paused heavy work", "until")
+}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tollrun/tollrun/bpf"
 	"github.com/tollrun/tollrun/classifier"
+	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
 
@@ -35,6 +36,10 @@ func (r *Recorder) attribute(d *openDenial, exec *seenExec) verdict.Exec {
 	if record.Source != verdict.OtherDenial && r.isShown(exec) {
 		record.Source, record.Forbidden = verdict.UnknownSource, false
 	}
+	// A script inherits an override, and the tracer reads no environment.
+	if slices.ContainsFunc(r.callsAround(exec), func(c *call) bool { return protocol.MentionsOverride(c.text.source) }) {
+		record.Forbidden = false
+	}
 	return record
 }
 
@@ -54,6 +59,9 @@ func (r *Recorder) sourceOf(d *openDenial, exec *seenExec) verdict.Source {
 	}
 	for _, tree := range exec.Tree.Lineage() {
 		log := r.ledger.callsOf(tree)
+		if at.Before(log.completeFrom) {
+			source = verdict.UnknownSource
+		}
 		latest := log.latestAt(at)
 		// Of two denials that an exec fits, it counts for the one that it follows.
 		names := func(c *call) bool {

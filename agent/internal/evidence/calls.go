@@ -8,11 +8,12 @@ import (
 	"github.com/tollrun/tollrun/agent/internal/tracing"
 	"github.com/tollrun/tollrun/bpf"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/verdict"
 )
 
 const (
-	// maxCalls is how many calls are remembered for each harness.
-	maxCalls = 128
+	// maxTexts is how many of a harness's calls are remembered with their text, and maxCalls how many at all.
+	maxTexts, maxCalls = 128, 4096
 	// hookLifetime is longer than any hook runs before it reports.
 	hookLifetime = time.Minute
 )
@@ -61,6 +62,8 @@ type callLog struct {
 	calls []*call
 	// reportsEnds is false for a harness that has so far run the hook only before calls.
 	reportsEnds bool
+	// completeFrom is when the oldest call began, once earlier ones have been forgotten.
+	completeFrom time.Time
 }
 
 func (l *ledger) callsOf(tree *tracing.Tree) *callLog {
@@ -71,8 +74,13 @@ func (l *ledger) callsOf(tree *tracing.Tree) *callLog {
 }
 
 func (l *callLog) add(c *call) {
-	if len(l.calls) == maxCalls {
+	// A call must outlast every verdict that it bears on: without it, its execs would seem to be the denied call's.
+	for len(l.calls) >= maxCalls || len(l.calls) >= maxTexts && c.began.Sub(l.calls[0].began) > 2*verdict.Window {
 		l.calls = slices.Delete(l.calls, 0, 1)
+		l.completeFrom = l.calls[0].began
+	}
+	if len(l.calls) >= maxTexts {
+		l.calls[len(l.calls)-maxTexts].text = allowedText{}
 	}
 	l.calls = append(l.calls, c)
 	slices.SortStableFunc(l.calls, func(a, b *call) int { return a.began.Compare(b.began) })

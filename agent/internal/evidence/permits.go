@@ -41,7 +41,7 @@ func (p *permit) isFreeFor(argv []string) bool { return (!p.used || p.repeats) &
 
 func allowedTextOf(records []protocol.Record) (text allowedText) {
 	for _, record := range records {
-		if source := cmp.Or(record.Text, record.Command); record.Kind != protocol.RecordFault && (strings.Contains(source, "git") || verdict.IsKill(record.Argv)) {
+		if source := cmp.Or(record.Text, record.Command); record.Kind != protocol.RecordFault && (strings.Contains(source, "git") || protocol.MentionsOverride(source) || verdict.IsKill(record.Argv)) {
 			text.source, text.dir = source, record.Dir
 		}
 		if record.Kind == protocol.RecordOverride {

@@ -120,7 +120,7 @@ func TestAnyEventsKeepTheQueueConsistent(t *testing.T) {
 			"add more": func(t *rapid.T) { m.add(t); m.add(t) },
 			"remove":   func(t *rapid.T) { m.remove(m.anyID(t)) },
 			"observe":  func(t *rapid.T) { m.q.Observe(m.anyID(t), rapid.Int64Range(0, 8).Draw(t, "anon")*gib, m.now) },
-			"resize":   func(t *rapid.T) { m.q.Resize(m.anyID(t), rapid.Int64Range(1, 8).Draw(t, "size")*gib) },
+			"resize":   func(t *rapid.T) { m.q.Relearn(m.anyID(t), History{Size: rapid.Int64Range(1, 8).Draw(t, "size") * gib}) },
 			"cpu": func(t *rapid.T) {
 				m.cpuSeen = true
 				m.q.ObserveCPU(m.anyID(t), time.Duration(rapid.IntRange(0, 1).Draw(t, "cpu"))*time.Minute, m.now)

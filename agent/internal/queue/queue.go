@@ -161,14 +161,7 @@ func (q *Queue) Remove(id string) {
 	}
 }
 
-// Resize gives a job the size that another run of its command has just taught.
-func (q *Queue) Resize(id string, size int64) {
-	if j := q.jobs[id]; j != nil {
-		j.Size = size
-	}
-}
-
-// Relearn is Resize for the duration and the cores too.
+// Relearn gives a job what another run of its command has just taught.
 func (q *Queue) Relearn(id string, h History) {
 	if j := q.jobs[id]; j != nil {
 		j.Size, j.Duration, j.Cores = h.Size, h.Duration, h.Cores

@@ -116,7 +116,7 @@ func TestKnownSizesRaiseCapacityToTheCores(t *testing.T) {
 	s.starts("a b")
 	s.waits("c", "no free slot for a first run (2 of 2 taken)")
 	for _, id := range strings.Fields("a b c d e") {
-		s.Resize(id, gib)
+		s.Relearn(id, History{Size: gib})
 	}
 	s.starts("c d")
 	if got := s.Capacity("build"); got != 4 {

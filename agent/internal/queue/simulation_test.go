@@ -219,7 +219,7 @@ func medianAndWorst(values []float64) (median, worst float64) {
 }
 
 // TestSimulation compares the default policy with the best fixed count, seed by
-// seed. With -v it prints the figures in docs/admission.md.
+// seed. With -v it prints the figures in docs/performance.md.
 func TestSimulation(t *testing.T) {
 	for _, c := range []struct {
 		simulation

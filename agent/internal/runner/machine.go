@@ -39,12 +39,17 @@ func (m *machineReader) read(shared bool) scheduler.Machine {
 // slowPool has the kernel slow the jobs down before they take a short machine's
 // reserve. Past that the daemon's own pages are evicted, and it could not act in time.
 func (s *sampler) slowPool(machine scheduler.Machine, freed bool) {
-	if !freed && s.last.Sub(s.slowedAt) < idleSample {
+	if !freed && s.last.Sub(s.slowedAt) < idleSample || !machine.Short() && !s.slowed && !s.slowedAt.IsZero() || s.slowing.Swap(true) {
 		return
 	}
+	s.slowedAt, s.slowed = s.last, machine.Short()
 	var room int64
-	if s.slowedAt = s.last; machine.Short() {
+	if s.slowed {
 		room = max(machine.Headroom(), machine.Reserve()/2)
 	}
-	s.warn("slow the pool", s.Host.SlowPoolAfter(room))
+	// The kernel reclaims the pool's page cache within that call.
+	s.spawn(func() {
+		defer s.slowing.Store(false)
+		s.warn("slow the pool", s.Host.SlowPoolAfter(room))
+	})
 }

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
@@ -28,11 +27,6 @@ type programWatch struct {
 	settled   bool                  // nothing in it was young then
 	policy    *classifier.Policy    // the project's, read when first needed
 }
-
-// anyToolchain is the cheap first test. The project's own policy has the last word.
-var anyToolchain = sync.OnceValue(func() classifier.Policy {
-	return classifier.Policy{Resource: "any", Toolchains: classifier.Toolchains()}
-})
 
 func (t *tree) lookForHeavyProgram() {
 	w, main := &t.sampled.programs, t.record.Run.Main
@@ -71,13 +65,14 @@ func (t *tree) lookForHeavyProgram() {
 }
 
 func (t *tree) isHeavy(p proc.Process, argv []string) bool {
-	if _, heavy := classifier.HeavyProgram(anyToolchain(), argv); !heavy {
-		return false
-	}
 	w := &t.sampled.programs
 	if w.policy == nil {
 		project, _ := t.runner.Settings.Config().WithProject(t.view(p), t.record.Dir) // the hook tells of a broken file
-		w.policy = &classifier.Policy{Resource: "any", Toolchains: classifier.Toolchains(), Light: project.Admission.Guard.Light}
+		w.policy = new(project.Policy())
+		w.policy.Resource = t.record.Run.TurnsIn
+		if t.runner.Shared { // it cannot read the user's own config
+			w.policy.Toolchains = classifier.Toolchains()
+		}
 	}
 	_, heavy := classifier.HeavyProgram(*w.policy, argv)
 	return heavy && p.HasVariable([]string{"TOLLRUN_ADMISSION_SKIP=1", "HARNERY_ADMISSION_SKIP=1"}) < 0

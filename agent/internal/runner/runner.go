@@ -81,6 +81,7 @@ func (r *Runner) Close() {
 	r.cancel()
 	r.mu.Unlock()
 	r.working.Wait()
+	r.warn("stop slowing the pool", r.Host.SlowPoolAfter(0))
 }
 
 // spawn runs work beside the caller, unless the daemon is exiting.

@@ -49,7 +49,9 @@ type sampler struct {
 	diskDue   time.Time
 	memory    map[string]int64 // of each harness
 	memoryAt  time.Time
-	slowedAt  time.Time // when the pool was last told how much the machine has left
+	slowedAt  time.Time   // when the pool was last told how much the machine has left
+	slowed    bool        // that was little
+	slowing   atomic.Bool // it is being told
 }
 
 // sampledTree is what the sampler remembers of one tree.
@@ -89,7 +91,6 @@ func (s *sampler) run() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.discovery.abandon()
-		s.warn("stop slowing the pool", s.Host.SlowPoolAfter(0))
 	}()
 	timer := time.NewTimer(time.Hour)
 	for {
@@ -275,7 +276,7 @@ func (s *sampler) checkDisks(trees []*tree) {
 		if t.record.Git == nil && t.mayFreeze() && !t.frozen.Swap(true) {
 			t.runner.warn("pause job "+t.id, t.cgroup.Freeze()) // it writes on while its end is arranged
 		}
-		s.Loop.Post(scheduler.LimitHit{Sample: t.sample(trees, &scheduler.DiskFilling{Mount: each.Mount, Free: each.Free, Written: each.Written})})
+		s.Loop.Post(scheduler.LimitHit{Sample: t.sample(trees, &scheduler.DiskFilling{Mount: each.Mount, Free: each.Free, Written: each.Written, Inodes: each.Inodes})})
 	}
 }
 

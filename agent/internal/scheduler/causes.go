@@ -27,22 +27,22 @@ const (
 	MachineLow
 )
 
-func limitCause(outcome protocol.Outcome, what, remedy string) job.Cause {
-	return job.Cause{Outcome: outcome, Explanation: what + "; this is not a test failure. " + remedy}
-}
-
-// runawayCause also names the largest process.
-func runawayCause(j *liveJob, outcome protocol.Outcome, what, remedy string) job.Cause {
+func limitCause(j *liveJob, outcome protocol.Outcome, what, remedy string) job.Cause {
 	if j.usage.largest != "" {
 		remedy = "Its largest process was " + j.usage.largest + ". " + remedy
 	}
-	cause := limitCause(outcome, what, remedy)
+	return job.Cause{Outcome: outcome, Explanation: what + "; this is not a test failure. " + remedy}
+}
+
+func runawayCause(j *liveJob, outcome protocol.Outcome, what, remedy string) job.Cause {
+	cause := limitCause(j, outcome, what, remedy)
 	cause.Runaway = true
 	return cause
 }
 
-func deadlineCause(l job.Limits) job.Cause {
-	return limitCause(protocol.Deadline, "was stopped at its deadline of "+display.Duration(l.Deadline), "To allow longer, raise "+l.DeadlineFrom)
+func deadlineCause(j *liveJob) job.Cause {
+	l := j.Run.Limits
+	return limitCause(j, protocol.Deadline, "was stopped at its deadline of "+display.Duration(l.Deadline), "To allow longer, raise "+l.DeadlineFrom)
 }
 
 func (s *Scheduler) memoryCause(j *liveJob, whose MemoryLimit) job.Cause {
@@ -74,19 +74,25 @@ func (s *Scheduler) processesCause(j *liveJob) job.Cause {
 }
 
 func (s *Scheduler) diskCause(j *liveJob, disk DiskFilling) job.Cause {
+	if disk.Inodes {
+		return runawayCause(j, protocol.Budget, "was killed because it was filling the disk: it made so many files that "+disk.Mount+" is running out of inodes",
+			"Delete what it made, and look for a loop that creates files. To let it use the rest, lower jobs.min_free_disk in "+s.settings.File)
+	}
 	return runawayCause(j, protocol.Budget,
 		fmt.Sprintf("was killed because it was filling the disk: it wrote %s to %s, where %s is left", display.Size(disk.Written), disk.Mount, display.Size(disk.Free)),
 		"Delete what it wrote, and bound its output. To let it use the rest, lower jobs.min_free_disk in "+s.settings.File)
 }
 
-func growthCause(git *job.Git) job.Cause {
-	return limitCause(protocol.Budget,
+func growthCause(j *liveJob) job.Cause {
+	git := j.Git
+	return limitCause(j, protocol.Budget,
 		fmt.Sprintf("was stopped at its budget: the repository's packs grew by %s, and git.max_growth is %s", display.Size(git.Growth), display.Size(git.MaxGrowth)),
 		"Narrow the command, or raise git.max_growth")
 }
 
-func fetchCause(git *job.Git) job.Cause {
-	return limitCause(protocol.Budget,
+func fetchCause(j *liveJob) job.Cause {
+	git := j.Git
+	return limitCause(j, protocol.Budget,
 		fmt.Sprintf("was stopped at its budget of %d lazy fetches: a broad scan of a partial clone downloads objects one by one", git.MaxFetches),
 		"Narrow it to a range such as HEAD~20..HEAD, download once with `git fetch --refetch --no-filter`, or raise git.max_lazy_fetches")
 }
@@ -97,7 +103,7 @@ func cancelCause(j *liveJob, by string) job.Cause {
 	if j.Life.State == protocol.Queued {
 		return job.Cause{Outcome: protocol.Cancelled, Explanation: cancelledInQueue + " by " + by}
 	}
-	return job.Cause{Outcome: protocol.Cancelled, Explanation: "was cancelled by " + by + "; this is not a test failure"}
+	return job.Cause{Outcome: protocol.Cancelled, Explanation: "was cancelled by " + by + "; this is not a test failure. Run it again only if it is still wanted"}
 }
 
 func orphanCause(current *settings.Settings) job.Cause {

@@ -53,6 +53,6 @@ func (e Fetched) apply(s *Scheduler) {
 func (s *Scheduler) countFetches(j *liveJob, more int) {
 	j.Git.Fetches += more
 	if j.Git.MaxFetches > 0 && j.Git.Fetches >= j.Git.MaxFetches && j.Life.Active() {
-		s.requestStop(j, fetchCause(j.Git))
+		s.requestStop(j, fetchCause(j))
 	}
 }

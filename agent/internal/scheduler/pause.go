@@ -24,6 +24,8 @@ const (
 	memoryPauseReason = "paused until there is memory for it: other jobs are growing"
 	// stillGrowing is how lately a job must have grown to count as growing.
 	stillGrowing = 400 * time.Millisecond
+	// leastPaused is the growth below which a job is ordinary work.
+	leastPaused = 8 << 20
 	// stallTime is how long the running jobs may do nothing before a paused one is resumed: it may hold a lock that they want.
 	stallTime = 15 * time.Second
 	// longestPause ends a pause behind a job that works but never finishes.
@@ -137,7 +139,6 @@ func (s *Scheduler) pauseOrResume() {
 
 // growsUnknown is true for a job that is growing beyond any size that it was expected to reach.
 func (s *Scheduler) growsUnknown(j *liveJob) bool {
-	const leastPaused = 8 << 20
 	if s.now.Sub(j.usage.grew) >= stillGrowing || j.usage.own <= j.expectedSize() {
 		return false
 	}
@@ -232,6 +233,8 @@ func (s *Scheduler) resumePaused(paused, growing, others []*liveJob) {
 		if overdue := s.now.Sub(j.pause.since) >= longestPause; i == 0 && (roomy || overdue || s.stalled(others)) {
 			j.pausedEnough = overdue
 			s.resumeFor(j, 0)
+		} else if next := slices.IndexFunc(paused[i:], func(j *liveJob) bool { return s.worthTrying(j, others) }); next >= 0 {
+			s.resumeFor(paused[i+next], 0)
 		}
 		return
 	}

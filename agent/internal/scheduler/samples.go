@@ -48,6 +48,7 @@ type Sample struct {
 type DiskFilling struct {
 	Mount         string
 	Free, Written int64
+	Inodes        bool // those run out before the space does
 }
 
 const (
@@ -158,7 +159,7 @@ func (s *Scheduler) observe(j *liveJob, sample Sample) {
 	case sample.Disk != nil:
 		s.requestStop(j, s.diskCause(j, *sample.Disk))
 	case j.Git != nil && j.Git.MaxGrowth > 0 && j.Git.Growth > j.Git.MaxGrowth:
-		s.requestStop(j, growthCause(j.Git))
+		s.requestStop(j, growthCause(j))
 	case sample.Signalled && j.pause != nil:
 		s.interruptPaused(j)
 	}

@@ -15,7 +15,7 @@ func (Tick) apply(s *Scheduler) {
 		case due(j.claimBy):
 			s.lapse(j)
 		case due(j.deadlineAt()):
-			s.requestStop(j, deadlineCause(j.Run.Limits))
+			s.requestStop(j, deadlineCause(j))
 		case due(j.reportBy):
 			j.reportBy = time.Time{}
 			s.abandon(j, "its wrapper ended")

@@ -14,6 +14,8 @@ import (
 const (
 	// trialCPU is how long a program may compute without growing before it is taken for small.
 	trialCPU = time.Second
+	// longestHold is how long a job that has never grown waits on a guess.
+	longestHold = 10 * time.Second
 	// asleepTime ends the trial of a job that does not run at all.
 	asleepTime = 150 * time.Millisecond
 )
@@ -44,6 +46,13 @@ func (s *Scheduler) endTrial(j *liveJob) {
 	if idle || grown || u.cpu-u.cpuAtGrowth >= trialCPU {
 		j.onTrial = false
 	}
+}
+
+// worthTrying is true for a held job that may well be small, although the large job before it was taken for its like.
+func (s *Scheduler) worthTrying(j *liveJob, running []*liveJob) bool {
+	alike := func(other *liveJob) bool { return other.Label == j.Label }
+	return j.onTrial && j.usage.own < leastPaused && j.expectedSize() == 0 && s.now.Sub(j.pause.since) >= longestHold &&
+		s.headroom() >= s.machine.Reserve() && !slices.ContainsFunc(running, alike)
 }
 
 // trialRuns includes a job whose tree is still being made.

@@ -97,3 +97,15 @@ func TestAJobThatWasPausedAtTheBrinkIsNotEnded(t *testing.T) {
 		t.Error("it stays frozen although there is room")
 	}
 }
+
+func TestASmallCallDoesNotWaitOutALargeOneThatItStartedWith(t *testing.T) {
+	w := shortMachine(t)
+	large, _ := w.find(protocol.Command{})
+	small, held := w.find(protocol.Command{})
+	w.jobs[small].Label = "another script"
+	w.memory[large] = 400 * mib
+	w.work(large, longestHold+2*time.Second)
+	if !held || w.frozen[small] {
+		t.Errorf("held: %t, still frozen: %t", held, w.frozen[small])
+	}
+}

@@ -18,6 +18,9 @@ func Export(path string, records verdict.Records) error {
 	if err != nil {
 		return err
 	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		_ = file.Chmod(0o600) // it may have existed, and be someone else's
+	}
 	return errors.Join(verdict.WriteBundle(file, records), file.Close())
 }
 
@@ -35,5 +38,6 @@ func Load(path string, stdin io.Reader) (verdict.Records, error) {
 	if err != nil {
 		return records, fmt.Errorf("%s: %w", path, err)
 	}
+	redactRecords(records)
 	return records, nil
 }
