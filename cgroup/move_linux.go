@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"slices"
 
 	"github.com/tollrun/tollrun/internal/proc"
@@ -29,13 +30,24 @@ func (h *cgroupHost) move(to dir, p Process) error {
 // sweep moves running processes and their descendants, in each hierarchy where
 // route gives them a destination. A move races with forks and stopping them
 // would show in their shell, so it goes on until a pass finds nothing to move.
+// Only a family that keeps ahead is stopped: systemd moves more slowly than a chain forks.
 func (h *cgroupHost) sweep(members []Process, spare func(Process) bool, route func(hierarchy int, at dir) dir) error {
-	root := members[0]
-	for range maxRounds {
+	const patientRounds, burst = 3, 8
+	root, slowMoves := members[0], h.scope != nil && os.Geteuid() != 0
+	list := func() (_ []Process, err error) {
 		// Starting from all that were seen keeps those whose parent has ended.
-		var err error
-		if members, err = h.machine.family(spare, members...); err != nil {
+		members, err = h.machine.family(spare, members...)
+		return members, err
+	}
+	var runaway stopper
+	defer runaway.resume(list) //nolint:errcheck // it fails only for those that cannot be signalled
+	for round := range maxRounds {
+		listed := len(members)
+		if _, err := list(); err != nil {
 			return err
+		}
+		if slowMoves && (round >= patientRounds || round > 0 && len(members) >= listed+burst) {
+			_ = runaway.stop(list) // the moves tell whether that was enough
 		}
 		moved := false
 		for _, p := range members {

@@ -26,7 +26,8 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 		return !theirs.Git.Protect
 	}})
 	request := classifier.Request{Command: c.Script, Dir: c.Dir, Getenv: os.Getenv, Bin: bin, ProjectRoot: settings.ProjectRoot}
-	request.Targets = findTargets(layout)
+	targets := targetSearch{layout: layout}
+	request.Targets = targets.find
 	guard := settings.Admission.Guard
 	inSession := f.session && settings.Sessions.Enabled
 	waits := inSession && f.wait > 0 && guard.Mode == config.ModeWait
@@ -73,6 +74,9 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 	}
 	if r.Denial != "" {
 		return r
+	}
+	if targets.late {
+		r.fault(c, errors.New("it took too long to find out whose processes this would end"), "It runs as written.")
 	}
 	if r.decision.Diagnostic != "" {
 		r.fault(c, errors.New(r.decision.Diagnostic), "What could not be judged runs as written.")
@@ -123,8 +127,5 @@ func waitFlag(timeout time.Duration) []string {
 
 // Targets lists what a kill by name would hit, as the hook finds it for these arguments of pgrep.
 func Targets(layout home.Layout, search []string) []classifier.Target {
-	if find := findTargets(layout); find != nil {
-		return find(search)
-	}
-	return nil
+	return (&targetSearch{layout: layout}).find(search)
 }

@@ -22,34 +22,28 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// targetPatience bounds the search, so that the rest of the text is still judged in time.
-const targetPatience = time.Second
-
 // pgrepPaths leave PATH out: the hook runs before any permission prompt.
 var pgrepPaths = []string{"/usr/bin/pgrep", "/bin/pgrep", "/run/current-system/sw/bin/pgrep"}
 
 // findTargets tells whose processes a kill by name would hit. With no daemon or no pgrep it finds none.
-func findTargets(layout home.Layout) func([]string) []classifier.Target {
-	return func(search []string) []classifier.Target {
-		o := owners{client: client.Client{Home: layout}, deadline: time.Now().Add(targetPatience)}
-		// The pids of a session in a container are not the ones that its own processes see.
-		o.sessions = slices.DeleteFunc(o.ask(protocol.Request{Op: protocol.OpSessions}).Sessions,
-			func(s protocol.Session) bool { return !s.Alive || s.Container != "" })
-		if len(o.sessions) == 0 {
-			return nil
-		}
-		if above := o.sessionsAbove(os.Getpid()); len(above) > 0 {
-			o.own = above[0]
-		}
-		var targets []classifier.Target
-		for _, pid := range pgrep(search, o.deadline) {
-			// The hook matches "claude", and is gone before the command starts.
-			if pid != os.Getpid() && syscall.Kill(pid, 0) == nil {
-				targets = append(targets, o.describe(pid))
-			}
-		}
-		return targets
+func findTargets(layout home.Layout, search []string, deadline time.Time) (targets []classifier.Target) {
+	o := owners{client: client.Client{Home: layout}, deadline: deadline}
+	// The pids of a session in a container are not the ones that its own processes see.
+	o.sessions = slices.DeleteFunc(o.ask(protocol.Request{Op: protocol.OpSessions}).Sessions,
+		func(s protocol.Session) bool { return !s.Alive || s.Container != "" })
+	if len(o.sessions) == 0 {
+		return nil
 	}
+	if above := o.sessionsAbove(os.Getpid()); len(above) > 0 {
+		o.own = above[0]
+	}
+	for _, pid := range pgrep(search, deadline) {
+		// The hook matches "claude", and is gone before the command starts.
+		if pid != os.Getpid() && syscall.Kill(pid, 0) == nil {
+			targets = append(targets, o.describe(pid))
+		}
+	}
+	return targets
 }
 
 // pgrep is the judge of what pkill matches, since the two are one program.
