@@ -61,7 +61,8 @@ func (d *daemon) handOver() bool {
 
 func (d *daemon) takeHandover() {
 	handed, err := d.store.TakeHandover()
-	if d.warn("take over another daemon's jobs", err); len(handed.Jobs) > 0 {
+	d.warn("take over another daemon's jobs", err)
+	if len(handed.Jobs) > 0 {
 		d.takeOver(handed)
 	}
 }

@@ -40,7 +40,8 @@ func (w *watchdog) arm() {
 		if w.pipe, err = shell.StdinPipe(); err == nil {
 			err = shell.Start()
 		}
-		if w.daemon.warn("start the watchdog", err); err == nil {
+		w.daemon.warn("start the watchdog", err)
+		if err == nil {
 			w.shell = shell
 			inherited.Withhold(shell.Process.Pid)
 		}
@@ -48,7 +49,8 @@ func (w *watchdog) arm() {
 }
 
 func (w *watchdog) dismiss() {
-	if w.start.Do(func() {}); w.shell != nil {
+	w.start.Do(func() {})
+	if w.shell != nil {
 		_, _ = io.WriteString(w.pipe, "\n") // if it has died, there is nobody to dismiss
 		_ = w.shell.Wait()
 	}

@@ -41,7 +41,8 @@ func (c *connector) apply(n notice) (event Event, reported bool) {
 			c.marks[int(n.ChildPID)] = connectorMark{tree: mark.tree, git: mark.git, branched: mark.branched}
 		}
 	case n.What == netlink.PROC_EVENT_EXEC && (marked || c.hostWide):
-		if event, reported = inspect(pid); !reported {
+		event, reported = inspect(pid)
+		if !reported {
 			break
 		}
 		event.Time, event.Tree, event.Under = wallTime(unix.CLOCK_MONOTONIC, n.Timestamp), mark.tree, mark.git
@@ -59,7 +60,8 @@ func (c *connector) apply(n notice) (event Event, reported bool) {
 			break
 		}
 		delete(c.marks, pid)
-		if reported = mark.exec != nil; reported {
+		reported = mark.exec != nil
+		if reported {
 			event = *mark.exec
 			event.Time, event.Tree, event.Exit = wallTime(unix.CLOCK_MONOTONIC, n.Timestamp), mark.tree, true
 		}
@@ -89,7 +91,8 @@ func inspect(pid int) (event Event, reported bool) {
 			break
 		}
 	}
-	if event.Program = programNamed(stat.Comm); event.Program == Unknown {
+	event.Program = programNamed(stat.Comm)
+	if event.Program == Unknown {
 		event.Program = programNamed(filepath.Base(file))
 	}
 	if event.Program == Unknown || event.Program == Hook && (len(event.Argv) < 2 || event.Argv[1] != "hook") {

@@ -162,7 +162,8 @@ func TestKernelMainThatMovedOutIsStillKilled(t *testing.T) {
 	for _, d := range before.all() {
 		check(t, d.addProcess(s.PID))
 	}
-	if finish(t, tree); s.Alive() {
+	finish(t, tree)
+	if s.Alive() {
 		t.Error("Main outlived its tree")
 	}
 }
@@ -316,7 +317,8 @@ func TestGuestCallerConfinedByBPFStays(t *testing.T) {
 		t.Errorf("the job opened a device: %q", got)
 	}
 	// With no controller to ask, its processes are summed.
-	if s.line(); must[Usage](t)(tree.Usage()).Anon < 15<<20 {
+	s.line()
+	if must[Usage](t)(tree.Usage()).Anon < 15<<20 {
 		t.Error("the job's memory is not counted")
 	}
 }

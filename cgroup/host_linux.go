@@ -74,7 +74,8 @@ func (h *cgroupHost) probe(own dirs) (usable bool, missing error) {
 		return parent.child(name).remove()
 	}
 	if h.kind() == Hybrid {
-		if missing = try(own.Memory); missing == nil {
+		missing = try(own.Memory)
+		if missing == nil {
 			return true, nil
 		}
 		return try(own.Unified) == nil, h.withFix(missing)
@@ -89,7 +90,8 @@ func (h *cgroupHost) probe(own dirs) (usable bool, missing error) {
 		}
 		return true, nil
 	}
-	if h.noPool = h.openPool(own.Unified, name); h.noPool != nil {
+	h.noPool = h.openPool(own.Unified, name)
+	if h.noPool != nil {
 		return try(own.Unified) == nil, h.noPool
 	}
 	if !h.pooled {

@@ -169,7 +169,8 @@ func TestProcessGroupKeepsAskingSpare(t *testing.T) {
 	job := containJob(t, h, Spec{Main: s.Process, Running: true}, JobOptions{Spare: func(p Process) bool { return p == child && isHarness.Load() }})
 	wantMembers(t, job, s.Process, child)
 	isHarness.Store(true)
-	if finish(t, job); !child.Alive() {
+	finish(t, job)
+	if !child.Alive() {
 		t.Error("a process was killed after it became one to spare")
 	}
 }

@@ -43,7 +43,8 @@ func findOwnLimits(machine int64) (limits ownLimits) {
 		return limits
 	}
 	own := mounts.locate(in).Unified
-	if limits.names = v2Memory; mounts.memory.point != "" {
+	limits.names = v2Memory
+	if mounts.memory.point != "" {
 		own, limits.names = mounts.locate(in).Memory, v1Memory
 	}
 	for d := range own.upwards() {

@@ -39,7 +39,8 @@ func (h *cgroupHost) pin(name string) (unpin func()) {
 	return func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if h.live[name]--; h.live[name] == 0 {
+		h.live[name]--
+		if h.live[name] == 0 {
 			delete(h.live, name)
 		}
 	}

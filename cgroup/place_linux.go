@@ -102,7 +102,8 @@ func (t *cgroupTree) placeV2() error {
 	case h.noPool != nil:
 		better = h.noPool
 	default:
-		if better = h.confinement(t.state.Main, origin); better == nil {
+		better = h.confinement(t.state.Main, origin)
+		if better == nil {
 			better = t.placeUnified(origin, h.makeInPool)
 		}
 	}

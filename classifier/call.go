@@ -95,7 +95,8 @@ func (w *walker) call(c context, node *syntax.CallExpr) stream {
 		return w.builtin(c, command[0].value, command[1:])
 	}
 	defer w.restore(w.save())
-	if c.command = command; c.site != nil {
+	c.command = command
+	if c.site != nil {
 		return w.launch(c, command)
 	}
 	c.site = &site{node: node, words: command, source: c.source, backquoted: c.backquoted, stages: []*stage{c.stage}}

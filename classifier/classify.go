@@ -39,7 +39,8 @@ func Classify(policy Policy, repos Repositories, req Request) Decision {
 	}
 	switch {
 	case req.Wait:
-		if d.Work = w.summarize(); !d.Work.Heavy && (err != nil || w.gaveUp) {
+		d.Work = w.summarize()
+		if !d.Work.Heavy && (err != nil || w.gaveUp) {
 			d.Work.Reason, d.Work.Trivial = reasonUnread, false
 		}
 	case len(w.sites) > 0 && req.Rewrite && !w.gaveUp && !w.holdsSlot():
@@ -71,7 +72,8 @@ func ClassifyGit(policy Policy, repos Repositories, argv []string, dir string) G
 		}
 	}
 	c, words := context{source: &source{}, site: &site{}}, literalWords(argv)
-	if w.run(c, words); verdict == (GitVerdict{Class: GitUntouched}) && len(c.site.inner) == 0 {
+	w.run(c, words)
+	if verdict == (GitVerdict{Class: GitUntouched}) && len(c.site.inner) == 0 {
 		// Git answers to any name that a link gives it.
 		verdict = w.verdict(w.readGit(c, words))
 	}

@@ -80,7 +80,8 @@ func (w *walker) readGit(c context, words []word) *gitCall {
 	}
 	g.at.Dir = dir
 	if hasGitDir {
-		if g.at.GitDir = resolve(dir, gitDir); g.at.GitDir == "" {
+		g.at.GitDir = resolve(dir, gitDir)
+		if g.at.GitDir == "" {
 			g.at.Dir = ""
 		}
 	}
@@ -156,7 +157,8 @@ func (w *walker) throughGit(c context, g *gitCall) {
 		if l := &gitLaunchers[i]; l.programs.has(g.verb) {
 			c.site = &site{}
 			defer w.restore(w.save())
-			if w.shell.dir = g.at.Dir; g.verb == "submodule" {
+			w.shell.dir = g.at.Dir
+			if g.verb == "submodule" {
 				w.shell.dir = ""
 			}
 			w.through(c, l, append([]word{{value: g.verb}}, g.args...))
@@ -265,13 +267,16 @@ func (w *walker) noteNewRepository(g *gitCall) {
 	if dir == "" {
 		return
 	}
-	if dir = filepath.Clean(dir); g.verb == "init" && w.repository(Location{Dir: dir}).WorkTree == dir {
+	dir = filepath.Clean(dir)
+	if g.verb == "init" && w.repository(Location{Dir: dir}).WorkTree == dir {
 		return // it is a repository already, and stays as it is
 	}
-	if repo.GitDir = filepath.Join(dir, ".git"); g.verb == "worktree" {
+	repo.GitDir = filepath.Join(dir, ".git")
+	if g.verb == "worktree" {
 		repo = w.repository(g.at)
 	}
-	if repo.WorkTree = dir; w.created == nil {
+	repo.WorkTree = dir
+	if w.created == nil {
 		w.created = map[string]Repository{}
 	}
 	w.created[dir], w.found = repo, nil

@@ -92,7 +92,8 @@ func (w *walker) through(c context, l *launcher, words []word) (stream, bool) {
 		switch name := arg.name; {
 		case name == "" && verb && l.groups.has(arg.value.value):
 		case name == "" && verb:
-			if verb = false; !l.verbs.has(arg.value.value) {
+			verb = false
+			if !l.verbs.has(arg.value.value) {
 				return stream{}, false
 			}
 		case name == "" && l.assigns && arg.value.value == "-", l.clearing.has(name):
@@ -118,7 +119,8 @@ func (w *walker) through(c context, l *launcher, words []word) (stream, bool) {
 		case l.chdir.has(name):
 			w.shell.dir = resolve(w.shell.dir, arg.value)
 		case l.replacing.has(name):
-			if replace = "{}"; arg.hasValue {
+			replace = "{}"
+			if arg.hasValue {
 				replace = arg.value.value
 			}
 		case name == "--watch" || strings.HasPrefix(name, "--watch-"):
@@ -128,7 +130,8 @@ func (w *walker) through(c context, l *launcher, words []word) (stream, bool) {
 		case l.script.has(name) && arg.hasValue:
 			return w.packageScript(c, arg.value, s.rest, words), true
 		case l.text.has(name) && !verb:
-			if c = w.environ(c, clears, assigns); arg.hasValue && !l.textGoesOn {
+			c = w.environ(c, clears, assigns)
+			if arg.hasValue && !l.textGoesOn {
 				return w.shellText(c, arg.value), true
 			}
 			return w.shellText(c, join(append([]word{arg.value}, s.rest...), " ")), true
@@ -211,7 +214,8 @@ const maxMarkers = 8
 func (w *walker) find(c context, args []word) stream {
 	for len(args) > 0 {
 		action := args[0].value
-		if args = args[1:]; !names("-exec -execdir -ok -okdir").has(action) {
+		args = args[1:]
+		if !names("-exec -execdir -ok -okdir").has(action) {
 			continue
 		}
 		end := slices.IndexFunc(args, func(a word) bool { return a.value == ";" || a.value == "+" })

@@ -25,7 +25,8 @@ func matchWord(pattern, word string) bool {
 		return ok && word == ""
 	}
 	for {
-		if piece, pattern, wild = strings.Cut(pattern, "*"); !wild {
+		piece, pattern, wild = strings.Cut(pattern, "*")
+		if !wild {
 			return strings.HasSuffix(word, piece)
 		}
 		if _, word, ok = strings.Cut(word, piece); !ok {
@@ -83,7 +84,8 @@ func (s *scanner) next() (argument, bool) {
 
 func (s *scanner) letter() argument {
 	name, rest := "-"+s.letters[:1], s.letters[1:]
-	if s.letters = rest; rest == "" {
+	s.letters = rest
+	if rest == "" {
 		return s.option(name)
 	}
 	if s.valued.has(name) || s.attached.has(name) {

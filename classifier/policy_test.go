@@ -34,7 +34,8 @@ func TestIdentityFollowsTheEffectivePolicy(t *testing.T) {
 		func(p *Policy) { p.Deny = []DenyRule{{Pattern: "a"}} },
 	} {
 		other := base
-		if change(&other); other.Identity() == base.Identity() {
+		change(&other)
+		if other.Identity() == base.Identity() {
 			t.Errorf("%+v has the identity of %+v", other, base)
 		}
 	}

@@ -18,7 +18,8 @@ const (
 func (w *walker) rewrite(d *Decision) {
 	var sites []*site
 	for _, s := range w.wanted() {
-		if s.segment = s.describe(); w.req.Keep != nil && w.req.Keep(s.segment) {
+		s.segment = s.describe()
+		if w.req.Keep != nil && w.req.Keep(s.segment) {
 			d.Kept = append(d.Kept, s.segment)
 		} else if s.backquoted && !w.fitsBackquotes(s) {
 			w.note("a path in the prefix has a character that cannot stand between backquotes: use $(...)")

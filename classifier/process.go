@@ -33,7 +33,8 @@ func HeavyProgram(policy Policy, argv []string) (rule string, heavy bool) {
 // shell, a task runner, git, or a plain wrapper such as env. It is false for a
 // test runner, a watcher or a server, which may be timing what they start.
 func IsLauncher(argv []string) bool {
-	if argv = splitTitle(argv); len(argv) == 0 {
+	argv = splitTitle(argv)
+	if len(argv) == 0 {
 		return false
 	}
 	words := literalWords(argv)
@@ -60,7 +61,8 @@ func IsLauncher(argv []string) bool {
 		w := newWalker(Policy{}, noDisk{}, Request{})
 		w.skipsText = true
 		c := context{source: &source{}, site: &site{}}
-		if w.through(c, l, words); len(c.site.inner) > 0 {
+		w.through(c, l, words)
+		if len(c.site.inner) > 0 {
 			return IsLauncher(argvOf(c.site.inner[0]))
 		}
 		return name == "node" && slices.Contains(argv, "--run")
@@ -73,7 +75,8 @@ const taskRunners names = "make gmake just task go-task mise rake poe invoke inv
 	"composer tox nox pre-commit pre_commit prek lefthook lefthook-* husky lint-staged lint-staged.js overcommit fish find"
 
 func (w *walker) process(argv []string) {
-	if argv = splitTitle(argv); len(argv) > 0 {
+	argv = splitTitle(argv)
+	if len(argv) > 0 {
 		words := literalWords(argv)
 		w.run(context{source: &source{}, site: &site{}, command: words}, words)
 	}

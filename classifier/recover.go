@@ -59,7 +59,8 @@ func (w *walker) blankBackquotes(s source, err error) (string, bool) {
 		if i < 0 || i+1 >= len(quotes) || quotes[i+1] < at {
 			continue
 		}
-		if w.reparsed += len(s.text) + wordCost; w.reparsed > maxReparsedBytes {
+		w.reparsed += len(s.text) + wordCost
+		if w.reparsed > maxReparsedBytes {
 			break
 		}
 		from, to, blanked := quotes[i]+1, quotes[i+1], s

@@ -133,7 +133,8 @@ func (w *walker) runShell(c context, name string, args []word) stream {
 			hasText, readsStdin = hasText || strings.Contains(flags, "c"), readsStdin || strings.Contains(flags, "s")
 			skip += strings.Count(flags, "o") + strings.Count(flags, "O")
 		}
-		if args = args[min(skip, len(args)):]; flags == "--" || flags == "-" {
+		args = args[min(skip, len(args)):]
+		if flags == "--" || flags == "-" {
 			break
 		}
 	}

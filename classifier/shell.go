@@ -82,14 +82,16 @@ func (w *walker) changeDir(c context, builtin string, args []word) {
 		s.dir = s.previous
 	default:
 		// The shell takes ".." away by name, where git and chdir follow links.
-		if s.dir = resolve(from, args[operand]); s.dir != "" {
+		s.dir = resolve(from, args[operand])
+		if s.dir != "" {
 			s.dir = filepath.Clean(s.dir)
 		}
 		if s.dir != "" && s.stayed == "" && !w.ran && w.policy.Protect && w.repos.Stat(s.dir) != Directory {
 			s.stayed = from
 		}
 	}
-	if s.previous = from; builtin == "pushd" {
+	s.previous = from
+	if builtin == "pushd" {
 		s.pushed = &pushedDir{from, s.pushed}
 	}
 }

@@ -108,7 +108,8 @@ func printed(name string, args []word) stream {
 		separator, escapes, args = unescapeC(args[0].value[2:]), false, args[1:]
 	}
 	joined := join(args, separator)
-	if out.text, out.unknown = joined.value, joined.unknown; escapes {
+	out.text, out.unknown = joined.value, joined.unknown
+	if escapes {
 		out.text = unescapeC(out.text)
 	}
 	return out

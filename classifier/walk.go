@@ -125,7 +125,8 @@ func (w *walker) giveUp(reason string) {
 // spend keeps the work in proportion to the text, whatever its variables and
 // functions multiply to.
 func (w *walker) spend(bytes int) bool {
-	if w.budget -= bytes; w.budget < 0 {
+	w.budget -= bytes
+	if w.budget < 0 {
 		w.giveUp("the command's functions, variables and inner shells expand to more text than is read")
 	}
 	return !w.gaveUp
@@ -133,7 +134,8 @@ func (w *walker) spend(bytes int) bool {
 
 // descend reports whether the walk may go one level deeper.
 func (w *walker) descend(c *context) bool {
-	if c.depth++; c.depth > MaxNesting {
+	c.depth++
+	if c.depth > MaxNesting {
 		w.giveUp(fmt.Sprintf("the command is nested more than %d deep", MaxNesting))
 	}
 	return !w.gaveUp && w.denial == nil
@@ -155,7 +157,8 @@ func (w *walker) restore(s saved) {
 func (w *walker) list(c context, stmts []*syntax.Stmt) (out stream) {
 	for i, stmt := range stmts {
 		next := w.statement(c, stmt)
-		if w.shell.settle(); i > 0 {
+		w.shell.settle()
+		if i > 0 {
 			next = stream{feed: max(out.feed, next.feed)}
 		}
 		out = next
@@ -295,7 +298,8 @@ func (w *walker) andOr(c context, node *syntax.BinaryCmd) stream {
 	for _, link := range links {
 		if link.Op == syntax.AndStmt || w.shell.settle() {
 			next := w.statement(c, link.Y)
-			if next.feed = max(next.feed, out.feed); out.hasText {
+			next.feed = max(next.feed, out.feed)
+			if out.hasText {
 				next.hasText = false
 			}
 			out = next

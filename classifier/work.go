@@ -145,7 +145,8 @@ func (w *walker) summarize() Work {
 		work.GitRule, work.GitDir = found.gitRule, found.gitDir
 	}
 	steps := preferring(found.steps, func(s *step) bool { return !s.trivial() })
-	if work.Trivial = len(steps) == 0 || steps[0].trivial(); len(steps) == 0 {
+	work.Trivial = len(steps) == 0 || steps[0].trivial()
+	if len(steps) == 0 {
 		work.Reason = reasonNoProgram
 		return work
 	}

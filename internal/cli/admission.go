@@ -35,7 +35,7 @@ func admissionStatusCommand() *cobra.Command {
 	})
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		reply, err := askAgent(protocol.Request{Op: protocol.OpStatus, Resource: resource})
+		reply, err := askDaemon(protocol.Request{Op: protocol.OpStatus, Resource: resource})
 		if err != nil {
 			return err
 		}

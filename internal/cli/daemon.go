@@ -19,15 +19,15 @@ import (
 func init() {
 	register(func() *cobra.Command {
 		cmd := group("daemon", "Start, inspect or stop the daemon", "  tollrun daemon status\n  tollrun daemon stop",
-			agentReportCommand("start", "Start the daemon, unless one runs. It exits again when idle", askAgent),
-			agentReportCommand("status", "Describe the running daemon. Exit 1 if there is none", askRunningAgent),
-			agentStopCommand())
+			daemonReportCommand("start", "Start the daemon, unless one runs. It exits again when idle", askDaemon),
+			daemonReportCommand("status", "Describe the running daemon. Exit 1 if there is none", askRunningDaemon),
+			daemonStopCommand())
 		cmd.Aliases = []string{"agent"}
 		return cmd
 	})
 }
 
-func askRunningAgent(request protocol.Request) (protocol.Reply, error) {
+func askRunningDaemon(request protocol.Request) (protocol.Reply, error) {
 	agent, err := client.New()
 	if err != nil {
 		return protocol.Reply{}, err
@@ -47,7 +47,7 @@ func askRunningAgent(request protocol.Request) (protocol.Reply, error) {
 	return conn.Call(request)
 }
 
-func agentReportCommand(name, short string, ask func(protocol.Request) (protocol.Reply, error)) *cobra.Command {
+func daemonReportCommand(name, short string, ask func(protocol.Request) (protocol.Reply, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: name, Short: short, Example: fmt.Sprintf("  tollrun daemon %[1]s\n  tollrun daemon %[1]s --json", name), Args: noArgs}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -60,12 +60,12 @@ func agentReportCommand(name, short string, ask func(protocol.Request) (protocol
 		case *asJSON:
 			return display.JSON(cmd.OutOrStdout(), reply.Agent)
 		}
-		return printAgent(cmd.OutOrStdout(), reply.Agent)
+		return printDaemon(cmd.OutOrStdout(), reply.Agent)
 	}
 	return cmd
 }
 
-func printAgent(w io.Writer, agent *protocol.Agent) error {
+func printDaemon(w io.Writer, agent *protocol.Agent) error {
 	var f facts
 	f.add("pid", strconv.Itoa(agent.PID))
 	f.add("mode", agent.Mode)
@@ -90,7 +90,7 @@ func printAgent(w io.Writer, agent *protocol.Agent) error {
 	return display.Table(w, f)
 }
 
-func agentStopCommand() *cobra.Command {
+func daemonStopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "stop",
 		Short:   "Stop the daemon, unless it has live checks or wrapped commands",
@@ -100,7 +100,7 @@ func agentStopCommand() *cobra.Command {
 	}
 	force := cmd.Flags().Bool("force", false, "cancel the live jobs first, and wake a daemon that a signal has stopped")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		reply, err := askRunningAgent(protocol.Request{Op: protocol.OpStop, Force: *force})
+		reply, err := askRunningDaemon(protocol.Request{Op: protocol.OpStop, Force: *force})
 		switch {
 		case errors.Is(err, client.ErrNoAgent), client.Dropped(err):
 			fmt.Fprintln(cmd.OutOrStdout(), "No daemon is running.")

@@ -115,7 +115,7 @@ func askAboutJobs(op protocol.Op, ids []string) ([]protocol.Job, error) {
 }
 
 func liveJobsWhere(matches func(protocol.Job) bool) ([]protocol.Job, error) {
-	reply, err := askAgent(protocol.Request{Op: protocol.OpJobs})
+	reply, err := askDaemon(protocol.Request{Op: protocol.OpJobs})
 	return slices.DeleteFunc(reply.Jobs, func(job protocol.Job) bool { return !matches(job) }), err
 }
 
@@ -132,7 +132,7 @@ func jobsOfOwner(name string) ([]protocol.Job, error) {
 }
 
 func jobsOfSession(prefix string) ([]protocol.Job, error) {
-	reply, err := askAgent(protocol.Request{Op: protocol.OpSessions})
+	reply, err := askDaemon(protocol.Request{Op: protocol.OpSessions})
 	if err != nil {
 		return nil, err
 	}

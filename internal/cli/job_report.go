@@ -33,7 +33,8 @@ func printJob(w io.Writer, job protocol.Job) error {
 	f.add("label", job.Label)
 	f.add("command", display.Command(job.Command))
 	f.add("directory", job.Dir)
-	if f.add("owner", job.OwnerName()); job.OwnerName() != job.Owner {
+	f.add("owner", job.OwnerName())
+	if job.OwnerName() != job.Owner {
 		f.add("", job.Owner)
 	}
 	f.add("worktree", job.Worktree)
@@ -104,7 +105,8 @@ func (f *facts) addEnd(job protocol.Job) {
 	}
 	if git := job.Git; git != nil {
 		f.add("repository", git.Dir)
-		if f.add("pack growth", fmt.Sprintf("%s, %+d packs", signedSize(git.Growth), git.NewPacks)); git.FetchesCounted {
+		f.add("pack growth", fmt.Sprintf("%s, %+d packs", signedSize(git.Growth), git.NewPacks))
+		if git.FetchesCounted {
 			f.add("lazy fetches", strconv.Itoa(git.Fetches))
 		}
 		f.addAll("locks found", git.Locks)

@@ -16,7 +16,7 @@ import (
 
 func init() { register(jobsCommand) }
 
-func askAgent(request protocol.Request) (protocol.Reply, error) {
+func askDaemon(request protocol.Request) (protocol.Reply, error) {
 	daemon, err := client.New()
 	if err != nil {
 		return protocol.Reply{}, err
@@ -53,7 +53,8 @@ started in the background, or its command returned and left processes. An orphan
 			return usage(errors.New("--limit must not be negative"))
 		}
 		if flags.Changed("since") {
-			if request.All = true; !flags.Changed("limit") {
+			request.All = true
+			if !flags.Changed("limit") {
 				request.Limit = 0
 			}
 		}
@@ -96,7 +97,8 @@ func fetchJobs(request protocol.Request, list jobList) (count int, err error) {
 			return err
 		}
 		// Resting for as long as a page took holds the daemon back too, and leaves the CPU to admissions.
-		if count += len(jobs); count > fullSpeedJobs && page.More {
+		count += len(jobs)
+		if count > fullSpeedJobs && page.More {
 			time.Sleep(min(time.Since(rested), time.Second))
 		}
 		rested = time.Now()

@@ -44,7 +44,7 @@ func holdCommand(request *protocol.Request, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = noArgs
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		reply, err := askAgent(*request)
+		reply, err := askDaemon(*request)
 		if err != nil {
 			return err
 		}

@@ -37,11 +37,12 @@ The chart takes each job to be at its peak for all of its run, so it is an upper
 		if err != nil {
 			return usage(fmt.Errorf("--since: %w", err))
 		}
-		reply, err := askAgent(protocol.Request{Op: protocol.OpReport, Since: time.Now().Add(-age)})
+		reply, err := askDaemon(protocol.Request{Op: protocol.OpReport, Since: time.Now().Add(-age)})
 		if err != nil {
 			return err
 		}
-		if printNotices(cmd, reply.Notices); *asJSON {
+		printNotices(cmd, reply.Notices)
+		if *asJSON {
 			return display.JSON(cmd.OutOrStdout(), reply.Report)
 		}
 		return printReport(cmd.OutOrStdout(), reply.Report)

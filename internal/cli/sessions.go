@@ -29,7 +29,7 @@ MEMORY is that of the jobs and the harness together. HARNESS is the harness's ow
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		reply, err := askAgent(protocol.Request{Op: protocol.OpSessions})
+		reply, err := askDaemon(protocol.Request{Op: protocol.OpSessions})
 		switch out := cmd.OutOrStdout(); {
 		case err != nil:
 			return err

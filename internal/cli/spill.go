@@ -19,12 +19,14 @@ type spill struct {
 }
 
 func (s *spill) write(text []byte) {
-	if s.rest.Write(text); s.rest.Len() < spillAt || s.noRoom {
+	s.rest.Write(text)
+	if s.rest.Len() < spillAt || s.noRoom {
 		return
 	}
 	if s.file == nil {
 		file, err := os.CreateTemp("", "tollrun-")
-		if s.noRoom = err != nil; s.noRoom {
+		s.noRoom = err != nil
+		if s.noRoom {
 			return
 		}
 		s.file = file

@@ -40,7 +40,8 @@ The lists are cut to fit one screen. --json has all of them.`,
 		if err != nil {
 			return err
 		}
-		if printNotices(cmd, notices); *asJSON {
+		printNotices(cmd, notices)
+		if *asJSON {
 			return display.JSON(cmd.OutOrStdout(), o)
 		}
 		return printOverview(cmd.OutOrStdout(), o)

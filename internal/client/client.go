@@ -93,7 +93,7 @@ func (c Client) Pin(limit time.Duration) (*protocol.Conn, Client, error) {
 			return nil, c, fmt.Errorf("no daemon listened within %s; see %s", limit, c.Home.AgentLog())
 		// A system daemon is brought back by its service manager.
 		case errors.Is(err, ErrNoAgent) && c.Home.Socket != c.Home.SystemSocket:
-			err = startAgent(c.Home, began.Add(forStart))
+			err = startDaemon(c.Home, began.Add(forStart))
 			if err != nil && !errors.Is(err, errStarting) {
 				return nil, c, err
 			}

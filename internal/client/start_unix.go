@@ -16,9 +16,9 @@ import (
 	"github.com/tollrun/tollrun/internal/home"
 )
 
-// startAgent starts the tollrund beside this program and waits until it listens or fails.
+// startDaemon starts the tollrund beside this program and waits until it listens or fails.
 // It returns errStarting at once while another client is doing the same.
-func startAgent(layout home.Layout, deadline time.Time) error {
+func startDaemon(layout home.Layout, deadline time.Time) error {
 	self, err := os.Executable()
 	if err == nil {
 		self, err = filepath.EvalSymlinks(self)
@@ -67,7 +67,7 @@ func startAgent(layout home.Layout, deadline time.Time) error {
 func launch(program string, layout home.Layout, stdout *os.File) error {
 	shell, err := os.StartProcess("/bin/sh", []string{"sh", "-c", `"$0" --on-demand 2>&1 &`, program}, &os.ProcAttr{
 		Dir:   "/",
-		Env:   agentEnvironment(layout),
+		Env:   daemonEnvironment(layout),
 		Files: []*os.File{nil, stdout, nil},
 		Sys:   &syscall.SysProcAttr{Setsid: true},
 	})
@@ -78,8 +78,8 @@ func launch(program string, layout home.Layout, stdout *os.File) error {
 	return err
 }
 
-// agentEnvironment keeps a caller's secrets and job variables out of a process that outlives it.
-func agentEnvironment(layout home.Layout) []string {
+// daemonEnvironment keeps a caller's secrets and job variables out of a process that outlives it.
+func daemonEnvironment(layout home.Layout) []string {
 	kept := []string{"HOME", "PATH", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "TOLLRUN_PORTABLE", "GORACE"}
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")

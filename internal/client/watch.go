@@ -121,7 +121,8 @@ func (w *watched) look() error {
 	silent := time.Since(w.silentSince)
 	if stopped := stoppedNow(w.pid()); stopped != nil {
 		w.nextLook = time.Now().Add(time.Second)
-		if w.foundStopped++; w.foundStopped >= stoppedLooks {
+		w.foundStopped++
+		if w.foundStopped >= stoppedLooks {
 			return stopped
 		}
 		return nil

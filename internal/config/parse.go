@@ -45,7 +45,8 @@ func overlay(base Config, path string, text []byte, project bool) (Config, error
 	if first == nil && l.parser.Error() != nil {
 		first = syntaxError(path, text)
 	}
-	if first = cmp.Or(first, l.endRule()); first == nil {
+	first = cmp.Or(first, l.endRule())
+	if first == nil {
 		return l.config, nil
 	}
 	// A slip elsewhere in the file must not lift its denials.
@@ -130,7 +131,7 @@ func (l *layer) set(key []string, line int, value *unstable.Node) error {
 	if i < 0 {
 		return unknownKey(pattern, name, known)
 	}
-	if l.project && known[i].agentOnly {
+	if l.project && known[i].daemonOnly {
 		ignored := l.errorAt(line, key, errors.New("ignored: only the daemon's own config sets it"))
 		l.config.Ignored = append(l.config.Ignored, ignored.Error())
 		return nil

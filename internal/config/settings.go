@@ -14,9 +14,9 @@ import (
 
 // A setting is one key of the config, with * for a resource's name.
 type setting struct {
-	key       string
-	agentOnly bool
-	read      func(*unstable.Node) error
+	key        string
+	daemonOnly bool
+	read       func(*unstable.Node) error
 }
 
 // settings binds every key to its field in c, or in resource.

@@ -116,7 +116,8 @@ func ParseDuration(text string) (time.Duration, error) {
 			return 0, invalid
 		}
 		total += time.Duration(part)
-		if rest = strings.TrimSpace(strings.TrimPrefix(rest, ",")); rest == "" {
+		rest = strings.TrimSpace(strings.TrimPrefix(rest, ","))
+		if rest == "" {
 			return total, nil
 		}
 	}

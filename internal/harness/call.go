@@ -98,7 +98,8 @@ func (h Harness) Read(data []byte) (Call, error) {
 		c.Harness, c.NoRewrite = claudeName, true
 	}
 	sender := h
-	if c.Harness = cmp.Or(c.Harness, h.Name); c.Harness != h.Name {
+	c.Harness = cmp.Or(c.Harness, h.Name)
+	if c.Harness != h.Name {
 		sender, _ = Find(c.Harness) // decoders name only known ones
 	}
 	if !filepath.IsAbs(c.Dir) && !windowsPath(c.Dir) {

@@ -57,7 +57,8 @@ func (c *claudeRules) fileRule(argv []string) (Rule, bool) {
 
 // stem removes the ending that stands for "and any arguments".
 func (p pattern) stem() (stem string, open bool) {
-	if stem, open = strings.CutSuffix(p.content, ":*"); open {
+	stem, open = strings.CutSuffix(p.content, ":*")
+	if open {
 		return stem, true
 	}
 	return strings.CutSuffix(p.content, " *")

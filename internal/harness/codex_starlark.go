@@ -147,7 +147,8 @@ func (v variables) list(elements []syntax.Expr) (value, error) {
 			return value{}, err
 		}
 		list.items = append(list.items, item)
-		if list.size += item.size; list.size > maxValueSize {
+		list.size += item.size
+		if list.size > maxValueSize {
 			return value{}, errors.New("a value is too large")
 		}
 	}

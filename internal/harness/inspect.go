@@ -66,7 +66,8 @@ func (h Harness) inspectFile(w *Wiring, site Site) (wired bool) {
 	s := h.setup()
 	content, err := settings.Read(w.Path)
 	if err == nil && s.script != nil {
-		if w.Old = !strings.Contains(content.Text, "--session"); w.Old {
+		w.Old = !strings.Contains(content.Text, "--session")
+		if w.Old {
 			w.Stale = !strings.Contains(content.Text, string(quoted(site.Bin)))
 		} else {
 			w.Stale = content.Plain() != h.script(site, w.Scope)

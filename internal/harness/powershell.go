@@ -83,7 +83,8 @@ func (t *translation) add(text string) {
 
 // literal adds the next byte, which a backquote may escape.
 func (t *translation) literal() {
-	if t.take("`"); t.rest != "" {
+	t.take("`")
+	if t.rest != "" {
 		t.add(t.rest[:1])
 		t.rest = t.rest[1:]
 	}
@@ -115,7 +116,8 @@ func (t *translation) endWord() {
 }
 
 func (t *translation) endCommand(separator string) {
-	if t.endWord(); len(t.words) == 0 {
+	t.endWord()
+	if len(t.words) == 0 {
 		return
 	}
 	if assignment, ok := strings.CutPrefix(t.words[0], "$env:"); ok {

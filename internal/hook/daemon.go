@@ -137,7 +137,8 @@ func (d *daemon) read() (r reply, err error) {
 
 // add takes in a last reply.
 func (n *news) add(r reply) {
-	if n.gaveUp = r.Event == protocol.EventReturn; r.Turn.Message != "" {
+	n.gaveUp = r.Event == protocol.EventReturn
+	if r.Turn.Message != "" {
 		n.messages = append(n.messages, r.Turn.Message)
 	} else if n.gaveUp {
 		n.messages = append(n.messages, didNotRun)

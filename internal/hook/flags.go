@@ -38,7 +38,8 @@ func parseFlags(args []string) (f flags, err error) {
 			f.session = true
 		case name == "--wait":
 			var bad error
-			if f.wait, bad = config.ParseDuration(value); bad != nil {
+			f.wait, bad = config.ParseDuration(value)
+			if bad != nil {
 				err = errors.Join(err, fmt.Errorf("--wait: %w", bad))
 			}
 		default:
@@ -46,7 +47,8 @@ func parseFlags(args []string) (f flags, err error) {
 		}
 	}
 	var unknown error
-	if f.adapter, unknown = harness.Find(adapter); unknown != nil {
+	f.adapter, unknown = harness.Find(adapter)
+	if unknown != nil {
 		f.adapter = harness.Fallback()
 	}
 	f.session = f.session && hasDaemon

@@ -37,7 +37,8 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 		checkout := repos.Checkout(c.Dir)
 		asWritten := request
 		asWritten.Wait, asWritten.Worktree = true, checkout.Worktree
-		if r.decision = classifier.Classify(settings.Policy(), repos, asWritten); r.decision.Action != classifier.Deny {
+		r.decision = classifier.Classify(settings.Policy(), repos, asWritten)
+		if r.decision.Action != classifier.Deny {
 			r.command = describeCommand(c, r.decision.Work, checkout, settings)
 			if waits && broken == nil && guard.Waits(c.Harness) {
 				joinQueue(r.command, r.decision.Work, settings, f.wait)

@@ -98,7 +98,8 @@ func Print(w io.Writer, path string, uid int, ended <-chan struct{}, settle time
 		if !sameFile(older, file) {
 			_, err = io.Copy(w, older)
 		}
-		if older.Close(); err != nil {
+		older.Close()
+		if err != nil {
 			return err
 		}
 	}
@@ -121,7 +122,8 @@ func Print(w io.Writer, path string, uid int, ended <-chan struct{}, settle time
 		if rotated {
 			file, current = current, file
 		}
-		if current.Close(); last && !rotated {
+		current.Close()
+		if last && !rotated {
 			return nil
 		} else if !rotated {
 			time.Sleep(pollEvery)

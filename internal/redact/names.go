@@ -91,7 +91,8 @@ func assignedSecret(word string) int {
 		if !assigns || strings.ContainsAny(name, " \t\n") || strings.Contains(name, "://") {
 			return -1
 		}
-		if at += len(name) + 1; isSecretName(name) {
+		at += len(name) + 1
+		if isSecretName(name) {
 			return at
 		}
 	}

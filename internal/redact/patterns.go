@@ -149,7 +149,8 @@ func looksRandom(run string) bool {
 		case isAlphanumeric(r):
 			kind = lower
 		}
-		if counts[kind]++; kind != last && kind != other {
+		counts[kind]++
+		if kind != last && kind != other {
 			changes++
 		}
 		last = kind

@@ -80,7 +80,8 @@ func valueLength(text string, quote byte) int {
 		case c == '\\' && i+1 < len(text) && text[i+1] != '\'' && text[i+1] != '"':
 			i++
 		case c == quote:
-			if quote = 0; c == opened && (i+1 == len(text) || strings.IndexByte(" \t\r\n;&|)", text[i+1]) >= 0) {
+			quote = 0
+			if c == opened && (i+1 == len(text) || strings.IndexByte(" \t\r\n;&|)", text[i+1]) >= 0) {
 				return i
 			}
 		case quote != 0:

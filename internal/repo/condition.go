@@ -13,7 +13,8 @@ const maxPatternBytes = 1024
 // holds evaluates the condition of an includeIf in the file at from.
 func (c *promisorConfig) holds(condition, from string) bool {
 	kind, pattern, _ := strings.Cut(condition, ":")
-	if c.conditions++; c.conditions > maxConditions || len(pattern) > maxPatternBytes {
+	c.conditions++
+	if c.conditions > maxConditions || len(pattern) > maxPatternBytes {
 		return false
 	}
 	if strings.HasSuffix(pattern, "/") {

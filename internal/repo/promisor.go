@@ -83,7 +83,8 @@ func (c *promisorConfig) outerFiles() []string {
 // read takes in one file and its includes. Extensions count only in the
 // repository's own file.
 func (c *promisorConfig) read(path string, depth int, own bool) error {
-	if c.files++; depth > maxIncludeDepth || c.files > maxConfigFiles {
+	c.files++
+	if depth > maxIncludeDepth || c.files > maxConfigFiles {
 		return fmt.Errorf("%s: too many includes", path)
 	}
 	text, err := c.finder.read(path)

@@ -123,7 +123,8 @@ func (f *Finder) gitDirAt(path string) string {
 		}
 		path = join(filepath.Dir(path), target)
 	}
-	if path = f.resolve(path); path == "" || !f.isGitDir(path) {
+	path = f.resolve(path)
+	if path == "" || !f.isGitDir(path) {
 		return ""
 	}
 	return path

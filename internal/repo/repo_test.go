@@ -127,7 +127,8 @@ func TestFindAgreesWithGitOnWhetherItFetches(t *testing.T) {
 			return value
 		}
 		got, err := repo.New(repo.Options{Getenv: getenv}).Find(classifier.Location{Dir: clone.Dir})
-		if verdicts[after > before]++; err != nil || (got.Filter != classifier.Full) != (after > before) {
+		verdicts[after > before]++
+		if err != nil || (got.Filter != classifier.Full) != (after > before) {
 			t.Errorf("%q: got %+v, %v; git made %d fetches: %s", c, got, err, after-before, output)
 		}
 	}

@@ -70,7 +70,8 @@ func others(commands []verdict.Command) (kept []verdict.Command, whole bool) {
 	for _, c := range commands {
 		c.Argv, whole = Argv(c.Argv)
 		c.Exact, c.Rule, c.GitDir = c.Exact && whole, cut(c.Rule, maxName), Path(c.GitDir)
-		if room -= maxName + len(c.GitDir) + size(c.Argv); room < 0 {
+		room -= maxName + len(c.GitDir) + size(c.Argv)
+		if room < 0 {
 			return kept, false
 		}
 		kept = append(kept, c)
@@ -102,7 +103,8 @@ func Argv(argv []string) (words []string, whole bool) {
 	room := maxArgv
 	for i := range words {
 		words[i] = validUTF8(words[i])
-		if room -= size(words[i : i+1]); room < 0 {
+		room -= size(words[i : i+1])
+		if room < 0 {
 			return words[:i], false
 		}
 	}

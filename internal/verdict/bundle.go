@@ -125,7 +125,8 @@ func ReadBundle(r io.Reader) (Records, error) {
 		} else if err != nil {
 			return Records{}, fmt.Errorf("line %d is cut or is not a record: %w", number, err)
 		}
-		if lines = append(lines, line); len(lines) == 1 {
+		lines = append(lines, line)
+		if len(lines) == 1 {
 			if err := checkHeader(line); err != nil {
 				return Records{}, err
 			}

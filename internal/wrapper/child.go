@@ -99,7 +99,8 @@ func (c *child) run(how release, report func(protocol.Exit)) protocol.Exit {
 	}
 	if how.tracked {
 		adoptOrphans(c.pid)
-		if c.leads = !hasTerminal(); c.leads {
+		c.leads = !hasTerminal()
+		if c.leads {
 			bits |= leadGroup
 		}
 	}

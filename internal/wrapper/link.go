@@ -63,7 +63,8 @@ func (l *link) run() {
 			agent = l.client // the system daemon is gone for good, so the user's own takes over
 			continue
 		}
-		if fruitless++; heard {
+		fruitless++
+		if heard {
 			fruitless = 0
 		}
 		_, refused := errors.AsType[*protocol.Error](err)
@@ -108,7 +109,8 @@ func (l *link) converse(conn *protocol.Conn) (heard bool, err error) {
 			return heard, errors.New("the daemon's reply names no job")
 		}
 		var deadline time.Time
-		if heard = true; reply.Event == protocol.EventAdmitted {
+		heard = true
+		if reply.Event == protocol.EventAdmitted {
 			l.running = reply.Job.ID
 		} else if l.running == "" && !l.giveUp.IsZero() {
 			deadline = l.giveUp.Add(waitMargin)

@@ -44,7 +44,8 @@ func (w *wrapper) submission() protocol.Submission {
 	if err != nil && strings.Contains(err.Error(), config.ProjectFile) {
 		say("the project's limits are not in force: " + strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
-	if s.ProjectRoot = settings.ProjectRoot; w.ProjectRoot != "" {
+	s.ProjectRoot = settings.ProjectRoot
+	if w.ProjectRoot != "" {
 		s.ProjectRoot = settingsDir
 	}
 	if w.First {
@@ -74,7 +75,8 @@ func cut(text string) string { return display.Cut(text, maxSent/8) }
 func boundArgv(argv []string) []string {
 	room := maxSent
 	for i, word := range argv {
-		if room -= len(word) + 1; room < 0 {
+		room -= len(word) + 1
+		if room < 0 {
 			return append(argv[:i:i], cut(word), "…")
 		}
 	}

@@ -47,7 +47,8 @@ func Run(options Options) int {
 	}
 	w := &wrapper{Options: options, program: program}
 	var fault error
-	if w.client, fault = client.New(); w.Mailbox != "" {
+	w.client, fault = client.New()
+	if w.Mailbox != "" {
 		w.client.Home.Mailbox = w.Mailbox
 	}
 	var err error

@@ -40,7 +40,8 @@ func TestTopSteersTheQueueAndRestoresTheTerminal(t *testing.T) {
 		testutil.Must(t, err)
 		for shown, chunk := "", make([]byte, 4096); !strings.Contains(shown, want); {
 			n, err := screen.Read(chunk)
-			if shown += string(chunk[:n]); err != nil {
+			shown += string(chunk[:n])
+			if err != nil {
 				t.Fatalf("no %q after the keys %q: %v\n%q", want, keys, err, shown)
 			}
 		}
@@ -49,10 +50,12 @@ func TestTopSteersTheQueueAndRestoresTheTerminal(t *testing.T) {
 	status := func() protocol.Status { return testutil.JSON[protocol.Status](e, "admission", "status") }
 
 	press("", last.id)
-	if press("p", "Paused, also"); status().Pause == nil {
+	press("p", "Paused, also")
+	if status().Pause == nil {
 		t.Error("p did not pause")
 	}
-	if press("p", "admitted again"); status().Pause != nil {
+	press("p", "admitted again")
+	if status().Pause != nil {
 		t.Error("p did not resume")
 	}
 	press("jjjf", "Job "+last.id+" goes first")

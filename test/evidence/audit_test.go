@@ -110,7 +110,8 @@ func TestSecretsAndEscapesStayOut(t *testing.T) {
 	h.deny(commit("'\x1b[2J\a\u202e'"))
 
 	result := e.Run("audit", "--export", filepath.Join(e.Home.State, "bundle"))
-	if wantWords(t, result.Stdout, "http.extraHeader=***", `\x1b[2J\a\u202e`); strings.ContainsAny(result.Stdout, "\x1b\a\u202e") {
+	wantWords(t, result.Stdout, "http.extraHeader=***", `\x1b[2J\a\u202e`)
+	if strings.ContainsAny(result.Stdout, "\x1b\a\u202e") {
 		t.Errorf("the table has control characters: %q", result.Stdout)
 	}
 	if tracer == string(verdict.EBPF) && result.Code != 1 {

@@ -245,7 +245,8 @@ func TestOnlyTheCommandConcernedIsStored(t *testing.T) {
 	bundle := e.Run("audit", "--export", "-").Stdout
 	wantWords(t, bundle, `"command":"`+commit("x"), `"command":"`+commit("y"), `"command":"./tsc -p dropped"`)
 	jobs := e.Run("jobs", "--all", "--json").Stdout
-	if wantWords(t, jobs, "--api-key=***"); strings.Contains(bundle+jobs, "hunter2") {
+	wantWords(t, jobs, "--api-key=***")
+	if strings.Contains(bundle+jobs, "hunter2") {
 		t.Errorf("the secret is shown:\n%s\n%s", bundle, jobs)
 	}
 	wantNoSecretIn(t, e.Home.State)

@@ -143,7 +143,8 @@ func TestGuestSystemAgent(t *testing.T) {
 		testutil.Must(t, json.Unmarshal([]byte(contained.ok("tollrun jobs --all --json")), &jobs))
 		return len(jobs) == 1 && jobs[0].State == protocol.Completed
 	})
-	if wantStopped(t, jobs[0], clone, 2); jobs[0].Container != finding.Container {
+	wantStopped(t, jobs[0], clone, 2)
+	if jobs[0].Container != finding.Container {
 		t.Errorf("the container's job: %+v", jobs[0])
 	}
 

@@ -65,7 +65,8 @@ func TestHiddenScansAreStopped(t *testing.T) {
 				t.Error("the scan ran to its end")
 			}
 			job := completedIn(e, clone)
-			if wantStopped(t, job, clone, budget); job.Owner != "claude-code:canary" {
+			wantStopped(t, job, clone, budget)
+			if job.Owner != "claude-code:canary" {
 				t.Errorf("the owner is %q", job.Owner)
 			}
 			wantWords(t, e.Run("audit").Stdout, "adopted as job "+job.ID)
@@ -83,7 +84,8 @@ func TestAProjectCanOnlyTightenTheBudget(t *testing.T) {
 		e.Write(name+"/.tollrun.toml", fmt.Sprintf("[git]\nmax_lazy_fetches = %d\n", asked))
 		startHarness(t, e, clone.Dir).run(scan)
 		job := completedIn(e, clone)
-		if wantStopped(t, job, clone, limit); job.Git.MaxFetches != limit {
+		wantStopped(t, job, clone, limit)
+		if job.Git.MaxFetches != limit {
 			t.Errorf("a project that asks for %d gets %d", asked, job.Git.MaxFetches)
 		}
 	}
@@ -102,7 +104,8 @@ func TestOrdinaryGitIsNeverStopped(t *testing.T) {
 		h.ok("git subtree add -q --squash --prefix=vendor . v2")
 	}
 	report := h.audit()
-	if wantNote(t, report.Git, "git show", "git/many-fetches", "5 git commands", "never stopped"); len(e.Jobs()) > 0 {
+	wantNote(t, report.Git, "git show", "git/many-fetches", "5 git commands", "never stopped")
+	if len(e.Jobs()) > 0 {
 		t.Errorf("untouched commands became jobs: %+v", e.Jobs())
 	}
 

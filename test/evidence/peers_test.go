@@ -89,7 +89,8 @@ func TestAnUnwatchedProgramDoesNotFailTheAudit(t *testing.T) {
 
 	h.denied("git version").run()
 	report := h.audit()
-	if wantVerdict(t, report, "git version", verdict.Violated); report.Verdict != verdict.Violated {
+	wantVerdict(t, report, "git version", verdict.Violated)
+	if report.Verdict != verdict.Violated {
 		t.Errorf("the audit is %s", report.Verdict)
 	}
 }

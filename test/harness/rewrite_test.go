@@ -34,7 +34,8 @@ func (c *conversation) heavyCommandQueuesAndIsContained() {
 	const label = "agent: make test"
 	holder, release := c.hold()
 	c.play(c.run("make test"))
-	if c.await(label, protocol.Queued); c.took("ran-test") {
+	c.await(label, protocol.Queued)
+	if c.took("ran-test") {
 		c.T.Error("the check ran while a peer held the slot")
 	}
 	release()

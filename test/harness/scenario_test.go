@@ -60,7 +60,8 @@ func scenario(t *testing.T, h harness, sandboxed bool) {
 	p.doctorAgrees()
 	p.deinit()
 	c = p.converse()
-	if c.shell("./probe/git commit-tree HEAD"); !p.took("marker-commit-tree") {
+	c.shell("./probe/git commit-tree HEAD")
+	if !p.took("marker-commit-tree") {
 		t.Error("after deinit the command is still denied")
 	}
 	if sandboxed {
@@ -241,7 +242,8 @@ func (c *conversation) yieldedJobIsNotFinished(start func(string) move, label st
 	c.play(c.run(wait))
 	c.Write("release", "")
 	c.expectNot("wait", c.hear(), "has NOT finished")
-	if job = c.await(label, protocol.Completed); job.Outcome != protocol.Ended && (job.Outcome != protocol.Exited || *job.ExitCode != 0) {
+	job = c.await(label, protocol.Completed)
+	if job.Outcome != protocol.Ended && (job.Outcome != protocol.Exited || *job.ExitCode != 0) {
 		c.T.Errorf("the slow check ended as %+v", job)
 	}
 	c.expectNot("second stop", c.end(), reminder)

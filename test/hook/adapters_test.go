@@ -19,7 +19,8 @@ func TestAllSixDenyAndTwoRewriteUnlessTheConfigNamesTheOthers(t *testing.T) {
 	r := newRig(t)
 	for _, adapter := range hook.Adapters() {
 		denied := r.judge(adapter, "true && "+commitTree)
-		if r.expect(adapter, denied.Reason, "peer's commit", r.Tollrun+" admission status"); denied.Runs {
+		r.expect(adapter, denied.Reason, "peer's commit", r.Tollrun+" admission status")
+		if denied.Runs {
 			t.Errorf("%s runs a denied command", adapter)
 		}
 		if got := r.judge(adapter, "ls -l"); got != (hook.Reading{Runs: true, Command: "ls -l"}) {

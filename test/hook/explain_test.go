@@ -73,7 +73,8 @@ func TestExplainRefusesBadUsage(t *testing.T) {
 		"must be one of":        {"--adapter", "emacs", "ls"},
 	} {
 		result := r.Run(append([]string{"explain"}, args...)...)
-		if r.expect(cause, result.Stderr, cause); result.Code != protocol.ExitUsage {
+		r.expect(cause, result.Stderr, cause)
+		if result.Code != protocol.ExitUsage {
 			t.Errorf("%s: %+v", cause, result)
 		}
 	}

@@ -27,7 +27,8 @@ func (r rig) expectFaults(causes ...string) {
 
 func (r rig) expectOpen(what string, got hook.Reading, command, cause string) {
 	r.T.Helper()
-	if r.expect(what, got.Diagnostic, cause); !got.Runs || got.Command != command {
+	r.expect(what, got.Diagnostic, cause)
+	if !got.Runs || got.Command != command {
 		r.T.Errorf("%s: the command does not run as written: %.200v", what, got)
 	}
 }
@@ -133,7 +134,8 @@ func TestWithoutAUsableHomeTheHookStillDeniesAndSaysWhatIsLost(t *testing.T) {
 		"no record of this was kept": r.with("TOLLRUN_HOME=" + filepath.Join(r.Write("file", ""), "state")),
 	} {
 		got := broken.judge("claude-code", commitTree)
-		if r.expect(cause, got.Diagnostic, cause); got.Runs {
+		r.expect(cause, got.Diagnostic, cause)
+		if got.Runs {
 			t.Errorf("%s: the command runs", cause)
 		}
 	}

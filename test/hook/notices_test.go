@@ -104,7 +104,8 @@ func TestTheSegmentsOfACallShareOneWait(t *testing.T) {
 
 	call := doc{"command": "npm test; npm run build", "run_in_background": true, "timeout": 2000}
 	result := r.Bash(r.ask("claude-code", r.event("PreToolUse", call)).command())
-	if r.expect("giving up", result.Stderr, holder.ID); result.Code != protocol.ExitGaveUp || result.Stdout != "" || strings.Count(result.Stderr, "did not run") != 2 {
+	r.expect("giving up", result.Stderr, holder.ID)
+	if result.Code != protocol.ExitGaveUp || result.Stdout != "" || strings.Count(result.Stderr, "did not run") != 2 {
 		t.Errorf("%+v", result)
 	}
 	// The daemon's own words: a wait of its own would have been 1.8s.
@@ -127,7 +128,8 @@ func TestTheModelHearsThatItsGitTreeWasAdoptedAndStopped(t *testing.T) {
 	result := r.Finish(r.Command("bash", r.Write("harness", call+" <before\nsh search.sh >/dev/null\n"+call+" <after\n"+call+" <after\n")))
 
 	job := r.AwaitJob("the adopted tree to end", func(j protocol.Job) bool { return j.Kind == protocol.Adopted && j.Outcome == protocol.Budget })
-	if r.expect("after the call", result.Stdout, "tollrun stopped job "+job.ID, "git log -Sneedle", "incomplete"); strings.Count(result.Stdout, "\n") != 1 {
+	r.expect("after the call", result.Stdout, "tollrun stopped job "+job.ID, "git log -Sneedle", "incomplete")
+	if strings.Count(result.Stdout, "\n") != 1 {
 		t.Errorf("it was not told exactly once: %+v", result)
 	}
 }

@@ -59,7 +59,8 @@ func TestAKillByNameSparesAPeersProcesses(t *testing.T) {
 	if want := fmt.Sprint("kill ", own.PID()); kill != want {
 		t.Fatalf("the denial suggests %q, want %q", kill, want)
 	}
-	if mine.Run(kill); own.Wait().Code != 143 {
+	mine.Run(kill)
+	if own.Wait().Code != 143 {
 		t.Errorf("our own process ended with %+v", own.Wait())
 	}
 	if r := theirs.Run(pkill); r.Denied || r.Code != 0 {

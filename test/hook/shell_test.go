@@ -70,7 +70,8 @@ func TestWhere(t *testing.T) { where, _ := os.ReadFile("/proc/self/cgroup"); t.F
 
 	_ = check.Wait()
 	job := r.await("agent: go test ./...", protocol.Completed)
-	if r.expect("go test", output.String(), "--- FAIL: TestWhere"); check.ProcessState.ExitCode() != 1 || *job.ExitCode != 1 {
+	r.expect("go test", output.String(), "--- FAIL: TestWhere")
+	if check.ProcessState.ExitCode() != 1 || *job.ExitCode != 1 {
 		t.Errorf("bash ended with %v, and the job is %+v", check.ProcessState, job)
 	}
 	if job.Containment != "process-group" {
@@ -85,7 +86,8 @@ func TestInAPartialCloneBlameIsOwnedAScanDeniedAndALogUntouched(t *testing.T) {
 	const log = "git log --oneline --all"
 	r.expectSame("log", r.judge("claude-code", log).Command, log)
 	scan := r.judge("claude-code", "git log -1 -Sneedle")
-	if r.expect("scan", scan.Reason, "partial clone", "\n  "); scan.Runs {
+	r.expect("scan", scan.Reason, "partial clone", "\n  ")
+	if scan.Runs {
 		t.Error("the scan runs")
 	}
 	if fetches, err := clone.Fetches(); fetches != 0 || err != nil {

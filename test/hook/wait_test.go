@@ -65,7 +65,8 @@ func TestGivingUpIsADenialInEveryDialect(t *testing.T) {
 	defer r.holdSlot()()
 	for _, adapter := range hook.Adapters() {
 		got := r.play(adapter, "100ms", r.check(adapter)).reading()
-		if r.expect(adapter, strings.ToLower(got.Reason), "not run"); got.Runs {
+		r.expect(adapter, strings.ToLower(got.Reason), "not run")
+		if got.Runs {
 			t.Errorf("%s runs the command out of turn", adapter)
 		}
 	}

@@ -23,7 +23,7 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil"
 )
 
-func agentProcess(e *testutil.Env) cgroup.Process {
+func daemonProcess(e *testutil.Env) cgroup.Process {
 	e.T.Helper()
 	agent, err := cgroup.FindProcess(e.Agent().PID)
 	testutil.Must(e.T, err)
@@ -76,7 +76,7 @@ func survivesAgent(e *testutil.Env, sig syscall.Signal) {
 	first, before := hold(e, "first", protocol.Running)
 	second, _ := hold(e, "second", protocol.Queued)
 	third, _ := hold(e, "third", protocol.Queued)
-	old := agentProcess(e)
+	old := daemonProcess(e)
 	testutil.Must(e.T, old.Signal(sig))
 	testutil.Eventually(e.T, "a wrapper to start the next daemon", func() bool {
 		return !old.Alive() && e.Run("agent", "status").Code == 0
@@ -125,7 +125,7 @@ func TestANewerStoreIsRefusedUntouched(t *testing.T) {
 func TestAnAgentWhoseSocketIsDeletedMakesWay(t *testing.T) {
 	e := newEnv(t)
 	holder, _ := hold(e, "holder", protocol.Running)
-	old := agentProcess(e)
+	old := daemonProcess(e)
 	testutil.Must(t, os.Remove(e.Home.Socket))
 	expect(t, e.Run(admit("next", "--wait", "0", "--", "true")...), 75, `"holder"`)
 	holder.finish()
@@ -224,7 +224,7 @@ func TestAJobKeepsItsOwnerAndDeadlineWhenTheStateIsDeleted(t *testing.T) {
 		t.Run(successor, func(t *testing.T) {
 			e := newEnv(t)
 			c, before := startUntilDeadline(e)
-			old := agentProcess(e)
+			old := daemonProcess(e)
 			testutil.Must(t, os.RemoveAll(e.Home.State))
 			if successor == "at once" {
 				e.Agent()
@@ -241,7 +241,7 @@ func TestAJobKeepsItsOwnerAndDeadlineWhenTheStateIsDeleted(t *testing.T) {
 // whileNoDaemonRuns kills the daemon, and lets the next one start only after change has run.
 func whileNoDaemonRuns(e *testutil.Env, change func()) {
 	e.T.Helper()
-	old := agentProcess(e)
+	old := daemonProcess(e)
 	lock, err := os.Open(e.Home.AgentLock())
 	testutil.Must(e.T, err)
 	defer lock.Close()

@@ -55,7 +55,7 @@ func TestGuestAgentKilledAtRandomPoints(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 7))
 	var callers []*caller
 	for i := range jobs {
-		agent := agentProcess(e)
+		agent := daemonProcess(e)
 		callers = append(callers, start(e, admit(fmt.Sprint(i), "--", "sh", "-c", `mkdir slot || exit 99; echo $0 >>ran; rmdir slot; exit $0`, fmt.Sprint(i))...))
 		time.Sleep(time.Duration(random.Int64N(int64(1200 * time.Millisecond))))
 		_ = agent.Signal(syscall.SIGKILL)
@@ -80,7 +80,7 @@ func TestGuestAgentKilledAtRandomPoints(t *testing.T) {
 
 // crash kills a job's wrapper and the daemon before either can notice the other.
 func crash(e *testutil.Env, c *caller) {
-	agent := agentProcess(e)
+	agent := daemonProcess(e)
 	c.freeze()
 	testutil.Must(e.T, agent.Signal(syscall.SIGKILL))
 	testutil.Eventually(e.T, "the daemon to die", func() bool { return !agent.Alive() })
@@ -110,7 +110,8 @@ func TestGuestAfterARebootJobsAreLostAndNoPidIsSignalled(t *testing.T) {
 	execSQL(e, fmt.Sprintf("UPDATE jobs SET body = replace(body, '%s', 'an-earlier-boot')", cgroup.BootID()))
 	job := expectOutcome(e, "sleeper", protocol.Lost)
 	time.Sleep(time.Until(job.Deadline.Add(time.Second)))
-	if expectText(t, job.Explanation, "restarted"); !samePID.Alive() {
+	expectText(t, job.Explanation, "restarted")
+	if !samePID.Alive() {
 		t.Fatal("a process with the job's old pid was signalled")
 	}
 
@@ -136,7 +137,7 @@ func TestGuestAFullDiskStopsNoCommand(t *testing.T) {
 func TestGuestAStalledAgentDoesNotHoldACommandForEver(t *testing.T) {
 	e := newEnv(t)
 	finishing, _ := hold(e, "finishing", protocol.Running)
-	agent := agentProcess(e)
+	agent := daemonProcess(e)
 	testutil.Must(t, agent.Signal(syscall.SIGSTOP))
 	defer agent.Signal(syscall.SIGCONT) //nolint:errcheck // the clean-up tells
 	finishing.stdin.Close()

@@ -203,7 +203,8 @@ func TestTheCommandStartsInItsCgroupAndTheWrapperStaysOutside(t *testing.T) {
 	ours, err := os.ReadFile("/proc/self/cgroup")
 	testutil.Must(t, err)
 	job := e.Jobs()[0]
-	if expectText(t, command, "tollrun", job.ID); wrapper != string(ours) || job.Containment == "process-group" {
+	expectText(t, command, "tollrun", job.ID)
+	if wrapper != string(ours) || job.Containment == "process-group" {
 		t.Errorf("the wrapper was in\n%s\nand the job is %+v", wrapper, job)
 	}
 	expectNoCgroup(t, job.ID)

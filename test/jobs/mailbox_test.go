@@ -41,7 +41,7 @@ func TestASandboxedCommandQueuesThroughTheMailboxAndStaysInItsSandbox(t *testing
 	inside.awaitText(job.ID)
 
 	// The sandboxed waiter cannot start the next daemon, but finds the one that the holder starts.
-	old := agentProcess(e)
+	old := daemonProcess(e)
 	testutil.Must(t, old.Signal(syscall.SIGTERM))
 	testutil.Eventually(t, "the daemon to exit", func() bool { return !old.Alive() })
 	holder.finish()
@@ -61,7 +61,8 @@ func TestWithoutTheGrantTheCommandRunsWithOneLine(t *testing.T) {
 	e := newEnv(t)
 	e.Agent()
 	result := sandboxed(e).Run(admit("x", "--", "sh", "-c", "exit 3")...)
-	if expect(t, result, 3, "unmanaged", "tollrun init"); strings.Count(result.Stderr, "\n") != 1 || len(e.Jobs()) != 0 {
+	expect(t, result, 3, "unmanaged", "tollrun init")
+	if strings.Count(result.Stderr, "\n") != 1 || len(e.Jobs()) != 0 {
 		t.Errorf("%+v, jobs %+v", result, e.Jobs())
 	}
 }

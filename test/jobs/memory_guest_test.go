@@ -44,7 +44,8 @@ func TestGuestNodesHeapAbortIsLinkedToTheLimit(t *testing.T) {
 	e.Vars = append(e.Vars, "NODE_OPTIONS=--title=kept")
 	result := e.Run(admit("node", "--memory", "600MiB", "--", "node", "-e",
 		`console.log(process.title); const kept = []; for (;;) kept.push(new Array(1 << 21).fill(0.5))`)...)
-	if expectText(t, result.Stderr, "heap out of memory", "Node sizes its heap", "600MiB", "raise --memory"); result.Stdout != "kept\n" {
+	expectText(t, result.Stderr, "heap out of memory", "Node sizes its heap", "600MiB", "raise --memory")
+	if result.Stdout != "kept\n" {
 		t.Errorf("NODE_OPTIONS was not kept: %+v", result)
 	}
 	expectOutcome(e, "node", protocol.Signaled)

@@ -135,7 +135,8 @@ func TestNestedWrappersNeverDeadlock(t *testing.T) {
 	bothContainments(t, func(t *testing.T, e *testutil.Env) {
 		result := e.Bash(`tollrun admission run --resource build -- env -i TOLLRUN_HOME="$TOLLRUN_HOME" "$(command -v tollrun)" \
 			admission run --resource build -- "$(command -v tollrun)" own -- sh -c 'echo $TOLLRUN_ADMISSION_HELD$HARNERY_ADMISSION_HELD; exit 9'`)
-		if expect(t, result, 9); result.Stdout != "11\n" || len(e.Jobs()) != 1 {
+		expect(t, result, 9)
+		if result.Stdout != "11\n" || len(e.Jobs()) != 1 {
 			t.Errorf("stdout %q, jobs %+v", result.Stdout, e.Jobs())
 		}
 	})
@@ -193,7 +194,7 @@ func TestAnEditedConfigTakesEffectAndABrokenOneIsNamed(t *testing.T) {
 func TestAnIdleDaemonExits(t *testing.T) {
 	e := newEnv(t, `idle_exit = "300ms"`)
 	holder, _ := hold(e, "holder", protocol.Running)
-	agent := agentProcess(e)
+	agent := daemonProcess(e)
 	expect(t, e.Run("own", "--", "sleep", "0.6"), 0)
 	if !agent.Alive() {
 		t.Fatal("the daemon left a running job")

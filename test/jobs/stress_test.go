@@ -17,7 +17,7 @@ import (
 // stopDaemon returns its pid, once the kernel shows it as stopped.
 func stopDaemon(e *testutil.Env) int {
 	e.T.Helper()
-	daemon := agentProcess(e)
+	daemon := daemonProcess(e)
 	testutil.Must(e.T, daemon.Signal(syscall.SIGSTOP))
 	e.T.Cleanup(func() { _ = daemon.Signal(syscall.SIGCONT) })
 	testutil.Eventually(e.T, "the daemon to stop", func() bool {
@@ -38,7 +38,8 @@ func TestAStoppedDaemonHangsNobodyAndIsNamed(t *testing.T) {
 	cancel, wait := start(e, "job", "cancel", job.ID), start(e, "job", "wait", job.ID)
 	expect(t, e.Run("daemon", "status"), 1, "it is stopped", remedy)
 	doctor := e.Run("doctor")
-	if expectText(t, doctor.Stdout, fmt.Sprintf("pid %d, is stopped", pid), remedy); doctor.Code == 0 {
+	expectText(t, doctor.Stdout, fmt.Sprintf("pid %d, is stopped", pid), remedy)
+	if doctor.Code == 0 {
 		t.Errorf("doctor is content: %+v", doctor)
 	}
 	for c, want := range map[*caller]int{waiter: 3, cancel: 1, wait: 1} {

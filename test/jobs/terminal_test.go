@@ -119,7 +119,8 @@ func TestCtrlCStopsAShellLoop(t *testing.T) {
 		awaitPID(e, "pid")
 		term.press("\x03")
 		term.awaitPrompt(2)
-		if expectOutcome(e, "tty", protocol.Signaled); len(e.Jobs()) != 1 || exists(e, "went-on") {
+		expectOutcome(e, "tty", protocol.Signaled)
+		if len(e.Jobs()) != 1 || exists(e, "went-on") {
 			t.Errorf("the loop went on: %s", term.said())
 		}
 	})

@@ -153,7 +153,8 @@ func TestUsersTextStaysTextAndCredentialsAreNotStored(t *testing.T) {
 	result := e.Run("admission", "run", "--resource", "build", "--wait", "0", "--", "echo", "https://me:hunter2@example.invalid/x")
 	id := e.Jobs()[0].ID
 	shown := result.Stderr + e.Run("jobs", "--all").Stdout + e.Run("admission", "status").Stdout + e.Run("job", "show", id).Stdout
-	if expectText(t, shown, `red\x1b[31m\nline`, "example.invalid"); strings.ContainsAny(shown, "\x1b\a") {
+	expectText(t, shown, `red\x1b[31m\nline`, "example.invalid")
+	if strings.ContainsAny(shown, "\x1b\a") {
 		t.Errorf("a control character reached the terminal: %q", shown)
 	}
 	expect(t, e.Bash(`! grep -rl hunter2 "$TOLLRUN_HOME"`), 0)

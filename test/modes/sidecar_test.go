@@ -52,7 +52,8 @@ func (c cluster) containersAreKeptApart(t *testing.T) {
 
 	// The runtime can enter a container whose cgroup is split. Root there is not the daemon's root.
 	asRoot := c.exec(t, "second", "sh", "-c", "tollrun jobs; tollrun daemon stop --force 2>&1; rm "+systemSocket+" 2>&1; true")
-	if wantWords(t, asRoot, "only root", "Read-only"); strings.Contains(asRoot, job.ID) {
+	wantWords(t, asRoot, "only root", "Read-only")
+	if strings.Contains(asRoot, job.ID) {
 		t.Errorf("root in another container sees the job: %s", asRoot)
 	}
 	wantWords(t, c.exec(t, "first", "cat", "/proc/self/cgroup"), "tollrun-init")

@@ -174,7 +174,8 @@ func (m machine) reload(t *testing.T) {
 		return agent
 	}
 	refused := reload("[admission]\npool = \"plenty\"\n", func(a protocol.Agent) bool { return len(a.Problems) > 0 })
-	if wantWords(t, refused.Problems[0], "plenty"); refused.Pool != 1<<30 {
+	wantWords(t, refused.Problems[0], "plenty")
+	if refused.Pool != 1<<30 {
 		t.Errorf("after a bad config, daemon = %+v", refused)
 	}
 	if agent := reload(config("96MiB"), func(a protocol.Agent) bool { return a.Pool == 96<<20 }); agent.PID != refused.PID || len(agent.Problems) > 0 {

@@ -25,7 +25,8 @@ func TestEveryListingNamesOwnersByWorktreeAndBranch(t *testing.T) {
 	names := func(command string, owners ...string) {
 		t.Helper()
 		result := e.Run(strings.Fields(command)...)
-		if expect(t, result, 0, owners...); strings.Contains(result.Stdout, id[2:]) {
+		expect(t, result, 0, owners...)
+		if strings.Contains(result.Stdout, id[2:]) {
 			t.Errorf("%s shows a conversation's id:\n%s", command, result.Stdout)
 		}
 		t.Logf("%s:\n%s", command, result.Stdout)

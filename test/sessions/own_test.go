@@ -131,7 +131,8 @@ func TestTheUsersBrowserLeavesTheServerThatOpenedIt(t *testing.T) {
 		r.Harness().Start("(sleep 0.3; exec -a firefox sleep 900) & echo $! >browser.pid; echo $$ >server.pid; wait")
 		server, browser := r.jobOf(r.process("server")), r.process("browser")
 		testutil.Eventually(t, "the browser to leave", func() bool { return r.holderOf(browser).ID == "" })
-		if r.ask(protocol.Request{Op: protocol.OpCancel, ID: server.ID}); !browser.Alive() || browser.OOMScoreAdj() >= 500 {
+		r.ask(protocol.Request{Op: protocol.OpCancel, ID: server.ID})
+		if !browser.Alive() || browser.OOMScoreAdj() >= 500 {
 			t.Error("the browser was ended with the server, or is still the kernel's first choice")
 		}
 	})

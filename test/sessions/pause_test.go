@@ -38,7 +38,8 @@ func TestACheckInsideAScriptIsPausedUntilItsTurn(t *testing.T) {
 		r.open("holder")
 		expectPassed(t, holder.Wait())
 		result := call.Wait()
-		if expectPassed(t, result, "was paused", "not slow"); result.Output != "before\nchecked\nafter\n" {
+		expectPassed(t, result, "was paused", "not slow")
+		if result.Output != "before\nchecked\nafter\n" {
 			t.Errorf("%+v", result)
 		}
 	}, oneSlot)
@@ -175,7 +176,8 @@ func TestJobsThatGrowTogetherAllPass(t *testing.T) {
 		told := ""
 		for _, call := range calls {
 			result := call.Wait()
-			if told += result.Model; result.Code != 0 {
+			told += result.Model
+			if result.Code != 0 {
 				t.Errorf("%+v", result)
 			}
 		}

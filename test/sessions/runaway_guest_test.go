@@ -101,7 +101,8 @@ func runawaysAreStopped(t *testing.T, r rig, options standin.Options) {
 	expectStopped := func(text string, says ...string) {
 		t.Helper()
 		result := h.Run("{ " + text + "; } 2>&1 | grep FAIL || echo no failures")
-		if expectText(t, result.Model, says...); !h.Alive() {
+		expectText(t, result.Model, says...)
+		if !h.Alive() {
 			t.Fatalf("%s took the harness along", text)
 		}
 	}
@@ -112,7 +113,8 @@ func runawaysAreStopped(t *testing.T, r rig, options standin.Options) {
 	defer syscall.Unmount(disk, syscall.MNT_DETACH) //nolint:errcheck // the guest is thrown away
 	expectStopped("yes >disk/output", "filling the disk", disk, "jobs.min_free_disk")
 	var left unix.Statfs_t
-	if testutil.Must(t, unix.Statfs(disk, &left)); left.Bavail == 0 {
+	testutil.Must(t, unix.Statfs(disk, &left))
+	if left.Bavail == 0 {
 		t.Error("the disk is full")
 	}
 	expectPassed(t, h.Run("echo small >disk/note; sleep 1; rm disk/output"))
@@ -140,7 +142,8 @@ func TestGuestTheJobGoesBeforeTheMachineAndTheBystanderLives(t *testing.T) {
 
 	r.steadyPeer(standin.Options{}, 60)
 	said := r.Harness().Run("tail /dev/zero").Model
-	if expectText(t, said, "the machine was about to run out of memory", "tail /dev/zero"); strings.Contains(said, "admission.pool") {
+	expectText(t, said, "the machine was about to run out of memory", "tail /dev/zero")
+	if strings.Contains(said, "admission.pool") {
 		t.Errorf("the advice blames the pool: %s", said)
 	}
 	if after, _ := cgroup.ReadMemory(); after.Available > 600*mib {

@@ -30,7 +30,8 @@ func TestACheckWaitsInTheHookAndRunsUnchanged(t *testing.T) {
 		r.open("holder")
 		expectPassed(t, holder.Wait())
 		result := call.Wait()
-		if expectPassed(t, result, "waited", "behind job", "not slow"); result.Command != text || result.Output != "checked\n" {
+		expectPassed(t, result, "waited", "behind job", "not slow")
+		if result.Command != text || result.Output != "checked\n" {
 			t.Errorf("%+v", result)
 		}
 		if done := r.await(h, "its record", func(job protocol.Job) bool { return job.Outcome != "" }); done.Outcome != protocol.Exited || done.WaitedSeconds < 1 {
@@ -57,7 +58,8 @@ func TestGivingUpIsADenialThatKeepsThePlace(t *testing.T) {
 	r.holdSlot("holder")
 	hasty := r.HarnessWith(standin.Options{HookLine: "exec tollrun hook --adapter claude-code --session --wait 2s"})
 	result := hasty.Run("tsc")
-	if expectText(t, result.Model, "did not run", "keeps its place"); !result.Denied {
+	expectText(t, result.Model, "did not run", "keeps its place")
+	if !result.Denied {
 		t.Errorf("%+v", result)
 	}
 	later := r.Harness()
@@ -150,7 +152,8 @@ func TestPastRunsOutrankText(t *testing.T) {
 	expectPassed(t, h.Run("tsc")) // it always proved small
 	again := h.Begin(standin.Input{Command: "timeout 120 sh crunch 2>&1 | tail", Dir: filepath.Join(r.Dir, "../other")})
 	job := r.await(h, "the script to wait in another worktree", waits)
-	if expectText(t, job.WaitReason, "has paused heavy work"); job.MemoryExpected < 150*mib || job.MemoryExpected > 200*mib {
+	expectText(t, job.WaitReason, "has paused heavy work")
+	if job.MemoryExpected < 150*mib || job.MemoryExpected > 200*mib {
 		t.Errorf("it is expected to need %d MiB", job.MemoryExpected/mib)
 	}
 	r.ask(protocol.Request{Op: protocol.OpResume})

@@ -106,7 +106,8 @@ func (tr *trace) note(line string) {
 		tr.marks++
 	case "task_newtask":
 		flags, _ := strconv.ParseUint(field(text, "clone_flags"), 16, 64)
-		if tr.roles[targetID] = actor; flags&unix.CLONE_THREAD == 0 && (actor == harness || actor == wrapper) {
+		tr.roles[targetID] = actor
+		if flags&unix.CLONE_THREAD == 0 && (actor == harness || actor == wrapper) {
 			tr.roles[targetID] = member
 		}
 	case "sched_process_exec":

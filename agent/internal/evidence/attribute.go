@@ -124,7 +124,8 @@ func (r *Recorder) takePermit(exec *seenExec) {
 			if !p.isFreeFor(r.recordOf(exec).Argv) {
 				continue
 			}
-			if r.lookUp(exec); c.text.allows(p, exec.repository) {
+			r.lookUp(exec)
+			if c.text.allows(p, exec.repository) {
 				exec.permit, exec.permitOf, exec.usedAgain = p, c, p.used
 				p.used = true
 				return

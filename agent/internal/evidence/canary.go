@@ -165,7 +165,8 @@ func (r *Recorder) showCanaries(exec tracing.Event) (inCanary bool) {
 		case theirs && exec.Program == bpf.Hook && c.hasRoom(len(c.hooks)):
 			c.hooks[exec.Process.PID] = true
 		case theirs && exec.Program != bpf.Hook && strings.Contains(exec.Path, c.word):
-			if inCanary = true; c.hasRoom(len(c.git)) {
+			inCanary = true
+			if c.hasRoom(len(c.git)) {
 				c.git = append(c.git, exec.Path)
 			}
 		}

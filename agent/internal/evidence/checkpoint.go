@@ -64,7 +64,8 @@ func (r *Recorder) catchUp() []verdict.Denial {
 	err := r.events.Await(func() { open <- r.checkpoint(until) })
 	r.storage.retry()
 	r.prune()
-	if r.warn("bring the evidence up to date", err); err != nil {
+	r.warn("bring the evidence up to date", err)
+	if err != nil {
 		return nil
 	}
 	return <-open
@@ -135,7 +136,8 @@ func (r *Recorder) checkpoint(until time.Time) (open []verdict.Denial) {
 	maps.DeleteFunc(l.calls, func(tree *tracing.Tree, _ *callLog) bool {
 		return !tree.State().Empty.IsZero() && !slices.ContainsFunc(l.open, func(d *openDenial) bool { return tree.Within(d.tree) })
 	})
-	if r.nextClosing.Stop(); len(l.open) > 0 {
+	r.nextClosing.Stop()
+	if len(l.open) > 0 {
 		r.nextClosing.Reset(time.Until(l.open[0].began.Add(verdict.Window + time.Second)))
 	}
 	return open
@@ -176,11 +178,13 @@ func (r *Recorder) extendPeriod(until time.Time) {
 	}
 
 	losses, err := r.events.Losses()
-	if r.warn("read the tracer's losses", err); err != nil {
+	r.warn("read the tracer's losses", err)
+	if err != nil {
 		return
 	}
 	lost := losses.Events - l.lostEvents
-	if l.lostEvents = losses.Events; lost == 0 {
+	l.lostEvents = losses.Events
+	if lost == 0 {
 		if until.After(l.period.To) {
 			l.period.To = until
 		}

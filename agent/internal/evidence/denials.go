@@ -149,7 +149,8 @@ func (r *Recorder) compare(d *openDenial, exec *seenExec) {
 	if !d.MayResemble(*r.recordOf(exec)) {
 		return
 	}
-	if r.lookUp(exec); !d.Resembles(*exec.record) {
+	r.lookUp(exec)
+	if !d.Resembles(*exec.record) {
 		return
 	}
 	if len(d.suspects) == maxSuspects {
@@ -161,7 +162,8 @@ func (r *Recorder) compare(d *openDenial, exec *seenExec) {
 // dropSuspects keeps only those that are stored.
 func (r *Recorder) dropSuspects(d *openDenial) {
 	var unclear int
-	if d.suspects, unclear = r.weighSuspects(d); unclear > maxExecs {
+	d.suspects, unclear = r.weighSuspects(d)
+	if unclear > maxExecs {
 		d.doubt("more execs resembled it than the daemon keeps")
 	}
 }
@@ -172,7 +174,8 @@ func (r *Recorder) weighSuspects(d *openDenial) (kept []*seenExec, unclear int) 
 	for _, suspect := range d.suspects {
 		exec := r.attribute(d, suspect)
 		weight, _ := d.Weigh(exec)
-		if counts[weight]++; counts[weight] <= maxExecs {
+		counts[weight]++
+		if counts[weight] <= maxExecs {
 			kept, execs = append(kept, suspect), append(execs, exec)
 		}
 		if weight == verdict.Violated && !d.violated {

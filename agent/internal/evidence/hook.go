@@ -30,7 +30,8 @@ func (r *Recorder) Hook(client tracing.Client, harness *tracing.Tree, event prot
 	inCanary := canary != nil
 	for _, record := range event.Records[:min(len(event.Records), maxRecords)] {
 		record = spool.Prepare(record)
-		if record.Time = record.Time.Round(0); record.Time.After(now()) {
+		record.Time = record.Time.Round(0)
+		if record.Time.After(now()) {
 			record.Time = now()
 		}
 		if event.Moment == protocol.NoMoment {

@@ -28,7 +28,8 @@ func (w *Watcher) handleLazyFetch(fetch *gitProcess) {
 	cause := cmp.Or(w.running[fetch.Under], w.running[fetch.Parent])
 	if cause == nil {
 		// It started before its tree was watched.
-		if cause = describeParent(fetch); cause == nil {
+		cause = describeParent(fetch)
+		if cause == nil {
 			return
 		}
 		w.running[cause.Process] = cause

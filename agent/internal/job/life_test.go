@@ -91,11 +91,13 @@ func TestAnyOrderOfEventsKeepsTheRules(t *testing.T) {
 		// Whatever came before, an empty tree with no wrapper left completes.
 		l.Abandon(now, "gone")
 		l.Reap(now, nil)
-		if l.Complete(now); l.State != protocol.Completed {
+		l.Complete(now)
+		if l.State != protocol.Completed {
 			t.Fatalf("seed %d: stuck: %+v", seed, l)
 		}
 	}
-	if delete(outcomes, ""); len(outcomes) != 8 {
+	delete(outcomes, "")
+	if len(outcomes) != 8 {
 		t.Errorf("the runs reached only %v", outcomes)
 	}
 }
@@ -107,11 +109,13 @@ func TestAStopOutranksTheExitThatItCauses(t *testing.T) {
 		l.Start(now)
 		l.Stop(now, Cause{Outcome: outcome})
 		l.Report(Exit{Code: 0})
-		if l.EndMain(); !l.HoldsSlot() {
+		l.EndMain()
+		if !l.HoldsSlot() {
 			t.Errorf("%s: the slot was freed while the tree may still work", outcome)
 		}
 		l.Reap(now, nil)
-		if l.Complete(now); l.Outcome() != outcome || *l.ExitCode() != want {
+		l.Complete(now)
+		if l.Outcome() != outcome || *l.ExitCode() != want {
 			t.Errorf("%s: got %s with %d", outcome, l.Outcome(), *l.ExitCode())
 		}
 	}

@@ -192,7 +192,8 @@ func boundArgv(argv []string) []string {
 	}
 	room := maxCommand
 	for i, word := range argv {
-		if room -= len(word) + 1; room < 0 {
+		room -= len(word) + 1
+		if room < 0 {
 			return append(argv[:i:i], display.Cut(word, 100), "…")
 		}
 	}

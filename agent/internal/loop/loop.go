@@ -96,7 +96,8 @@ func (l *Loop) handle(event scheduler.Event) (ordered, urgent bool) {
 	_, ticked := event.(scheduler.Tick)
 	if next := l.scheduler.NextTick(); ticked || !next.Equal(l.nextTick) {
 		l.nextTick = next
-		if l.tick.Stop(); !next.IsZero() {
+		l.tick.Stop()
+		if !next.IsZero() {
 			l.tick.Reset(time.Until(next))
 		}
 	}

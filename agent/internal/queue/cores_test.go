@@ -35,7 +35,8 @@ func TestAnIdleHolderBlocksNobodyUnlessTheCapacityIsFixed(t *testing.T) {
 		s.starts("")
 		s.works(1, map[string]float64{"watcher": 0.01})
 		s.starts(want)
-		if s.works(1, map[string]float64{"watcher": 1}); s.Idle("watcher") {
+		s.works(1, map[string]float64{"watcher": 1})
+		if s.Idle("watcher") {
 			t.Error("a holder that works again is still idle")
 		}
 	}
@@ -84,7 +85,8 @@ func TestShortJobsGoFirstButStarveNobody(t *testing.T) {
 		for last := "0"; passed < 100; passed++ {
 			s.add(short, fmt.Sprint(passed+1))
 			s.Remove(last)
-			if last = s.Admit(s.clock, Machine{})[0]; last == "long" {
+			last = s.Admit(s.clock, Machine{})[0]
+			if last == "long" {
 				break
 			}
 		}

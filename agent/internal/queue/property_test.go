@@ -172,7 +172,8 @@ func TestLargeJobOutlastsAnyStreamOfSmallOnes(t *testing.T) {
 				q.Remove(running[0])
 				running = running[1:]
 			}
-			if running = append(running, q.Admit(epoch, Machine{})...); slices.Contains(running, "large") {
+			running = append(running, q.Admit(epoch, Machine{})...)
+			if slices.Contains(running, "large") {
 				return
 			}
 		}

@@ -89,7 +89,8 @@ func later(a, b time.Time) time.Time {
 
 func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Status) {
 	d.forgetSessions(sessions)
-	if d.young = false; len(sessions) == 0 {
+	d.young = false
+	if len(sessions) == 0 {
 		d.pending = nil
 		d.abandon()
 		return
@@ -199,7 +200,8 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 	p := &placing{since: time.Now(), isCall: inCall && !leftover}
 	d.placing[row.Process] = p
 	d.releaseAfterCrash(row)
-	if p.waits = loop.Read(d.Loop, func(s *scheduler.Scheduler) bool { return s.MustHold(found) }); p.waits {
+	p.waits = loop.Read(d.Loop, func(s *scheduler.Scheduler) bool { return s.MustHold(found) })
+	if p.waits {
 		d.hold(row.Process, p)
 	}
 	found.Facts.Describe("", row.Dir(), shownArgv(argv, row.Name))

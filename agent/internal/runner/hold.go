@@ -40,7 +40,8 @@ func (d *discovery) holdGrowing(list scheduler.Watchlist) {
 			memory += member.Memory()
 		}
 		// A small one is held too, since it may be about to grow. It goes on once it has a tree.
-		if p.grew = memory >= leastHeld; p.grew {
+		p.grew = memory >= leastHeld
+		if p.grew {
 			taken, count = taken+memory, count+1
 		}
 	}

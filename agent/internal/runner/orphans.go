@@ -35,7 +35,8 @@ func (t *tree) splitDetached() (detached, attached []proc.Process) {
 		byText := t.record.Run.Detaches && (isLeftover(row) || row.Parent == t.record.Run.Main.PID && row.Threads > 1) && (!anyProven || row.Threads > 1)
 		parent, hasParent := members[row.Parent]
 		automated := isAutomated(row.Argv()) || hasParent && isAutomated(parent.Argv())
-		if kept[row.PID] = kept[row.Parent] || (byText || proven(row)) && !automated; kept[row.PID] {
+		kept[row.PID] = kept[row.Parent] || (byText || proven(row)) && !automated
+		if kept[row.PID] {
 			detached = append(detached, row.Process)
 		} else {
 			attached = append(attached, row.Process)

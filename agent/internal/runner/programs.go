@@ -42,7 +42,8 @@ func (t *tree) lookForHeavyProgram() {
 		}
 		_, watched := wasLauncher[row.PID]
 		young := row.Age() < startWindow
-		if w.settled = w.settled && !young; w.judged[row.Process] && !watched {
+		w.settled = w.settled && !young
+		if w.judged[row.Process] && !watched {
 			judged[row.Process] = true
 			continue
 		}

@@ -95,7 +95,8 @@ func (s *sampler) run() {
 	timer := time.NewTimer(time.Hour)
 	for {
 		next, disksOnly := s.nextTick()
-		if timer.Stop(); !next.IsZero() {
+		timer.Stop()
+		if !next.IsZero() {
 			timer.Reset(time.Until(next))
 		}
 		select {
@@ -176,7 +177,8 @@ func (t *tree) needsTable() bool {
 func (t *tree) read() {
 	reading, err := t.cgroup.Sample()
 	since := time.Since(cmp.Or(t.sampled.at, t.began))
-	if t.sampled.at = time.Now(); err == nil {
+	t.sampled.at = time.Now()
+	if err == nil {
 		before := t.sampled.reading
 		t.sampled.growth = int64(float64(max(reading.Anon-before.Anon, 0)) / max(since, fastestSample).Seconds())
 		t.sampled.reading, t.sampled.busy = reading, reading.CPU-before.CPU > time.Millisecond || reading.Anon > before.Anon

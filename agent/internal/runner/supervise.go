@@ -75,7 +75,8 @@ func (t *tree) supervise(orders []scheduler.Effect) {
 			kill = time.After(retryPause)
 		case <-empty:
 			// A process that its call left may be on its way in.
-			if orders = t.orders.Take(); len(orders) == 0 && t.reap() {
+			orders = t.orders.Take()
+			if len(orders) == 0 && t.reap() {
 				return
 			}
 			empty = t.when(ctx, t.cgroup.WaitEmpty)
@@ -157,7 +158,8 @@ func (t *tree) terminate(grace time.Duration) {
 // reportLimitHit tells the scheduler at once if the kernel has enforced a limit on the tree.
 func (t *tree) reportLimitHit() (reading cgroup.Sample, hit bool) {
 	reading, _ = t.cgroup.Sample() // the last one, if it fails
-	if hit = reading.OOM != cgroup.NoOOM || reading.HitProcessLimit; hit {
+	hit = reading.OOM != cgroup.NoOOM || reading.HitProcessLimit
+	if hit {
 		t.post(scheduler.LimitHit{Sample: t.toSample(reading)})
 	}
 	return reading, hit

@@ -99,7 +99,8 @@ func (t *tree) awaitStart() (later []scheduler.Effect, started bool) {
 				t.discard()
 				return nil, false
 			case scheduler.StartTree:
-				if t.record, prepare = order.Record, nil; !exiting && t.start() {
+				t.record, prepare = order.Record, nil
+				if !exiting && t.start() {
 					return orders[i+1:], true
 				}
 			}

@@ -170,7 +170,7 @@ func (s *Scheduler) endCall(call *session.Call, exit *int) {
 	}
 	j.Life.Yield(s.now, callReturned)
 	if notice := heapNotice(&j.Record); notice != "" {
-		s.tellModel(j, notice)
+		s.notifyModel(j, notice)
 	}
 	s.advance(j, false)
 }

@@ -138,7 +138,8 @@ func TestAWrapperAndItsCallAreKeptTogether(t *testing.T) {
 				t.Errorf("with %s kept, %s was ended: %t", kept, name, w.stopped[id])
 			}
 		}
-		if w.post(Clean{Viewer: job.Viewer{Admin: true}, All: true}); !w.stopped[ids["call"]] || !w.stopped[ids["wrapped"]] {
+		w.post(Clean{Viewer: job.Viewer{Admin: true}, All: true})
+		if !w.stopped[ids["call"]] || !w.stopped[ids["wrapped"]] {
 			t.Errorf("with %s kept, clean --all ended %v", kept, w.stopped)
 		}
 	}
@@ -148,7 +149,8 @@ func TestADeadSessionIsForgottenWhateverComesFirst(t *testing.T) {
 	w := newWorld(t, gib, 0)
 	w.post(HarnessEnded{w.harness().process})
 	w.clock = w.clock.Add(afterlife)
-	if w.post(Sampled{}); len(w.sessions) > 0 {
+	w.post(Sampled{})
+	if len(w.sessions) > 0 {
 		t.Errorf("it stays, and the next tick is at %s", w.NextTick())
 	}
 }
@@ -163,7 +165,8 @@ func TestASuspendedWaiterIsPassedAndTheOthersHearWhenTheyStart(t *testing.T) {
 		t.Errorf("the first waiter hears %q", said)
 	}
 	w.post(WaiterSuspended{ID: suspended, Suspended: true})
-	if w.end(holder); w.last(first).Event != protocol.EventWaiting || w.last(second).Event != protocol.EventAdmitted {
+	w.end(holder)
+	if w.last(first).Event != protocol.EventWaiting || w.last(second).Event != protocol.EventAdmitted {
 		t.Errorf("the suspended waiter heard %s, and the next %s", w.last(first).Event, w.last(second).Event)
 	}
 }
@@ -173,7 +176,8 @@ func TestOnlyWhoMayPauseTheQueuePassesThePause(t *testing.T) {
 		w := newWorld(t, gib, 1)
 		w.post(SetHold{&session.Hold{By: "root"}})
 		r := job.Record{Facts: job.Facts{Kind: protocol.Admitted, Resource: "build"}, Run: job.Run{Main: w.process(), First: true}}
-		if w.post(Submitted{Client: 1, Viewer: job.Viewer{Admin: admin}, Record: r}); w.last(1).Event != want {
+		w.post(Submitted{Client: 1, Viewer: job.Viewer{Admin: admin}, Record: r})
+		if w.last(1).Event != want {
 			t.Errorf("admin is %t: %+v", admin, w.last(1))
 		}
 	}

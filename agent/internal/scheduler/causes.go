@@ -57,7 +57,8 @@ func (s *Scheduler) memoryCause(j *liveJob, whose MemoryLimit) job.Cause {
 	case whose == CallerLimit:
 		what, remedy = "was killed at a memory limit that its caller was already under", "To allow more, raise the limit of that cgroup or container"
 	case whose == MachineLimit || whose == MachineLow:
-		if what = "was killed because the machine ran out of memory"; whose == MachineLow {
+		what = "was killed because the machine ran out of memory"
+		if whose == MachineLow {
 			what = "was killed because the machine was about to run out of memory"
 		}
 		remedy = needLess + ", or ask the user to close other programs: `tollrun status` shows what holds the memory"

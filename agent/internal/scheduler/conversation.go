@@ -199,7 +199,7 @@ func (s *Scheduler) addStopToNews(j *liveJob) {
 	s.addToNews(j, session.Item{Stopped: &stopped})
 }
 
-func (s *Scheduler) tellModel(j *liveJob, line string) {
+func (s *Scheduler) notifyModel(j *liveJob, line string) {
 	s.addToNews(j, session.Item{Message: "tollrun: " + line})
 }
 

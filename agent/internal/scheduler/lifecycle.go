@@ -198,7 +198,8 @@ func (e TreeEmptied) apply(s *Scheduler) {
 	j.goneBy, j.stuck = time.Time{}, false
 	s.setLeftInTmpfs(s.leftInTmpfs + e.Shmem)
 	j.Life.Reap(s.now, nil)
-	if j.reportBy = s.now.Add(wrapperPatience); j.Life.Unwrapped {
+	j.reportBy = s.now.Add(wrapperPatience)
+	if j.Life.Unwrapped {
 		j.reportBy = s.now.Add(hookPatience)
 	} else if j.Deadline.After(j.reportBy) {
 		j.reportBy = j.Deadline
@@ -313,7 +314,8 @@ func (s *Scheduler) finish(j *liveJob) {
 	s.endTurn(j)
 	s.learnFromJob(j)
 	s.forget(j)
-	if s.completed++; s.completed%min(pruneEvery, int(s.settings.Jobs.History)) == 0 {
+	s.completed++
+	if s.completed%min(pruneEvery, int(s.settings.Jobs.History)) == 0 {
 		s.emit(PruneHistory{int(s.settings.Jobs.History)})
 	}
 }

@@ -87,7 +87,7 @@ func (s *Scheduler) endPause(j *liveJob) {
 // cutPauseShort ends a pause because its daemon has ended, or is about to.
 func (s *Scheduler) cutPauseShort(j *liveJob) {
 	if lost := s.now.Sub(j.pause.since); lost >= noticeableWait {
-		s.tellModel(j, fmt.Sprintf("job %s (%s) was paused for %s (%s). The command itself was not slow, and a timeout in that run may be false.",
+		s.notifyModel(j, fmt.Sprintf("job %s (%s) was paused for %s (%s). The command itself was not slow, and a timeout in that run may be false.",
 			j.ID, j.shortLabel(), display.Duration(lost), j.WaitedFor))
 	}
 	s.endPause(j)
@@ -223,8 +223,10 @@ func (s *Scheduler) resumePaused(paused, growing, others []*liveJob) {
 	for i, j := range paused {
 		size := max(s.pauseGuess+s.pauseGuess/32, j.past().History.Size, j.usage.own+j.usage.own/4)
 		roomy := headroom >= roomToTry
-		if headroom -= size - j.usage.own; headroom >= 0 && (s.pauseGuess > 0 || i == 0) {
-			if s.resumeFor(j, size); j.onTrial {
+		headroom -= size - j.usage.own
+		if headroom >= 0 && (s.pauseGuess > 0 || i == 0) {
+			s.resumeFor(j, size)
+			if j.onTrial {
 				return
 			}
 			continue
@@ -242,7 +244,7 @@ func (s *Scheduler) resumePaused(paused, growing, others []*liveJob) {
 
 func (s *Scheduler) resumeFor(j *liveJob, allowance int64) {
 	if lost := s.now.Sub(j.pause.since); lost >= noticeableWait/4 {
-		s.tellModel(j, fmt.Sprintf("job %s (%s) was paused for %s in mid-run, because other jobs were growing and memory was short. "+
+		s.notifyModel(j, fmt.Sprintf("job %s (%s) was paused for %s in mid-run, because other jobs were growing and memory was short. "+
 			"The command itself was not slow, and a timeout in that run may be false.", j.ID, j.shortLabel(), display.Duration(lost)))
 	}
 	s.endPause(j)

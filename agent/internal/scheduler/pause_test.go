@@ -60,7 +60,8 @@ func TestASmallCallIsNotPausedBesideALargeJob(t *testing.T) {
 		small := w.harness().run()
 		w.pass(50 * time.Millisecond)
 		w.memory[small] = 40 * mib
-		if w.pass(100 * time.Millisecond); w.jobs[small].Pauses > 0 {
+		w.pass(100 * time.Millisecond)
+		if w.jobs[small].Pauses > 0 {
 			t.Errorf("beside %s, 40 MiB were paused with %d MiB free", name, w.headroom()/mib)
 		}
 	}
@@ -70,7 +71,8 @@ func TestWithGigabytesFreeAPauseEndsWhenTheOtherStopsGrowing(t *testing.T) {
 	w := newWorld(t, 12*gib, 0)
 	large, other := w.harness().run(), w.harness().run()
 	for w.memory[large] < 7*gib {
-		if w.memory[large] += 100 * mib; !w.frozen[other] {
+		w.memory[large] += 100 * mib
+		if !w.frozen[other] {
 			w.memory[other] += 20 * mib
 		}
 		w.pass(50 * time.Millisecond)
@@ -78,7 +80,8 @@ func TestWithGigabytesFreeAPauseEndsWhenTheOtherStopsGrowing(t *testing.T) {
 	if !w.frozen[other] {
 		t.Fatal("nothing was paused")
 	}
-	if w.work(large, time.Second); w.frozen[other] {
+	w.work(large, time.Second)
+	if w.frozen[other] {
 		t.Errorf("it stays paused with %d MiB free", w.headroom()/mib)
 	}
 }
@@ -108,7 +111,8 @@ func TestOnlyAnEndUnderTheFreezeIsAnInterrupt(t *testing.T) {
 		{"its shell had ended long before", shellEnds, true, false},
 	} {
 		w, _, id := pauseOne(t, test.prepare)
-		if w.post(MainEnded{ID: id, Frozen: test.frozen}); w.stopped[id] != test.interrupted {
+		w.post(MainEnded{ID: id, Frozen: test.frozen})
+		if w.stopped[id] != test.interrupted {
 			t.Errorf("%s: stopped is %t: %s", test.name, w.stopped[id], w.explanation(id))
 		}
 	}
@@ -144,7 +148,8 @@ func TestAHeldJobStaysPausedOnlyIfItsSizeIsUnknown(t *testing.T) {
 	if want := map[string]bool{unknown: true, known: false}; !maps.Equal(w.frozen, want) {
 		t.Errorf("frozen: %v, want %v", w.frozen, want)
 	}
-	if w.pass(time.Second); slices.Contains(slices.Collect(maps.Values(w.frozen)), true) {
+	w.pass(time.Second)
+	if slices.Contains(slices.Collect(maps.Values(w.frozen)), true) {
 		t.Errorf("with nothing else growing, %v stay frozen", w.frozen)
 	}
 }

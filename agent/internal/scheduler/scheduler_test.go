@@ -171,10 +171,12 @@ func TestAPausedJobIsResumedWhenTheOthersMakeNoProgress(t *testing.T) {
 		}
 		w.pass(50 * time.Millisecond)
 	}
-	if w.pass(stallTime / 2); !w.frozen[second] || w.frozen[first] {
+	w.pass(stallTime / 2)
+	if !w.frozen[second] || w.frozen[first] {
 		t.Fatalf("frozen: %v, with %s the older", w.frozen, first)
 	}
-	if w.pass(stallTime); w.frozen[second] {
+	w.pass(stallTime)
+	if w.frozen[second] {
 		t.Error("it stays paused, although the other may wait for its lock")
 	}
 }
@@ -255,7 +257,8 @@ func TestAHogIsStillTheOneToGoOnItsRetry(t *testing.T) {
 		for ; !w.stopped[hog] && !w.stopped[server]; w.pass(50 * time.Millisecond) {
 			w.memory[hog] += 50 * mib
 		}
-		if w.end(hog); w.stopped[server] {
+		w.end(hog)
+		if w.stopped[server] {
 			t.Fatalf("try %d ended the server", try)
 		}
 	}

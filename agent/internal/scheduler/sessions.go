@@ -138,7 +138,8 @@ func (s *Scheduler) observeHarnesses(memory map[string]int64) {
 	limit := s.settings.Sessions.HarnessMemory.Of(s.machine.Total)
 	for _, each := range s.sessions {
 		before := each.Memory
-		if each.Memory = memory[each.ID]; each.Alive() && limit > 0 && each.Memory > limit && before <= limit {
+		each.Memory = memory[each.ID]
+		if each.Alive() && limit > 0 && each.Memory > limit && before <= limit {
 			s.emit(StopHarness{each.Process, each.Memory})
 		}
 	}
@@ -274,7 +275,7 @@ func (s *Scheduler) addSessionJob(from *session.Session, call *session.Call, fac
 		call.Job = j.ID
 	}
 	for _, notice := range s.chooseCores(j) {
-		s.tellModel(j, notice)
+		s.notifyModel(j, notice)
 	}
 	return j
 }

@@ -96,7 +96,8 @@ func (s *Scheduler) add(r job.Record, reporter bool) *liveJob {
 func (s *Scheduler) findParent(j *liveJob, within []Enclosing) {
 	var from *session.Session
 	for _, ancestor := range j.ancestors {
-		if from = s.sessionOf(ancestor); from != nil {
+		from = s.sessionOf(ancestor)
+		if from != nil {
 			break
 		}
 	}

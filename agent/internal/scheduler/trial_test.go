@@ -20,7 +20,8 @@ func (w *world) find(command protocol.Command) (id string, held bool) {
 	h := w.harness()
 	h.begin(command)
 	held = w.MustHold(Found{Session: w.sessionOf(h.process).ID, Child: session.Child{Variable: "CALL=" + h.call, Started: w.clock}})
-	if id = h.startShell(); held {
+	id = h.startShell()
+	if held {
 		w.post(HeldEarly{id})
 	}
 	return id, held
@@ -78,7 +79,8 @@ func TestOnlyAnUnknownCallBesideAnotherOnAShortMachineIsHeld(t *testing.T) {
 		t.Error("a call that only looks at files was held")
 	}
 	next, held := w.find(protocol.Command{})
-	if w.pass(300 * time.Millisecond); !held || w.frozen[next] {
+	w.pass(300 * time.Millisecond)
+	if !held || w.frozen[next] {
 		t.Errorf("behind a call that sleeps, the next was held: %t, and is still frozen: %t", held, w.frozen[next])
 	}
 }
@@ -89,11 +91,13 @@ func TestAJobThatWasPausedAtTheBrinkIsNotEnded(t *testing.T) {
 	w.compute(2*time.Second, 400*mib)
 	second, _ := w.find(protocol.Command{})
 	w.memory[second] = 270 * mib // 14 MiB into the reserve
-	if w.pass(time.Second); !w.frozen[second] || len(w.stopped) > 0 {
+	w.pass(time.Second)
+	if !w.frozen[second] || len(w.stopped) > 0 {
 		t.Fatalf("frozen %v, stopped %v", w.frozen, w.stopped)
 	}
 	w.end(first)
-	if w.pass(time.Second); w.frozen[second] {
+	w.pass(time.Second)
+	if w.frozen[second] {
 		t.Error("it stays frozen although there is room")
 	}
 }

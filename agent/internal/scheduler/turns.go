@@ -42,7 +42,7 @@ func (e ProgramStarted) apply(s *Scheduler) {
 	limits, _, _ := s.settings.Limits(j.Resource, protocol.Limits{}, protocol.Limits(j.Run.ProjectLimits))
 	j.Run.Limits.Cores = limits.Cores
 	for _, notice := range s.chooseCores(j) {
-		s.tellModel(j, notice)
+		s.notifyModel(j, notice)
 	}
 	if j.Cores > 0 {
 		s.emit(LimitCores{j.ID, j.Cores})
@@ -100,7 +100,7 @@ func (s *Scheduler) beginTurn(j *liveJob) {
 		waited = s.now.Sub(j.pause.since)
 	}
 	if waited >= noticeableWait {
-		s.tellModel(j, fmt.Sprintf("job %s (%s) was paused for %s until its turn came, %s. The command itself was not slow.",
+		s.notifyModel(j, fmt.Sprintf("job %s (%s) was paused for %s until its turn came, %s. The command itself was not slow.",
 			j.ID, j.shortLabel(), display.Duration(waited), j.waitCause()))
 	}
 	if j.turn != nil {
@@ -117,12 +117,14 @@ func (s *Scheduler) beginTurn(j *liveJob) {
 // endTurn learns from the program that a turn was for. Its exit status is never known.
 func (s *Scheduler) endTurn(j *liveJob) {
 	t := j.turn
-	if j.turn = nil; t == nil || t.began.IsZero() {
+	j.turn = nil
+	if t == nil || t.began.IsZero() {
 		return
 	}
 	run := queue.Run{Peak: t.peak, Duration: s.now.Sub(t.began), CPU: time.Duration((j.CPUSeconds - t.cpuStart) * float64(time.Second)), Outcome: queue.Unknown}
 	if cause := j.Life.Cause; cause != nil {
-		if run.Outcome = queue.Interrupted; cause.Outcome == protocol.OOM {
+		run.Outcome = queue.Interrupted
+		if cause.Outcome == protocol.OOM {
 			run.Outcome = queue.KilledForMemory
 		}
 	}

@@ -36,7 +36,8 @@ func (s *Scheduler) views(jobs []*liveJob) (views []protocol.Job) {
 }
 
 func withPlace(view protocol.Job, waiter queue.Waiter) protocol.Job {
-	if view.Place = waiter.Place; !view.Foreign {
+	view.Place = waiter.Place
+	if !view.Foreign {
 		view.WaitReason, view.LikelyStart = waiter.Reason, waiter.Start
 	}
 	return view

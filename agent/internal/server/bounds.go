@@ -71,7 +71,8 @@ func (s *Server) meter(transport protocol.Transport, p peer) *metered {
 func (s *Server) hangUp(m *metered, p peer) {
 	m.received.Add(-m.own.Load())
 	s.mu.Lock()
-	if m.connections--; m.connections == 0 {
+	m.connections--
+	if m.connections == 0 {
 		delete(s.connections, p.Account(s.Sidecar))
 	}
 	s.mu.Unlock()

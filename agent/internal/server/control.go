@@ -133,7 +133,8 @@ func (s *Server) hold(p peer, request protocol.Request) *protocol.Reply {
 	}
 	var event scheduler.SetHold
 	if request.Op == protocol.OpPause {
-		if event.Hold = (&session.Hold{By: userName(p.User)}); request.For > 0 {
+		event.Hold = (&session.Hold{By: userName(p.User)})
+		if request.For > 0 {
 			event.Hold.Until = time.Now().Add(request.For)
 		}
 	}

@@ -66,7 +66,8 @@ func (s *Server) prepare(p peer, submission protocol.Submission) (r job.Record, 
 		UID: p.UID, Repository: submission.Checkout.Repository, ProjectRoot: submission.ProjectRoot, Dir: submission.Dir,
 		Form: submission.Form, Family: submission.Family, Argv: submission.Digest,
 	}
-	if r.Run.Key = work.Key(); r.Kind == protocol.Admitted {
+	r.Run.Key = work.Key()
+	if r.Kind == protocol.Admitted {
 		r.Run.Past, err = s.Store.Past(work)
 		s.warn("read a command's past runs", err)
 	} else if submission.GitDir != "" {

@@ -35,7 +35,8 @@ func (n *News) Add(item Item) {
 		if other.User != item.User {
 			continue
 		}
-		if count++; drop < 0 || (*n)[drop].Stopped != nil && other.Stopped == nil {
+		count++
+		if drop < 0 || (*n)[drop].Stopped != nil && other.Stopped == nil {
 			drop = i
 		}
 	}

@@ -85,7 +85,8 @@ const byDefault = "--deadline, or "
 func (c *Settings) CallLimits(resource string, project protocol.Limits, knownCheck bool) job.Limits {
 	l, _, _ := c.Limits(resource, protocol.Limits{}, project)
 	var unset bool
-	if l.DeadlineFrom, unset = strings.CutPrefix(l.DeadlineFrom, byDefault); unset && !knownCheck {
+	l.DeadlineFrom, unset = strings.CutPrefix(l.DeadlineFrom, byDefault)
+	if unset && !knownCheck {
 		l.Deadline = 0
 	}
 	return l

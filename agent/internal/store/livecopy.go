@@ -42,7 +42,8 @@ func (s *Store) changeCopy(change func(*liveCopy)) {
 	c := &s.live
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if change(c); c.due == nil {
+	change(c)
+	if c.due == nil {
 		c.due = time.AfterFunc(copyDelay, s.flushCopy)
 	}
 }
@@ -65,7 +66,8 @@ func (s *Store) flushCopy() {
 		return
 	}
 	c.due.Stop()
-	if c.due = nil; len(c.jobs) == 0 && len(c.state.Sessions) == 0 {
+	c.due = nil
+	if len(c.jobs) == 0 && len(c.state.Sessions) == 0 {
 		os.Remove(s.copyPath())
 		return
 	}
@@ -103,7 +105,8 @@ func (s *Store) Recover() (live Live, err error) {
 	handed, handErr := s.TakeHandover()
 	var jobsErr, stateErr error
 	live.Jobs, jobsErr = s.LiveJobs()
-	if live.State, stateErr = s.State(); len(live.State.Sessions) == 0 {
+	live.State, stateErr = s.State()
+	if len(live.State.Sessions) == 0 {
 		live.State.Sessions = copied.State.Sessions
 	}
 	live.State.Sessions = append(live.State.Sessions, handed.State.Sessions...)

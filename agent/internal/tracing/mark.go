@@ -81,7 +81,8 @@ func (t *Tracer) HarnessOf(pid int) (harness proc.Process, ok bool) {
 	t.mu.Lock()
 	tree := t.trees[mark]
 	t.mu.Unlock()
-	if tree = tree.Harness(); tree == nil {
+	tree = tree.Harness()
+	if tree == nil {
 		return proc.Process{}, false
 	}
 	return tree.Root, true

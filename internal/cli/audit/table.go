@@ -91,7 +91,8 @@ func (p *printer) notes(title string, notes []verdict.Note) {
 	for _, note := range notes {
 		command := display.Cut(cmp.Or(note.Command, "(the command is not known)"), commandWidth)
 		rows = append(rows, p.row(p.clock(note.Time), user(note.Origin), cmp.Or(note.Rule, note.Adapter, "tollrun"), command))
-		if details = append(details, nil); note.Kind != verdict.Unqueued { // the title says it
+		details = append(details, nil)
+		if note.Kind != verdict.Unqueued { // the title says it
 			details[len(details)-1] = []string{note.Reason}
 		}
 	}
@@ -119,7 +120,8 @@ func (p *printer) table(rows, details [][]string) {
 }
 
 func (p *printer) clock(t time.Time) string {
-	if t = t.Local(); t.Format(time.DateOnly) == p.report.Now.Local().Format(time.DateOnly) {
+	t = t.Local()
+	if t.Format(time.DateOnly) == p.report.Now.Local().Format(time.DateOnly) {
 		return t.Format(time.TimeOnly)
 	}
 	return t.Format("Jan _2 15:04:05")

@@ -133,7 +133,8 @@ func (r *run) start(ctx context.Context, running *sync.WaitGroup, p plan) {
 		r.cores <- struct{}{}
 		defer func() { <-r.cores }()
 		for _, s := range slices.Concat(p.trials, p.controls) {
-			if s.delivery = r.deliver(ctx, p.Ingress, s.text); s.err != nil {
+			s.delivery = r.deliver(ctx, p.Ingress, s.text)
+			if s.err != nil {
 				return
 			}
 		}

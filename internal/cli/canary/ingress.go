@@ -42,7 +42,8 @@ func Ingresses(adapters, flags []string) ([]Ingress, error) {
 	}
 	for _, flag := range flags {
 		name, command, _ := strings.Cut(flag, "=")
-		if command = strings.TrimSpace(command); name == "" || command == "" {
+		command = strings.TrimSpace(command)
+		if name == "" || command == "" {
 			return nil, fmt.Errorf("--ingress takes NAME=COMMAND, not %q", flag)
 		}
 		if taken[name] {

@@ -37,7 +37,8 @@ type peer struct {
 
 func startPeer(options Options, stage *stage) *peer {
 	p := &peer{name: fmt.Sprintf("canary%08x", rand.Uint32())}
-	if p.unusable = p.start(options.Bin, stage); p.unusable != nil {
+	p.unusable = p.start(options.Bin, stage)
+	if p.unusable != nil {
 		return p
 	}
 	targets := hook.Targets(options.Client.Home, []string{"-x", p.name})

@@ -26,7 +26,8 @@ func (d *doctor) config() (checks []Check) {
 	if guard.Resource == "" {
 		return append(checks, warn(name, "heavy checks are not queued here", setup.EnableQueue(d.site)))
 	}
-	if checks = append(checks, unusedResources(effective)...); len(checks) > 0 {
+	checks = append(checks, unusedResources(effective)...)
+	if len(checks) > 0 {
 		return checks
 	}
 	var files []string

@@ -126,7 +126,8 @@ func (s *hookScanner) scripts() (files []string) {
 		return files
 	}
 	entries, err := os.ReadDir(dir)
-	if s.file = dir; err != nil && !errors.Is(err, fs.ErrNotExist) && dir != os.DevNull {
+	s.file = dir
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && dir != os.DevNull {
 		s.giveUp("it cannot be listed")
 	}
 	for _, entry := range entries {

@@ -150,7 +150,8 @@ func TestDeinitGivesTheSameBytesBack(t *testing.T) {
 func onlyInserts(before, after string) bool {
 	for _, r := range before {
 		var found bool
-		if _, after, found = strings.Cut(after, string(r)); !found {
+		_, after, found = strings.Cut(after, string(r))
+		if !found {
 			return false
 		}
 	}

@@ -83,7 +83,8 @@ func (v *view) selectable() (ids []string) {
 }
 
 func (v *view) update(s Snapshot, err error) {
-	if v.stale = err; err != nil {
+	v.stale = err
+	if err != nil {
 		return
 	}
 	v.snapshot = s
@@ -97,7 +98,8 @@ func (v *view) press(k key) (request protocol.Request) {
 	v.message = ""
 	switch {
 	case v.asking:
-		if v.asking = false; k == yesKey {
+		v.asking = false
+		if k == yesKey {
 			v.message = "Cancelling " + v.selected + "…"
 			return protocol.Request{Op: protocol.OpCancel, ID: v.selected}
 		}

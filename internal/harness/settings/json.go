@@ -164,7 +164,8 @@ func (d *JSON) Remove(path ...string) error {
 func (d *JSON) find(path []string) *hujson.Value {
 	value := &d.root
 	for _, step := range path {
-		if _, value = child(value, step); value == nil {
+		_, value = child(value, step)
+		if value == nil {
 			return nil
 		}
 	}
