@@ -78,7 +78,7 @@ func TestCommand(t *testing.T) {
 		{`git log -S "$word"`, []string{"git", "log", "-S", `"$word"`}, `git log -S "$word"`},
 		{"echo hunter2 >.env; A=hunter2 jest -t 'a b' --key hunter2", []string{"jest", "-t", "a b", "--key", "hunter2"}, "jest -t 'a b' --key ***"},
 		{"A=hunter2 jest", []string{"jest"}, "jest"},
-		{"cat >.env <<EOF\nhunter2\nEOF", nil, "cat >.env <<EOF …"},
+		{"cat >.env <<EOF\nhunter2\nEOF", nil, "cat …"},
 	} {
 		if got := Command(test.text, test.argv); got != test.want {
 			t.Errorf("Command(%q)\n got %q\nwant %q", test.text, got, test.want)
