@@ -67,11 +67,12 @@ func (s *Scheduler) enforceMemory() {
 // culprit is the job that took the last of the memory. What a job has just grown
 // by counts eight times what it held steadily: a hog of 300 MiB goes before a
 // server that has had 400 MiB for a while, but a leak that fills nearly all of
-// the pool goes before the small command that tipped it over.
+// the pool goes before the small command that tipped it over. What
+// lies beyond a learned size counts as growth, however long it has been held.
 func (s *Scheduler) culprit() (worst *liveJob) {
-	blame := func(j *liveJob) int64 { return j.usage.growth() + j.usage.settled/8 }
+	blame := func(j *liveJob) int64 { return max(j.usage.growth()+j.usage.settled/8, j.excess()) }
 	// A server has no learned size, but the one that it has kept.
-	behaves := func(j *liveJob) bool { return j.withinItsSize() || j.usage.growth() < leastGrowth }
+	behaves := func(j *liveJob) bool { return j.withinItsSize() || j.usage.growth() < leastGrowth && j.excess() == 0 }
 	for _, j := range s.started {
 		switch {
 		case !j.Life.Active():
@@ -88,6 +89,14 @@ func (s *Scheduler) culprit() (worst *liveJob) {
 func (j *liveJob) withinItsSize() bool {
 	past := j.past()
 	return !past.Killed && past.History.Size > 0 && j.usage.own <= past.History.Size
+}
+
+// excess is what a job holds beyond its learned size, if it has one.
+func (j *liveJob) excess() int64 {
+	if size := j.past().History.Size; size > 0 {
+		return max(j.usage.own-size, 0)
+	}
+	return 0
 }
 
 // runsAlone reports whether the other jobs hold too little to matter.

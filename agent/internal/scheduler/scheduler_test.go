@@ -263,3 +263,17 @@ func TestAHogIsStillTheOneToGoOnItsRetry(t *testing.T) {
 		}
 	}
 }
+
+func TestOfTwoJobsPastTheirSizesTheOneFurtherPastGoes(t *testing.T) {
+	w := newWorld(t, 96*mib, 2)
+	w.pasts["k"] = job.Past{History: queue.History{Size: mib}}
+	_, large := w.submit(job.User{}, "k")
+	_, small := w.submit(job.User{}, "k")
+	w.memory[large] = 72 * mib
+	w.pass(5 * time.Second)
+	w.memory[small] = 28 * mib
+	w.pass(50 * time.Millisecond)
+	if !w.stopped[large] || w.stopped[small] {
+		t.Errorf("stopped %v, want only %s", w.stopped, large)
+	}
+}
