@@ -67,7 +67,9 @@ func (t *tree) samplePeriod(list scheduler.Watchlist) time.Duration {
 // chooseRest keeps a slow machine from spending its time on ticks, unless a surprise may be near.
 func (s *sampler) chooseRest(list scheduler.Watchlist, trees []*tree) {
 	const restFactor = 25
-	surprises := func(t *tree) bool { return t.sampled.growth > 0 && t.sampled.reading.Anon > list.Expected[t.id] }
+	surprises := func(t *tree) bool {
+		return t.sampled.growth > max(list.Headroom/64, 0) && t.sampled.reading.Anon > list.Expected[t.id]
+	}
 	switch took := time.Since(s.last); {
 	case s.discovery.young || slices.ContainsFunc(trees, surprises):
 		s.rest = 0
