@@ -63,7 +63,7 @@ func expectPriorities(t *testing.T, who string, pid, nice int, score string) {
 
 func TestGuestACrowdOnABusyCPUStaysManaged(t *testing.T) {
 	testutil.Long(t)
-	const wrappers = 300
+	const wrappers = 60 // each loads an emulated core as dozens would a real one
 	e := newEnv(t)
 	for range 2 * runtime.NumCPU() {
 		spinner := e.Command("sh", "-c", "while :; do :; done")
@@ -79,7 +79,7 @@ func TestGuestACrowdOnABusyCPUStaysManaged(t *testing.T) {
 	testutil.Must(t, crowd.Start())
 	t.Cleanup(func() { _ = syscall.Kill(-crowd.Process.Pid, syscall.SIGKILL); _ = crowd.Wait() })
 
-	const emulated = 12 * time.Minute // a wrapper's start alone takes most of a second there
+	const emulated = 5 * time.Minute // a wrapper's start alone takes most of a second there
 	for began, live := time.Now(), 0; live < wrappers; time.Sleep(3 * time.Second) {
 		said, _ := os.ReadFile(filepath.Join(e.Dir, "said"))
 		if bytes.Contains(said, []byte("unmanaged")) || time.Since(began) > emulated {

@@ -66,7 +66,7 @@ func (t *tree) samplePeriod(list scheduler.Watchlist) time.Duration {
 
 // chooseRest keeps a slow machine from spending its time on ticks, unless a surprise may be near.
 func (s *sampler) chooseRest(list scheduler.Watchlist, trees []*tree) {
-	const restFactor = 25
+	const restFactor, longestRest = 25, 2 * time.Second
 	surprises := func(t *tree) bool {
 		return t.sampled.growth > max(list.Headroom/64, 0) && t.sampled.reading.Anon > list.Expected[t.id]
 	}
@@ -76,6 +76,6 @@ func (s *sampler) chooseRest(list scheduler.Watchlist, trees []*tree) {
 	case len(s.discovery.placing) > 0:
 		s.rest = min(took, jobAge) // the tree is being made on the same cores
 	default:
-		s.rest = min(restFactor*took, slowestSample)
+		s.rest = min(restFactor*took, took+max(slowestSample, min(2*took, longestRest)))
 	}
 }

@@ -42,7 +42,7 @@ type sampler struct {
 
 	mu   sync.Mutex // held for a tick
 	last time.Time
-	// rest is how long to wait at least after a tick in which nothing grew, so that a slow machine is not kept busy.
+	// rest is the least time from the start of the last tick to the next.
 	rest      time.Duration
 	discovery discovery
 	disk      diskguard.Guard
