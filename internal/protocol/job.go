@@ -216,3 +216,6 @@ type Agent struct {
 	TracerMissing      string   `json:"tracer_missing,omitempty"`
 	Problems           []string `json:"problems,omitempty"` // with the config or the store
 }
+
+// DoctorLabel marks the trial jobs of `tollrun doctor`, which a report leaves out.
+const DoctorLabel = "tollrun doctor"

@@ -24,8 +24,8 @@ type Usage struct {
 // EachUsage hands over the completed jobs that were created since a time, oldest first. each must not use the store.
 func (s *Store) EachUsage(viewer Viewer, since time.Time, each func(Usage)) error {
 	rows, err := s.reader.Query(`SELECT seq, created, ran_ms, waited_ms, waited_for, pauses > 0, orphan, outcome, command, peak_memory
-		FROM jobs INDEXED BY jobs_usage WHERE NOT live AND created >= ?3 AND `+viewer.condition()+" ORDER BY created",
-		viewer.UID, viewer.Container, since.UnixMilli())
+		FROM jobs INDEXED BY jobs_usage WHERE NOT live AND created >= ?3 AND command != ?4 AND `+viewer.condition()+" ORDER BY created",
+		viewer.UID, viewer.Container, since.UnixMilli(), protocol.DoctorLabel)
 	if err != nil {
 		return s.noteDamage(err)
 	}

@@ -188,7 +188,7 @@ func reason(missing string, job protocol.Job) string {
 func (d *doctor) try(args ...string) (protocol.Job, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	own := []string{"own", "--detach", "--label", "tollrun doctor", "--deadline", patience.String()}
+	own := []string{"own", "--detach", "--label", protocol.DoctorLabel, "--deadline", patience.String()}
 	cmd := exec.CommandContext(ctx, d.site.Bin, append(own, args...)...)
 	var complaint bytes.Buffer
 	cmd.Stderr = &complaint
