@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
@@ -39,6 +40,7 @@ func TestEveryListingNamesOwnersByWorktreeAndBranch(t *testing.T) {
 	for _, command := range []string{"status", "top", "jobs", "sessions", "admission status"} {
 		names(command, first, second)
 	}
+	time.Sleep(200 * time.Millisecond) // the report names no wait that is too short to notice
 	expect(t, e.Run("job", "show", holder.ID), 0, first)
 	expect(t, e.Run("job", "cancel", "--owner", first), 0, holder.ID)
 	waiter.Wait()

@@ -3,6 +3,7 @@ package diskguard
 import (
 	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/tollrun/tollrun/internal/proc"
@@ -31,7 +32,9 @@ func (g *Guard) discover(jobs []Job, now time.Time) {
 		d.self, _ = proc.Find(os.Getpid()) // without /proc there is nothing to find
 		d.namespaces = make(map[string]time.Time)
 	}
-	maps.DeleteFunc(d.namespaces, func(_ string, listed time.Time) bool { return now.Sub(listed) > remountEvery })
+	// The call before a new job may have mounted what this one fills.
+	anyNew := slices.ContainsFunc(jobs, func(job Job) bool { return d.jobs[job.ID].first.IsZero() })
+	maps.DeleteFunc(d.namespaces, func(_ string, listed time.Time) bool { return anyNew || now.Sub(listed) > remountEvery })
 	g.addVolumesOf(d.self, now)
 	visited := make(map[string]visits, len(jobs))
 	for _, job := range jobs {

@@ -119,3 +119,17 @@ func TestGuestNoJobIsBlamedForAnOutsider(t *testing.T) {
 		t.Errorf("found %+v", found)
 	}
 }
+
+func TestGuestADiskThatWasJustMountedIsWatchedForANewJob(t *testing.T) {
+	var g Guard
+	old := startJob(t, "old", "/", "sleep 60")
+	g.Check([]Job{old}, config.Size{})
+	disk := smallDisk(t, tmpfs)
+	g.Check([]Job{old, startJob(t, "new", disk, "sleep 60")}, config.Size{})
+	for _, v := range g.volumes {
+		if v.Point == disk {
+			return
+		}
+	}
+	t.Errorf("%s is not watched", disk)
+}
