@@ -50,7 +50,10 @@ func relay() error {
 	child := exec.Command("sh", "-c", `read status; exit "$status"`)
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	status, err := child.StdinPipe()
-	for requests := bufio.NewScanner(os.Stdin); err == nil && requests.Scan(); {
+	if err != nil {
+		return err
+	}
+	for requests := bufio.NewScanner(os.Stdin); requests.Scan(); {
 		request := requests.Text()
 		if childField.MatchString(request) {
 			if err := child.Start(); err != nil {
@@ -64,7 +67,8 @@ func relay() error {
 			}
 			_ = child.Wait() // its status is in the request
 		}
-		_, err = fmt.Fprintln(conn.Transport, request)
+		// A job that the daemon ended needs no report, and its last reply is still to be passed on.
+		_, _ = fmt.Fprintln(conn.Transport, request)
 	}
-	return err
+	return nil
 }

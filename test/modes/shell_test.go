@@ -186,9 +186,16 @@ func wantWords(t *testing.T, text string, words ...string) {
 // await waits until the command has printed a word, on either stream.
 func (c *command) await(word string) *command {
 	c.t.Helper()
+	var result testutil.Result
+	var ended, said bool
+	defer func() {
+		if !said {
+			c.t.Logf("so far: %+v", result)
+		}
+	}()
 	testutil.Eventually(c.t, fmt.Sprintf("%q from command %s", word, c.files), func() bool {
-		result, ended := c.result()
-		said := strings.Contains(result.Stdout+result.Stderr, word)
+		result, ended = c.result()
+		said = strings.Contains(result.Stdout+result.Stderr, word)
 		if ended && !said {
 			c.t.Fatalf("it ended without saying %q: %+v", word, result)
 		}

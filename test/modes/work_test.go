@@ -15,10 +15,14 @@ import (
 const work = `echo running; read mib; [ $mib = 0 ] && exit; exec 3<&0
 dd if=/dev/zero bs=${mib}M count=1 status=none | { head -c1 >/dev/null; echo full; read end <&3; }`
 
-// submit queues work for a resource. Its name is an argument, so that each resource learns a size of its own.
+// submit queues work for a resource. Each has another spelling of it, and so learns a size of its own.
 func (s *shell) submit(t *testing.T, resource, label string, flags ...string) *command {
 	t.Helper()
-	return s.start(t, fmt.Sprintf("tollrun admission run --resource %s --label %s %s -- sh -c '%s' %[1]s", resource, label, strings.Join(flags, " "), work))
+	text := work
+	if resource == "wide" {
+		text = strings.Replace(work, "count=1", "count=01", 1)
+	}
+	return s.start(t, fmt.Sprintf("tollrun admission run --resource %s --label %s %s -- sh -c '%s'", resource, label, strings.Join(flags, " "), text))
 }
 
 func (c *command) running() *command     { c.t.Helper(); return c.await("running\n") }

@@ -27,6 +27,8 @@ const (
 	execTime = 2 * time.Second
 	// placingTime is the longest that a found process may take to become a tree.
 	placingTime = 10 * time.Second
+	// reportAgainAfter doubles with each report of a process that is still in no tree.
+	reportAgainAfter = 250 * time.Millisecond
 )
 
 // discovery finds the process trees of sessions among the processes that are new
@@ -114,6 +116,7 @@ func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Sta
 			d.endPlacing(p, id)
 		} else {
 			undecided[p.PID] = true
+			d.reportAgain(each)
 		}
 	}
 	d.pending = slices.DeleteFunc(d.pending, func(p proc.Process) bool {
@@ -128,6 +131,14 @@ func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Sta
 		_, undecided[p.PID] = d.placing[p]
 		return true
 	})
+}
+
+// reportAgain is for a leftover that was sent to its call's tree just as that ended.
+func (d *discovery) reportAgain(p *placing) {
+	if p.found.Leftover && time.Since(p.since) > reportAgainAfter<<p.repeats {
+		p.repeats++
+		d.Loop.Post(p.found)
+	}
 }
 
 // abandon lets go of all that is held.
@@ -160,8 +171,8 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 		from = d.sessionOfLeftover(row, started, sessions)
 	}
 	if from.ID == "" {
-		// Its parent may be a call's shell that is about to end.
-		return age >= jobAge
+		// Its parent may be a call's shell that is about to end, or its call newer than this tick's list.
+		return d.sampler.last.Sub(started) >= jobAge
 	}
 	argv := row.Argv()
 	// Between fork and exec a child still looks like its harness.
@@ -205,6 +216,7 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 		d.hold(row.Process, p)
 	}
 	found.Facts.Describe("", row.Dir(), shownArgv(argv, row.Name))
+	p.found = found
 	d.Loop.Post(found)
 	return true
 }

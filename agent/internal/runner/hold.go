@@ -20,11 +20,13 @@ const leastHeld = 4 << 20
 
 // A placing is a found process that has no tree yet.
 type placing struct {
-	since  time.Time
-	isCall bool           // the harness's own child, which the next daemon would find
-	held   []proc.Process // those of its family that were stopped
-	waits  bool           // for its trial
-	grew   bool           // it had taken leastHeld by then
+	found   scheduler.Found
+	since   time.Time
+	repeats int            // of its report
+	isCall  bool           // the harness's own child, which the next daemon would find
+	held    []proc.Process // those of its family that were stopped
+	waits   bool           // for its trial
+	grew    bool           // it had taken leastHeld by then
 }
 
 // holdGrowing stops the unplaced families once they and the growing jobs have taken an eighth of what is free.

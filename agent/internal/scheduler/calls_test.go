@@ -182,3 +182,19 @@ func TestOnlyWhoMayPauseTheQueuePassesThePause(t *testing.T) {
 		}
 	}
 }
+
+func TestALeftoverThatIsReportedAgainGetsExactlyOneJob(t *testing.T) {
+	w := newWorld(t, gib, 0)
+	h := w.harness()
+	shell := h.run()
+	left := Found{Session: h.sessionOf(h.process).ID, Process: w.process(), Leftover: true, Child: session.Child{Variable: "CALL=" + h.call}}
+	ofNoCall := Found{Session: left.Session, Process: w.process(), Leftover: true}
+	w.post(left)
+	w.end(shell) // before its tree could take the leftover in
+	for _, found := range []Found{left, left, ofNoCall, ofNoCall} {
+		w.post(found)
+	}
+	if len(w.memory) != 2 {
+		t.Errorf("trees: %v", w.memory)
+	}
+}

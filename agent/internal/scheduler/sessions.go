@@ -193,6 +193,11 @@ func (e Found) apply(s *Scheduler) {
 	if from == nil || s.stopping || s.hasAllItsJobs(from.User) {
 		return
 	}
+	for _, j := range s.jobs {
+		if e.Leftover && j.Run.Main == e.Process { // reported again while its tree is made
+			return
+		}
+	}
 	call, sure := e.call(from)
 	if !e.Leftover && call != nil && call.Guessed {
 		s.undoGuess(call)
