@@ -40,7 +40,7 @@ func copilotSetup() setup {
 			{name: "preToolUse", waits: true},
 			{name: "postToolUse"},
 			{name: "postToolUseFailure"},
-			{name: "daemonStop"},
+			{name: "agentStop"},
 			{name: "sessionEnd"},
 		},
 		version: true, typed: true, commandKey: "bash", timeoutKey: "timeoutSec", timeoutUnit: time.Second,

@@ -168,6 +168,28 @@ func TestInitReplacesTheReleasedLines(t *testing.T) {
 	})
 }
 
+var eventName = regexp.MustCompile(`"\w+": \[`)
+
+// A harness ignores an event that it does not know, so a misspelled one fails in silence.
+func TestInitHooksEveryEventThatTheReleasedOneDid(t *testing.T) {
+	t.Parallel()
+	released, fresh := newMachine(t), newMachine(t)
+	released.wireAsReleased("user")
+	succeed(fresh.Env, "tollrun init --user "+everyAdapter)
+	now, compared := fresh.settings(), 0
+	for name, text := range released.settings() {
+		for _, event := range eventName.FindAllString(text, -1) {
+			compared++
+			if !strings.Contains(now[name], event) && !strings.Contains(event, "PermissionRequest") { // the hook approves nothing
+				t.Errorf("%s lacks %s", name, event)
+			}
+		}
+	}
+	if compared == 0 {
+		t.Error("the released files have no events")
+	}
+}
+
 // releasedLines has the shell text for each adapter that has one.
 func releasedLines(t *testing.T) (machine, map[string]string) {
 	t.Parallel()

@@ -28,7 +28,7 @@ while IFS= read -r -d '' kind && IFS= read -r -d '' text; do
 	echo $?
 done`
 
-// A session is a coding daemon at work in a partial clone.
+// A session is a coding agent at work in a partial clone.
 type session struct {
 	*testutil.Env
 	upstream gitfixture.Upstream
