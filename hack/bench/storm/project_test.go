@@ -56,7 +56,7 @@ func TestSorts(t *testing.T) {
 // project is a repository in which each of the three tools has some seconds of work.
 func project() map[string]string {
 	files := map[string]string{
-		"package.json":  `{"private": true, "type": "module"}`,
+		"package.json":  `{"private": true, "type": "module", "devDependencies": {"typescript": "*", "vitest": "*"}}`,
 		"tsconfig.json": `{"compilerOptions": {"strict": true, "target": "es2022", "moduleResolution": "bundler", "module": "es2022", "types": []}, "include": ["src"]}`,
 		"src/m0.ts":     "export interface Row { id: number }\nexport const convert = (ids: number[]): Row[] => ids.map((id) => ({ id }));\n",
 		"go.mod":        "module storm\n\ngo 1.26\n",

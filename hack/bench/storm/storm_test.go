@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,6 +46,8 @@ func BenchmarkMemoryStorm(b *testing.B) {
 	if !testutil.InGuest() {
 		b.Fatal("this runs the machine out of memory: use make bench-storm")
 	}
+	// Once its own code is evicted, this program could not end a run that only thrashes.
+	testutil.Must(b, syscall.Mlockall(syscall.MCL_CURRENT))
 	s := storm{
 		B: b, commands: slices.Repeat([]string{"./analyse"}, sessions),
 		contenders: []string{"none", "earlyoom", "scope", "fixed", "unseen", "seen"},
