@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/tollrun/tollrun/hack/bench/bound"
+	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
@@ -40,12 +43,16 @@ func (o outcome) cells() []string {
 
 // median takes each column by itself.
 func median(runs []outcome) outcome {
+	withResults := slices.DeleteFunc(slices.Clone(runs), func(o outcome) bool { return o.passed == 0 })
+	if len(withResults) == 0 {
+		withResults = runs
+	}
 	return outcome{
 		passed: column(runs, func(o outcome) int { return o.passed }),
 		kills:  column(runs, func(o outcome) int { return o.kills }),
 		total:  column(runs, func(o outcome) time.Duration { return o.total }),
-		mean:   column(runs, func(o outcome) time.Duration { return o.mean }),
-		worst:  column(runs, func(o outcome) time.Duration { return o.worst }),
+		mean:   column(withResults, func(o outcome) time.Duration { return o.mean }),
+		worst:  column(withResults, func(o outcome) time.Duration { return o.worst }),
 		probe:  column(runs, func(o outcome) time.Duration { return o.probe }),
 	}
 }
@@ -77,6 +84,20 @@ func (s storm) repository() *testutil.Env {
 	return e
 }
 
+// killChecks frees their memory. While the machine thrashes, even a killed harness can take minutes to exit.
+func killChecks(harnesses []*standin.Harness) {
+	var table proc.Table
+	_, _ = table.Refresh() // closing the harnesses ends them too
+	for _, h := range harnesses {
+		root, _ := proc.Find(h.PID) // the kernel may have killed it
+		for _, member := range table.Family(root) {
+			if member.Name == "load" {
+				_ = member.Signal(syscall.SIGKILL)
+			}
+		}
+	}
+}
+
 // run begins each session in a new worktree, and then starts their checks, at most slots at a time.
 func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o outcome) {
 	var harnesses []*standin.Harness
@@ -87,6 +108,7 @@ func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o
 		harnesses = append(harnesses, e.HarnessWith(options))
 	}
 	closeAll := sync.OnceFunc(func() {
+		killChecks(harnesses)
 		for _, h := range harnesses {
 			_ = h.Close() // the benchmark has heard of any failure
 		}
@@ -115,7 +137,7 @@ func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o
 			o.passed, o.mean, o.worst = o.passed+1, o.mean+ended[i], max(o.worst, ended[i])
 			continue
 		}
-		if r.Code > 128 || r.Err != nil && ended[i] < limit() { // its harness may be the one that was killed
+		if (r.Code > 128 || r.Err != nil) && ended[i] < limit() { // its harness may be the one that was killed
 			o.kills++
 		}
 		fmt.Fprintf(&failures, "%s: %+v\n", s.commands[i], r)
