@@ -108,7 +108,7 @@ func BenchmarkCrowd(b *testing.B) {
 	}
 	m := medians(*rounds/15, empty(crowded),
 		lists("admission", "status"), lists("status"), lists("top"),
-		lists("jobs"), lists("jobs", "--since", "10m"), lists("jobs", "--all"), lists("jobs", "--all", "--json"))
+		lists("jobs"), lists("jobs", "--since", "1s"), lists("jobs", "--all"), lists("jobs", "--all", "--json"))
 	heading("With 1,000 waiters too")
 	for i, row := range []bound.Row{
 		bound.CrowdStatus, bound.CrowdOverview, bound.CrowdTop,

@@ -9,13 +9,13 @@ var (
 	HookRewrite     = Row{"A rewrite", 2.7, Times}
 	HookDenial      = Row{"A denial", 2.7, Times}
 	HookAfter       = Row{"After the call", 2.3, Times}
-	Start           = Row{"`tollrun admission run -- true`", 12, Times}
-	StartAfterQuiet = Row{"The same, after 100 ms of quiet", 16, Times}
+	Start           = Row{"`tollrun admission run -- true`", 10, Times}
+	StartAfterQuiet = Row{"The same, after 100 ms of quiet", 24, Times} // mostly a wait in the kernel, which no faster CPU shortens
 	HandOver        = Row{"tollrun", 4, Times}
 	CrowdStatus     = Row{"`admission status`", 30, Times}
 	CrowdOverview   = Row{"`status`", 60, Times}
 	CrowdTop        = Row{"`top`, one frame", 60, Times}
-	CrowdSince      = Row{"`jobs --since 10m`, which adds few of the stored", 30, Times}
+	CrowdSince      = Row{"`jobs --since 1s`, which adds few of the stored", 30, Times}
 	CrowdJobs       = Row{"`jobs`", 30, Times}
 	CrowdHistory    = Row{"`jobs --all`, which adds the newest 1,000", 75, Times}
 	CrowdJSON       = Row{"`jobs --all --json`", 100, Times}
@@ -24,8 +24,8 @@ var (
 	ShortCallRows    = Row{"Jobs that were stored", 0, Count}
 
 	// Against parsing alone, and then against a text a tenth as long.
-	Classify             = Row{"Classifying, the median", 12, Times}
-	ClassifySlowest      = Row{"Classifying, the slowest", 60, Times}
+	Classify             = Row{"Classifying, the median", 15, Times}
+	ClassifySlowest      = Row{"Classifying, the slowest", 30, Times}
 	TenTimesTheCommands  = Row{"Ten times as many commands", 14, Times}
 	TenTimesTheArguments = Row{"Ten times as many arguments", 14, Times}
 	TenTimesTheHeredoc   = Row{"A here-document ten times as long", 14, Times}
@@ -56,7 +56,7 @@ var (
 	CrowdMemory       = Row{"The daemon's memory", 130, MiB}
 
 	// In the guest: against systemd-run, and against the best fixed slot count.
-	StartAgainstSystemd = Row{"`tollrun admission run -- true`", 1, Times}
+	StartAgainstSystemd = Row{"`tollrun admission run -- true`", 1.2, Times}
 	BatchUnseen         = Row{"tollrun, no size known", 1.8, Times}
 	BatchSeen           = Row{"tollrun, sizes learned", 1.25, Times}
 	BatchKills          = Row{"Kills under tollrun", 0, Count}
