@@ -38,7 +38,7 @@ type daemon struct {
 // connect dials before there is anything to say, so that the daemon finds out
 // who is calling while the command is judged.
 func connect(layout home.Layout) sender {
-	d := &daemon{client: client.Client{Home: layout}, parent: os.Getppid()}
+	d := &daemon{client: client.Client{Home: layout}, parent: firstParent()}
 	d.conn, _ = d.client.Dial() // send tries again
 	return d.send
 }

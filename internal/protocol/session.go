@@ -13,7 +13,7 @@ type Harness struct {
 	// Variables are NAME=VALUE entries, of which a shell call of this conversation has at least
 	// one in its environment. They identify what a call leaves behind when there is no tracer.
 	Variables []string `json:"variables,omitempty"`
-	// Parent is the pid of the hook's parent when the hook began. Whoever inherits the hook later is no harness.
+	// Parent is the pid of the hook's parent when the hook began, or -1 if the harness was gone. Whoever inherits the hook later is no harness.
 	Parent int `json:"parent,omitempty"`
 }
 

@@ -3,6 +3,7 @@
 package sessions
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -294,4 +295,25 @@ func TestConversationsOfOneProcessShareASessionButNotTheirNews(t *testing.T) {
 	expectPassed(t, h.Run("true"))
 	h.Session = first
 	expectText(t, h.Run("true").Model, job.ID, "cancelled")
+}
+
+// A hook whose harness died as it started has another parent, and nobody to read its answer.
+func TestWhoeverInheritsAHookIsNoHarness(t *testing.T) {
+	r := newRig(t, untraced)
+	r.Write("payload", `{"hook_event_name":"SessionStart","session_id":"made-up","cwd":"/"}`)
+	r.Write("parent", "#!/bin/sh\ntollrun hook --adapter claude-code --session <payload >&3\ntollrun sessions\n")
+	for _, read := range []bool{false, true} {
+		reader, writer, err := os.Pipe()
+		testutil.Must(t, err)
+		if !read {
+			reader.Close()
+		}
+		parent := r.Command("./parent")
+		parent.ExtraFiles = []*os.File{writer}
+		if result := r.Finish(parent); result.Code != 0 || strings.Contains(result.Stdout, "claude-code") != read {
+			t.Errorf("with a reader: %t, %+v", read, result)
+		}
+		reader.Close()
+		writer.Close()
+	}
 }

@@ -22,19 +22,24 @@ import (
 )
 
 // inits inherit a hook whose harness has died. All of a login lies beneath one.
-// The pid does not tell: a harness can be the first process of its container.
 var inits = []string{
 	"systemd", "init", "tini", "docker-init", "dumb-init", "catatonit", "runit", "s6-svscan", "launchd",
 	"supervisord", "containerd-shim", "conmon", "sleep", "tail", "SessionLeader",
 }
 
-func inheritsOrphans(p proc.Description) bool {
-	return slices.Contains(inits, p.Name) || strings.HasPrefix(p.Name, "Relay(") // WSL's
+func inheritsOrphans(p proc.Description, adapter string) bool {
+	if slices.Contains(inits, p.Name) || strings.HasPrefix(p.Name, "Relay(") { // WSL's
+		return true
+	}
+	// Any program can be a container's first process. It is the harness only if it, or its script, has the name.
+	name, _, _ := strings.Cut(adapter, "-")
+	named := slices.ContainsFunc(p.Argv[:min(len(p.Argv), 2)], func(word string) bool { return strings.Contains(word, name) })
+	return p.InnerPID == 1 && (!named || name == "" || session.IsShell(p.Argv))
 }
 
 // FindHarness returns the harness that ran a hook, or zero if there is none to be found.
 // FirstParent is the pid that the hook saw as its parent's when it began, or 0.
-func (r *Runner) FindHarness(hook proc.Process, firstParent int, user job.User) session.Harness {
+func (r *Runner) FindHarness(hook proc.Process, firstParent int, adapter string, user job.User) session.Harness {
 	process, err := hook.Parent()
 	if known, ok := r.harness(process); err != nil || ok {
 		return sameUser(known, user)
@@ -50,7 +55,7 @@ func (r *Runner) FindHarness(hook proc.Process, firstParent int, user job.User) 
 	}
 	described, err := process.Describe()
 	status, _ := process.Status()
-	if err != nil || inheritsOrphans(described) || (job.User{UID: described.UID, Container: described.Container}) != user {
+	if err != nil || inheritsOrphans(described, adapter) || (job.User{UID: described.UID, Container: described.Container}) != user {
 		return session.Harness{}
 	}
 	return r.addHarness(session.Harness{

@@ -2,7 +2,31 @@
 
 package runner
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/tollrun/tollrun/internal/proc"
+)
+
+func TestAFirstProcessIsAHarnessOnlyByItsName(t *testing.T) {
+	for _, c := range []struct {
+		pid              int
+		adapter, command string
+		inherits         bool
+	}{
+		{1, "claude-code", "claude -p hello", false},
+		{1, "gemini", "node /usr/local/bin/gemini", false},
+		{1, "claude-code", "/bin/sh /run-claude.sh", true},
+		{1, "claude-code", "python3 supervise.py claude", true},
+		{1, "codex", "", true},
+		{7, "codex", "python3 mine.py", false},
+	} {
+		if got := inheritsOrphans(proc.Description{InnerPID: c.pid, Argv: strings.Fields(c.command)}, c.adapter); got != c.inherits {
+			t.Errorf("%+v: %t", c, got)
+		}
+	}
+}
 
 func TestRunsOnlyHook(t *testing.T) {
 	for text, want := range map[string]bool{

@@ -26,7 +26,7 @@ func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) {
 
 	var traced *tracing.Tree
 	if event.Moment != protocol.NoMoment && !s.Evidence.InCanary(p.traced()) {
-		ran.Harness = s.Runner.FindHarness(p.process, cmp.Or(event.Harness, &protocol.Harness{}).Parent, p.User)
+		ran.Harness = s.Runner.FindHarness(p.process, cmp.Or(event.Harness, &protocol.Harness{}).Parent, event.Adapter, p.User)
 	}
 	found := ran.Harness.Process != proc.Process{}
 	if found && event.Moment != protocol.SessionEnd {
