@@ -100,3 +100,17 @@ func TestGuestForkBombEnds(t *testing.T) {
 		}
 	})
 }
+
+func TestGuestASlowedPoolStallsBeforeItsLimitKills(t *testing.T) {
+	h, s := openKernel(t, Options{Pool: 96 << 20}), hold(t, "exec $HOG 128")
+	check(t, h.SlowPoolAfter(1<<40))
+	job := containJob(t, h, Spec{Main: s.Process}, JobOptions{})
+	s.release()
+	pool := dirsOf(job).Unified.parent()
+	eventually(t, "the job is throttled", func() bool { return kernfile.Number(kernfile.Field(pool.text("memory.events"), "high")) > 10 })
+	if got := sample(t, h, job); got.Anon < 80<<20 || got.OOM != NoOOM {
+		t.Errorf("while it is slowed: %+v", got)
+	}
+	check(t, h.SetPool(512<<20))
+	eventually(t, "the job has its memory", func() bool { return sample(t, h, job).Anon >= 128<<20 })
+}

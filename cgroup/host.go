@@ -93,7 +93,8 @@ func (h *Host) SetPool(bytes int64) error {
 }
 
 // SlowPoolAfter has the kernel throttle the pool's trees once they have taken that many
-// bytes more than they hold now. It kills nothing. Zero ends it. Only cgroup v2 can do this.
+// bytes more than they hold now, and in any case a twelfth below the pool's limit.
+// It kills nothing. Zero ends it. Only cgroup v2 can do this.
 func (h *Host) SlowPoolAfter(bytes int64) error {
 	if h.cgroups == nil {
 		return nil

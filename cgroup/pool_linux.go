@@ -96,7 +96,7 @@ func (h *cgroupHost) makeInPool(origin dir, name string) (dir, error) {
 		return job, err
 	}
 	if isNew && h.poolRoom > 0 {
-		if err := at.slowAfter(h.poolRoom); err != nil {
+		if err := at.slowAfter(h.poolRoom, h.poolSize); err != nil {
 			return job, err
 		}
 	}
@@ -184,6 +184,9 @@ func (h *cgroupHost) setPool(size int64) error {
 		} else {
 			err = limitV2(h.pool(), size, true, false)
 		}
+		if err == nil && h.poolRoom > 0 {
+			err = h.pool().slowAfter(h.poolRoom, size)
+		}
 		if err != nil {
 			return err
 		}
@@ -194,20 +197,24 @@ func (h *cgroupHost) setPool(size int64) error {
 
 func (h *cgroupHost) slowPoolAfter(room int64) error {
 	h.mu.Lock()
-	pool, pooled := h.pool(), h.pooled
+	pool, pooled, size := h.pool(), h.pooled, h.poolSize
 	h.poolRoom = room
 	h.mu.Unlock()
 	if !pooled {
 		return nil
 	}
-	return pool.slowAfter(room)
+	return pool.slowAfter(room, size)
 }
 
 // slowAfter does nothing for a cgroup that is gone, as the pool's is whenever it has no job.
-func (d dir) slowAfter(room int64) error {
+func (d dir) slowAfter(room, size int64) error {
 	limit := "max"
 	if room > 0 {
-		limit = strconv.FormatInt(d.heldMemory(v2Memory)+room, 10)
+		high := d.heldMemory(v2Memory) + room
+		if size > 0 {
+			high = min(high, size-size/12)
+		}
+		limit = strconv.FormatInt(high, 10)
 	}
 	if err := d.write("memory.high", limit); err != nil && !removed(err) {
 		return err

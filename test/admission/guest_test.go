@@ -17,6 +17,7 @@ func TestKernelFullPoolCostsOneJobAndRaisesItsEstimate(t *testing.T) {
 	e.NeedCgroup()
 	bystander := submit(e, holding(50)).awaitSize(50)
 	victim := submit(e, holding(120))
+	victim.await("to be stopped", func(job protocol.Job) bool { return job.State == protocol.Completed }) // and not to end between two samples
 	if job := victim.finish(protocol.ExitOOM); job.Outcome != protocol.OOM || !strings.Contains(victim.stderr.String(), "pool") {
 		t.Errorf("outcome %s, and it was told: %s", job.Outcome, &victim.stderr)
 	}

@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/protocol"
 )
 
 // inits inherit a hook whose harness has died. All of a login lies beneath one.
@@ -27,19 +29,20 @@ var inits = []string{
 	"supervisord", "containerd-shim", "conmon", "sleep", "tail", "SessionLeader",
 }
 
-func inheritsOrphans(p proc.Description, adapter string) bool {
-	if slices.Contains(inits, p.Name) || strings.HasPrefix(p.Name, "Relay(") { // WSL's
-		return true
-	}
-	// Any program can be a container's first process. It is the harness only if it, or its script, has the name.
+func inheritsOrphans(p proc.Description) bool {
+	return slices.Contains(inits, p.Name) || strings.HasPrefix(p.Name, "Relay(") // WSL's
+}
+
+// mayBeInit is true for a container's first process, which any program can be, unless it or its script has the harness's name.
+func mayBeInit(p proc.Description, adapter string) bool {
 	name, _, _ := strings.Cut(adapter, "-")
 	named := slices.ContainsFunc(p.Argv[:min(len(p.Argv), 2)], func(word string) bool { return strings.Contains(word, name) })
 	return p.InnerPID == 1 && (!named || name == "" || session.IsShell(p.Argv))
 }
 
 // FindHarness returns the harness that ran a hook, or zero if there is none to be found.
-// FirstParent is the pid that the hook saw as its parent's when it began, or 0.
-func (r *Runner) FindHarness(hook proc.Process, firstParent int, adapter string, user job.User) session.Harness {
+func (r *Runner) FindHarness(hook proc.Process, event protocol.HookEvent, user job.User) session.Harness {
+	firstParent := cmp.Or(event.Harness, &protocol.Harness{}).Parent
 	process, err := hook.Parent()
 	if known, ok := r.harness(process); err != nil || ok {
 		return sameUser(known, user)
@@ -55,7 +58,10 @@ func (r *Runner) FindHarness(hook proc.Process, firstParent int, adapter string,
 	}
 	described, err := process.Describe()
 	status, _ := process.Status()
-	if err != nil || inheritsOrphans(described, adapter) || (job.User{UID: described.UID, Container: described.Container}) != user {
+	if err != nil || inheritsOrphans(described) || (job.User{UID: described.UID, Container: described.Container}) != user {
+		return session.Harness{}
+	}
+	if event.Harness != nil && mayBeInit(described, event.Adapter) { // a session would make jobs of all its children
 		return session.Harness{}
 	}
 	return r.addHarness(session.Harness{

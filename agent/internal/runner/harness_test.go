@@ -22,7 +22,7 @@ func TestAFirstProcessIsAHarnessOnlyByItsName(t *testing.T) {
 		{1, "codex", "", true},
 		{7, "codex", "python3 mine.py", false},
 	} {
-		if got := inheritsOrphans(proc.Description{InnerPID: c.pid, Argv: strings.Fields(c.command)}, c.adapter); got != c.inherits {
+		if got := mayBeInit(proc.Description{InnerPID: c.pid, Argv: strings.Fields(c.command)}, c.adapter); got != c.inherits {
 			t.Errorf("%+v: %t", c, got)
 		}
 	}

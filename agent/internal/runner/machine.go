@@ -38,12 +38,13 @@ func (m *machineReader) read(shared bool) scheduler.Machine {
 
 // slowPool has the kernel slow the jobs down before they take a short machine's
 // reserve. Past that the daemon's own pages are evicted, and it could not act in time.
+// They are always slowed just past the pool, or the kernel's limit could kill a peer first.
 func (s *sampler) slowPool(machine scheduler.Machine, freed bool) {
 	if !freed && s.last.Sub(s.slowedAt) < idleSample || !machine.Short() && !s.slowed && !s.slowedAt.IsZero() || s.slowing.Swap(true) {
 		return
 	}
 	s.slowedAt, s.slowed = s.last, machine.Short()
-	var room int64
+	room := int64(1 << 50) // more than any pool
 	if s.slowed {
 		room = max(machine.Headroom(), machine.Reserve()/2)
 	}

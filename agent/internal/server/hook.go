@@ -3,7 +3,6 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"strings"
 	"unicode/utf8"
@@ -26,7 +25,7 @@ func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) {
 
 	var traced *tracing.Tree
 	if event.Moment != protocol.NoMoment && !s.Evidence.InCanary(p.traced()) {
-		ran.Harness = s.Runner.FindHarness(p.process, cmp.Or(event.Harness, &protocol.Harness{}).Parent, event.Adapter, p.User)
+		ran.Harness = s.Runner.FindHarness(p.process, event, p.User)
 	}
 	found := ran.Harness.Process != proc.Process{}
 	if found && event.Moment != protocol.SessionEnd {
