@@ -17,7 +17,7 @@ import (
 func onlyTools(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
-	for _, name := range []string{"sh", "git", "cat", "dd", "ls", "ps", "sed", "sleep"} {
+	for _, name := range []string{"sh", "cp", "git", "cat", "dd", "ls", "ps", "sed", "sleep"} {
 		if path, err := exec.LookPath(name); err == nil {
 			testutil.Must(t, os.Symlink(path, filepath.Join(dir, name)))
 		}
