@@ -67,6 +67,12 @@ const (
 	Adopted  Kind = "adopted"  // a git tree that the tracer found
 	Call     Kind = "call"     // any other shell call of a session
 	Helper   Kind = "helper"   // any other child of a harness, such as an MCP server
+	// Service is what a call left listening on a port or socket, or what detached itself.
+	Service Kind = "service"
+	// Shared serves several owners, as tmux and a build daemon do.
+	Shared Kind = "shared"
+	// Container is what an engine runs for a session.
+	Container Kind = "container"
 )
 
 // Job is what `jobs`, `job show` and `admission status` report.
@@ -101,6 +107,7 @@ type Job struct {
 	Branch   string `json:"branch,omitempty"`
 	Cores    int    `json:"cores"`            // how many it may use; 0 is all
 	Paused   bool   `json:"paused,omitempty"` // it is frozen; WaitReason says why
+	Ports    []int  `json:"ports,omitempty"`  // the TCP ports that it listens on
 
 	// Explanation says why the job was stopped, or why its outcome is not known.
 	Explanation string   `json:"explanation,omitempty"`
@@ -122,11 +129,26 @@ type Job struct {
 	MemoryExpected int64   `json:"memory_expected,omitempty"`
 	Memory         int64   `json:"memory,omitempty"`      // anonymous, now
 	PeakMemory     int64   `json:"peak_memory,omitempty"` // anonymous
+	Swapped        int64   `json:"swapped,omitempty"`
 	CPUSeconds     float64 `json:"cpu_seconds,omitempty"`
 
 	Git         *GitReport   `json:"git,omitempty"`
 	Transitions []Transition `json:"transitions,omitempty"` // `job show` only
 	Processes   []Process    `json:"processes,omitempty"`   // `job show` only
+	Decisions   []Decision   `json:"decisions,omitempty"`   // `job show` only
+}
+
+// Decision is a freeze or a kill for want of memory, with the figures that led to it, in bytes.
+type Decision struct {
+	Time   time.Time `json:"time"`
+	Action string    `json:"action"` // "frozen" or "killed"
+	// Memory is what the job had, and Claim what it was expected to need.
+	Memory int64 `json:"memory"`
+	Claim  int64 `json:"claim"`
+	// Capacity is what all jobs could have, and Free the part of it that none had.
+	Capacity int64 `json:"capacity"`
+	Free     int64 `json:"free"`
+	FreeSwap int64 `json:"free_swap"`
 }
 
 // Transition is one step of a job's lifecycle.
