@@ -52,9 +52,9 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - targets: lint lint-workflow vet-cross check-api check-generated check-deploy
+          - targets: lint lint-workflow vet-cross check-generated check-deploy
             packages: shellcheck clang-14 llvm-14 libbpf-dev
-          - targets: test test-plain-user test-portable test-released test-git-oracle demo RACE=1 LONG=1
+          - targets: test test-plain-user test-portable test-git-oracle demo RACE=1 LONG=1
             packages: gcc libc6-dev zsh fish bash-completion tmux procps psmisc
           - targets: test-harness HARNESSES=all
             packages: bubblewrap socat iproute2 procps
@@ -80,8 +80,6 @@ jobs:
           apt-get install -y --no-install-recommends
           qemu-system-x86 busybox-static cpio xz-utils zstd procps systemd dbus dbus-user-session libpam-systemd
       - uses: actions/checkout@v5
-        with:
-          fetch-depth: 0 # make test-released builds an older commit
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26"

@@ -28,7 +28,7 @@ func withHistory(b *testing.B, jobs int) *testutil.Env {
 		}
 	}
 	stop()
-	released, err := os.ReadFile("../../test/compat/testdata/released/tollrun.db")
+	released, err := os.ReadFile("../../test/stored/testdata/d2bccb2/tollrun.db")
 	testutil.Must(b, err)
 	testutil.Must(b, os.WriteFile(e.Home.Store(), released, 0o600))
 	db, err := sql.Open("sqlite", e.Home.Store())
