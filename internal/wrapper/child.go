@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"strconv"
 	"syscall"
@@ -85,7 +84,7 @@ func (c *child) discard() {
 type release struct {
 	held    bool // it counts as admitted
 	tracked bool // it has no cgroup, so the daemon knows its processes by group and ancestry
-	workers workers
+	cores   int  // 0 is all
 }
 
 // run releases the command, stands in for it until it ends, and then reports that.
@@ -93,9 +92,6 @@ func (c *child) run(how release, report func(protocol.Exit)) protocol.Exit {
 	var bits byte
 	if how.held {
 		bits |= setHeld
-	}
-	if how.workers.chosen {
-		bits |= coresChosen
 	}
 	if how.tracked {
 		adoptOrphans(c.pid)
@@ -105,7 +101,7 @@ func (c *child) run(how release, report func(protocol.Exit)) protocol.Exit {
 		}
 	}
 	signals := catchSignals()
-	order := binary.NativeEndian.AppendUint32([]byte{bits}, uint32(min(how.workers.count, math.MaxInt32)))
+	order := binary.NativeEndian.AppendUint32([]byte{bits}, uint32(how.cores))
 	_, _ = syscall.Write(c.gate, order) // if it has died, exited tells
 	syscall.Close(c.gate)
 	exit := c.standIn(signals)

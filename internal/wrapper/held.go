@@ -18,7 +18,6 @@ import (
 const (
 	setHeld byte = 1 << iota
 	leadGroup
-	coresChosen
 )
 
 var heldVariables = []string{"TOLLRUN_ADMISSION_HELD", "HARNERY_ADMISSION_HELD"}
@@ -44,7 +43,7 @@ func held(gate, program string, argv []string) int {
 	if order[0]&leadGroup != 0 {
 		_ = syscall.Setpgid(0, 0) // the daemon also follows ancestry
 	}
-	env := workers{count: int(binary.NativeEndian.Uint32(order[1:])), chosen: order[0]&coresChosen != 0}.addTo(os.Environ())
+	env := limitWorkers(os.Environ(), int(binary.NativeEndian.Uint32(order[1:])))
 	if order[0]&setHeld != 0 {
 		for _, name := range heldVariables {
 			env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })

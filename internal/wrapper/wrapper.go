@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"syscall"
 
 	"github.com/tollrun/tollrun/internal/client"
@@ -78,7 +79,7 @@ func (w *wrapper) runAsJob() int {
 			w.name(message.Job)
 			switch message.Event {
 			case protocol.EventAdmitted:
-				return w.runAdmitted(link, message.Job, max(submission.Flags.Cores, submission.Project.Cores) > 0)
+				return w.runAdmitted(link, message.Job)
 			case protocol.EventNested:
 				return leave(w.child.run(release{held: w.Resource != ""}, nil))
 			case protocol.EventStopping, protocol.EventReturn:
@@ -128,12 +129,14 @@ func (w *wrapper) recordFault(fault error) {
 }
 
 // runAdmitted releases the command and returns when both it and the daemon have had their say.
-func (w *wrapper) runAdmitted(link *link, job *protocol.Job, choseCores bool) int {
+func (w *wrapper) runAdmitted(link *link, job *protocol.Job) int {
 	verdict := make(chan message, 1)
 	go func() { verdict <- link.verdict() }()
-	exit := w.child.run(release{
-		held: w.Resource != "", tracked: job.Containment == "process-group", workers: workers{count: job.Cores, chosen: choseCores},
-	}, link.report)
+	how := release{held: w.Resource != "", tracked: job.Containment == "process-group"}
+	if job.Cores < runtime.NumCPU() { // more would be no limit
+		how.cores = job.Cores
+	}
+	exit := w.child.run(how, link.report)
 
 	last := <-verdict
 	sayAll(last.Notices)

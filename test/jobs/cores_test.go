@@ -5,8 +5,6 @@ package jobs
 import (
 	"runtime"
 	"testing"
-
-	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestCoresSizeAWrappedCommandsWorkers(t *testing.T) {
@@ -20,6 +18,7 @@ func TestCoresSizeAWrappedCommandsWorkers(t *testing.T) {
 	for script, want := range map[string]string{
 		"tollrun admission run --resource build" + show:                                     "//\n",
 		"tollrun admission run --resource build --cores 1" + show:                           "1/1/-j1\n",
+		"tollrun admission run --resource build --cores 9999" + show:                        "//\n",
 		"tollrun admission run --resource narrow" + show:                                    "1/1/-j1\n",
 		"cd project; tollrun admission run --resource build" + show:                         "1/1/-j1\n",
 		"GOMAXPROCS=7 MAKEFLAGS=-s tollrun admission run --resource build --cores 1" + show: "7/1/-s\n",
@@ -29,16 +28,4 @@ func TestCoresSizeAWrappedCommandsWorkers(t *testing.T) {
 			t.Errorf("%s: got %+v, want %q", script, result, want)
 		}
 	}
-}
-
-func TestCoresGiveMakeAJobserver(t *testing.T) {
-	if runtime.NumCPU() < 2 {
-		t.Skip("needs two cores")
-	}
-	testutil.NeedProgram(t, "make")
-	e := newEnv(t)
-	e.Write("Makefile", "outer:\n\t@$(MAKE) -s inner\ninner:\n\t@echo \"$$MAKEFLAGS\"\n")
-	result := e.Run("run", "--cores", "2", "--", "make")
-	expect(t, result, 0)
-	expectText(t, result.Stdout, "-j2", "--jobserver")
 }
