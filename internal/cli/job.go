@@ -17,12 +17,13 @@ import (
 
 func init() {
 	register(func() *cobra.Command {
-		return group("job", "Show, wait for, cancel, keep or reap a job, or read its log", `  tollrun job show k3f
+		return group("job", "Show, wait for, cancel, keep, extend or reap a job, or read its log", `  tollrun job show k3f
   tollrun job wait k3f`,
 			jobCommand(protocol.OpShow, "Show a job's transitions, processes and use of memory and CPU"),
 			jobCommand(protocol.OpWait, "Wait until a job is completed, and exit with its status"),
 			cancelCommand(),
 			keepCommand(),
+			extendCommand(),
 			jobCommand(protocol.OpReap, "Verify that a job's tree is gone, and report what it left"),
 			logsCommand())
 	})

@@ -80,6 +80,9 @@ func waitDetail(job protocol.Job) string {
 // labelAndWait is the last cell of a job's row.
 func labelAndWait(job protocol.Job, width int) string {
 	label := display.Cut(job.Label, width)
+	if len(job.Ports) > 0 {
+		label += "  [" + display.Ports(job.Ports) + "]"
+	}
 	if job.WaitReason != "" {
 		return label + "  [waits: " + waitDetail(job) + "]"
 	}

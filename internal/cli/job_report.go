@@ -27,6 +27,8 @@ func (f *facts) addAll(name string, values []string) {
 	}
 }
 
+const dateAndMillisecond = time.DateTime + ".000"
+
 func printJob(w io.Writer, job protocol.Job) error {
 	var f facts
 	f.add("job", job.ID)
@@ -44,6 +46,7 @@ func printJob(w io.Writer, job protocol.Job) error {
 	f.add("container", job.Container)
 	f.add("kind", strings.TrimSpace(string(job.Kind)+" "+job.Resource))
 	f.add("state", jobState(job))
+	f.add("ports", strings.Trim(fmt.Sprint(job.Ports), "[]"))
 	if job.Place > 0 {
 		f.add("place", fmt.Sprintf("%d: %s", job.Place, waitDetail(job)))
 	} else if job.Paused {
@@ -64,20 +67,30 @@ func printJob(w io.Writer, job protocol.Job) error {
 	}
 	f.addEnd(job)
 	f.add("log", job.Log)
-	var transitions, processes []string
+	var transitions, decisions, processes []string
 	for _, t := range job.Transitions {
-		line := t.Time.Local().Format("2006-01-02 15:04:05.000") + " " + string(t.State)
+		line := t.Time.Local().Format(dateAndMillisecond) + " " + string(t.State)
 		if t.Reason != "" {
 			line += ": " + t.Reason
 		}
 		transitions = append(transitions, line)
 	}
+	for _, decision := range job.Decisions {
+		decisions = append(decisions, describeDecision(decision))
+	}
 	for _, process := range job.Processes {
 		processes = append(processes, strconv.Itoa(process.PID)+" "+process.Command)
 	}
 	f.addAll("transitions", transitions)
+	f.addAll("decisions", decisions)
 	f.addAll("processes", processes)
 	return display.Table(w, f)
+}
+
+func describeDecision(d protocol.Decision) string {
+	return fmt.Sprintf("%s %s at %s, expected to need %s; %s free of the %s for all jobs, and %s of swap",
+		d.Time.Local().Format(dateAndMillisecond), d.Action, display.Size(d.Memory), display.Size(d.Claim),
+		display.Size(d.Free), display.Size(d.Capacity), display.Size(d.FreeSwap))
 }
 
 // printEnd reports a completed job: how it ended and what it left.
@@ -98,6 +111,9 @@ func (f *facts) addEnd(job protocol.Job) {
 	}
 	if job.Memory > 0 {
 		f.add("memory", display.Size(job.Memory))
+	}
+	if job.Swapped > 0 {
+		f.add("swapped", display.Size(job.Swapped))
 	}
 	if !job.Started.IsZero() {
 		f.add("peak memory", display.Size(job.PeakMemory))

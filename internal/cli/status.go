@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -93,6 +94,7 @@ func printOverview(w io.Writer, o overview) error {
 	if o.Pause != nil {
 		f.add("queue", describePause(*o.Pause))
 	}
+	f.add("long check", describeLongChecks(o.Jobs))
 	if err := display.Table(w, f); err != nil {
 		return err
 	}
@@ -110,12 +112,28 @@ func printOverview(w io.Writer, o overview) error {
 		id, owner := idAndOwner(job)
 		waiters = append(waiters, []string{id, owner, job.Resource + " " + strconv.Itoa(job.Place), jobAge(job), labelAndWait(job, 40)})
 	}
-	shown := shareLines(statusLines, len(o.Sessions), len(o.Jobs), len(o.Waiters))
+	shown := shareLines(statusLines-len(f), len(o.Sessions), len(o.Jobs), len(o.Waiters))
 	return errors.Join(
 		printAtMost(w, sessionRows(o.Sessions), shown[0], "tollrun sessions"),
 		printAtMost(w, jobs, shown[1], "tollrun jobs"),
 		printAtMost(w, waiters, shown[2], "tollrun admission status"),
 	)
+}
+
+// describeLongChecks names the oldest check that has run for over an hour, since it may hang. It is empty if there is none.
+func describeLongChecks(jobs []protocol.Job) string {
+	long := slices.DeleteFunc(slices.Clone(jobs), func(job protocol.Job) bool {
+		return job.Kind != protocol.Admitted || job.Started.IsZero() || time.Since(job.Started) <= time.Hour
+	})
+	if len(long) == 0 {
+		return ""
+	}
+	oldest := slices.MinFunc(long, func(a, b protocol.Job) int { return a.Started.Compare(b.Started) })
+	text := fmt.Sprintf("job %s (%s) has run for %s", oldest.ID, display.Cut(oldest.Label, 40), jobAge(oldest))
+	if len(long) > 1 {
+		text += fmt.Sprintf(", and %d more for over an hour", len(long)-1)
+	}
+	return text
 }
 
 func idAndOwner(job protocol.Job) (id, owner string) {
@@ -125,8 +143,8 @@ func idAndOwner(job protocol.Job) (id, owner string) {
 	return job.ID, shortOwner(job)
 }
 
-// statusLines is what a terminal of 24 lines has left for the lists, after the facts, their headers and the prompt.
-const statusLines = 14
+// statusLines is what a terminal of 24 lines has left for the facts and the lists, after the lists' headers and the prompt.
+const statusLines = 17
 
 // shareLines deals lines out in turn to lists of these lengths.
 func shareLines(lines int, lengths ...int) []int {

@@ -102,8 +102,8 @@ func wrapperCommand(options *wrapper.Options, cmd *cobra.Command) *cobra.Command
 		options.Limits.Memory = size.String()
 		return err
 	})
-	flags.Func("deadline", "stop the job this `duration` after it starts (default: 1h)", func(text string) (err error) {
-		options.Limits.Deadline, err = positiveDuration(text)
+	flags.Func("deadline", "stop the job this `duration` after it starts, or never with none", func(text string) (err error) {
+		options.Limits.Deadline, err = config.ParseDeadline(text)
 		return err
 	})
 	flags.Func("cores", "the `number` of cores that the job may use, which also sizes its workers (default: all)", func(text string) (err error) {

@@ -37,13 +37,13 @@ func settings(c *Config, resource *Resource) []setting {
 		{"admission.resources.*.capacity", true, resource.Capacity.read},
 		{"admission.resources.*.cores", false, resource.Cores.read},
 		{"admission.resources.*.memory", false, memory(&resource.Memory)},
-		{"admission.resources.*.deadline", false, resource.Deadline.read},
+		{"admission.resources.*.deadline", false, deadline(&resource.Deadline)},
 		{denyTable + ".pattern", false, text(&rule.Pattern, checkDenyPattern)},
 		{denyTable + ".reason", false, text(&rule.Reason, func(string) error { return nil })},
 		{"git.protect", false, flag(&c.Git.Protect)},
 		{"git.enforce", true, text(&c.Git.Enforce, oneOf(EnforceHarness, EnforceHost))},
 		{"git.memory", false, memory(&c.Git.Memory)},
-		{"git.deadline", false, c.Git.Deadline.read},
+		{"git.deadline", false, deadline(&c.Git.Deadline)},
 		{"git.max_lazy_fetches", false, c.Git.MaxLazyFetches.read},
 		{"git.max_growth", false, c.Git.MaxGrowth.read},
 		{"jobs.grace", true, c.Jobs.Grace.read},
@@ -84,6 +84,14 @@ func (d *Duration) read(value *unstable.Node) error {
 	}
 	*d = Duration(parsed)
 	return err
+}
+
+func deadline(field *Duration) func(*unstable.Node) error {
+	return func(value *unstable.Node) error {
+		parsed, err := ParseDeadline(scalar(value))
+		*field = Duration(parsed)
+		return err
+	}
 }
 
 func (c *Count) read(value *unstable.Node) error {

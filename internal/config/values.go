@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/tollrun/tollrun/internal/protocol"
 )
 
 // Size is a byte count, or a share of some whole. The zero Size is not set.
@@ -84,7 +87,7 @@ func (s Size) String() string {
 	return ""
 }
 
-// Duration is a positive span of time. The zero Duration is not set.
+// Duration is a positive span of time, or in a deadline protocol.NoDeadline. The zero Duration is not set.
 type Duration time.Duration
 
 // durationUnits has each unit's spellings, without a plural s.
@@ -121,6 +124,21 @@ func ParseDuration(text string) (time.Duration, error) {
 			return total, nil
 		}
 	}
+}
+
+// ParseDeadline reads a duration that is longer than zero, or none, which gives protocol.NoDeadline.
+func ParseDeadline(text string) (time.Duration, error) {
+	if strings.EqualFold(strings.TrimSpace(text), "none") {
+		return protocol.NoDeadline, nil
+	}
+	deadline, err := ParseDuration(text)
+	if err != nil {
+		return 0, fmt.Errorf("%w, or none", err)
+	}
+	if deadline < time.Millisecond {
+		return 0, errors.New("it must be longer than zero; for no deadline, write none")
+	}
+	return deadline, nil
 }
 
 // durationUnit returns 0 for an unknown unit.

@@ -82,6 +82,19 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// Ports spells the ports that a job listens on, such as ":3000 :5432". A long list is cut.
+func Ports(ports []int) string {
+	const most = 3
+	var words []string
+	for _, port := range ports[:min(len(ports), most)] {
+		words = append(words, ":"+strconv.Itoa(port))
+	}
+	if len(ports) > most {
+		words = append(words, "+"+strconv.Itoa(len(ports)-most))
+	}
+	return strings.Join(words, " ")
+}
+
 // JSON writes the --json form of a report. Whatever a terminal would obey or hide is escaped.
 func JSON[Report any](w io.Writer, report Report) error {
 	var text bytes.Buffer

@@ -27,6 +27,7 @@ const (
 	OpAttach   Op = "attach"   // with ID: a wrapper finds its job again
 	OpSessions Op = "sessions" // Reply.Sessions
 	OpKeep     Op = "keep"     // with ID; Reply.Job
+	OpExtend   Op = "extend"   // with ID and For, which may be NoDeadline; Reply.Job
 	OpClean    Op = "clean"    // with All and DryRun; Reply.Jobs are the orphans, once they have ended
 	OpPause    Op = "pause"    // with For; Reply.Status
 	OpResume   Op = "resume"   // Reply.Status
@@ -90,7 +91,10 @@ type Submission struct {
 	Project Limits `json:"project,omitzero"`
 }
 
-// Limits are a job's wishes. Zero means none. Sizes are spelled as in the config.
+// NoDeadline is what a user spells "none". Zero would leave the default in force.
+const NoDeadline time.Duration = -1
+
+// Limits are a job's wishes. Zero is not set. Sizes are spelled as in the config.
 type Limits struct {
 	Memory    string        `json:"memory,omitempty"`
 	Deadline  time.Duration `json:"deadline,omitempty"`

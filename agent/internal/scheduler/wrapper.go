@@ -145,9 +145,13 @@ func (s *Scheduler) partingNotices(j *liveJob) (notices []string) {
 	if j.stuck {
 		notices = append(notices, "job "+j.ID+" "+stuckNote)
 	} else if j.Life.State != protocol.Completed {
+		var until string
+		if !j.Deadline.IsZero() {
+			until = ", until " + display.Duration(j.Deadline.Sub(s.now)) + " from now at most"
+		}
 		notices = append(notices, fmt.Sprintf(
-			"the command has returned, but job %[1]s is not finished: it left %[2]s running, until %[3]s from now at most. `tollrun job wait %[1]s` waits, `tollrun job cancel %[1]s` ends it",
-			j.ID, Processes(j.leftovers), display.Duration(j.Deadline.Sub(s.now))))
+			"the command has returned, but job %[1]s is not finished: it left %[2]s running%[3]s. `tollrun job wait %[1]s` waits, `tollrun job cancel %[1]s` ends it",
+			j.ID, Processes(j.leftovers), until))
 	}
 	if notice := heapNotice(&j.Record); notice != "" {
 		notices = append(notices, notice)

@@ -51,19 +51,23 @@ func (s *Server) find(p peer, prefix string) (live *protocol.Job, stored *job.Re
 		fmt.Sprintf("%q begins the ids of several jobs, such as %s; give more of it", prefix, strings.Join(ids[:min(len(ids), 4)], ", "))))
 }
 
-// control shows, waits for, cancels, reaps, keeps or moves one job.
-func (s *Server) control(conn *protocol.Conn, p peer, op protocol.Op, id string) *protocol.Reply {
+// control shows, waits for, cancels, reaps, keeps, extends or moves one job.
+func (s *Server) control(conn *protocol.Conn, p peer, op protocol.Op, id string, extension time.Duration) *protocol.Reply {
 	live, stored, reply := s.find(p, id)
 	switch {
 	case reply != nil:
 		return reply
 	case op == protocol.OpKeep && live != nil:
 		return s.ask(s.ctx, func(c scheduler.Client) scheduler.Event { return scheduler.Keep{Client: c, ID: live.ID} })
+	case op == protocol.OpExtend && live != nil:
+		return s.ask(s.ctx, func(c scheduler.Client) scheduler.Event {
+			return scheduler.Extend{Client: c, ID: live.ID, By: extension}
+		})
 	case op == protocol.OpFront && live != nil && !p.Admin:
 		return new(refusal(protocol.CodeForbidden, "only root can change the order of a queue that several users share"))
 	case op == protocol.OpFront && live != nil:
 		return s.ask(s.ctx, func(c scheduler.Client) scheduler.Event { return scheduler.MoveToFront{Client: c, ID: live.ID} })
-	case op == protocol.OpKeep || op == protocol.OpFront:
+	case op == protocol.OpKeep || op == protocol.OpExtend || op == protocol.OpFront:
 		return new(refusal(protocol.CodeBadRequest, "job "+stored.ID+" has ended"))
 	case live == nil:
 		return &protocol.Reply{Job: stored.Detail()}

@@ -82,8 +82,9 @@ func (s *Server) answer(conn *protocol.Conn, p peer, request protocol.Request) *
 		return s.sessions(p)
 	case op == protocol.OpReport:
 		return s.report(p, request.Since)
-	case op == protocol.OpShow, op == protocol.OpWait, op == protocol.OpCancel, op == protocol.OpReap, op == protocol.OpKeep, op == protocol.OpFront:
-		return s.control(conn, p, op, request.ID)
+	case op == protocol.OpShow, op == protocol.OpWait, op == protocol.OpCancel, op == protocol.OpReap, op == protocol.OpKeep, op == protocol.OpFront,
+		op == protocol.OpExtend:
+		return s.control(conn, p, op, request.ID, request.For)
 	case op == protocol.OpClean:
 		return s.clean(conn, p, request)
 	case op == protocol.OpPause, op == protocol.OpResume:

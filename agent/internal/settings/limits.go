@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -15,6 +16,16 @@ import (
 type bound struct {
 	value int64
 	from  string
+}
+
+// endless stands for protocol.NoDeadline in a bound, where it is looser than any other deadline.
+const endless = math.MaxInt64
+
+func deadlineBound(deadline time.Duration, from string) bound {
+	if deadline < 0 {
+		return bound{endless, from}
+	}
+	return bound{int64(deadline), from}
 }
 
 func tighter(a, b bound) bound {
@@ -57,18 +68,22 @@ func (c *Settings) Limits(resource string, flags, project protocol.Limits) (l jo
 		notices = append(notices, fmt.Sprintf("--memory is held to %s by %s", display.Size(memory.value), memory.from))
 	}
 
-	ceiling = bound{int64(own.Deadline), table + ".deadline in " + file}
+	ceiling = deadlineBound(time.Duration(own.Deadline), table+".deadline in "+file)
 	usual := ceiling
 	if usual.value == 0 {
 		usual = bound{int64(config.DefaultDeadline), byDefault + ceiling.from}
 	}
-	asked = bound{int64(flags.Deadline), "--deadline"}
-	deadline := choose(ceiling, usual, bound{int64(project.Deadline), table + ".deadline in the project's or your own config"}, asked)
+	asked = deadlineBound(flags.Deadline, "--deadline")
+	deadline := choose(ceiling, usual, deadlineBound(project.Deadline, table+".deadline in the project's or your own config"), asked)
 	if asked.value > deadline.value {
 		notices = append(notices, fmt.Sprintf("--deadline is held to %s by %s", display.Duration(time.Duration(deadline.value)), deadline.from))
 	}
 
-	l = job.Limits{Memory: memory.value, MemoryFrom: memory.from, Deadline: time.Duration(deadline.value), DeadlineFrom: deadline.from}
+	l = job.Limits{Memory: memory.value, MemoryFrom: memory.from}
+	if deadline.value != endless {
+		l.Deadline = time.Duration(deadline.value)
+		l.DeadlineFrom = deadline.from
+	}
 	cores := bound{value: int64(own.Cores)}
 	l.Cores = int(choose(cores, cores, bound{value: int64(project.Cores)}, bound{value: int64(flags.Cores)}).value)
 	if resource == "" {

@@ -3,6 +3,7 @@ package settings
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/protocol"
@@ -40,6 +41,31 @@ func TestTheSmallestGrowthBudgetHolds(t *testing.T) {
 		got, _, err := settings.Limits("", protocol.Limits{}, protocol.Limits{MaxGrowth: project})
 		if err != nil || MaxGrowth(got, 4000) != want {
 			t.Errorf("%q: got %d, %v", project, MaxGrowth(got, 4000), err)
+		}
+	}
+}
+
+func TestOnlyTheDaemonsConfigOrAFlagRemovesADeadline(t *testing.T) {
+	const none, minute = protocol.NoDeadline, time.Minute
+	for _, c := range []struct {
+		own, project, flag, want time.Duration
+		held                     bool
+	}{
+		{flag: none, want: 0},
+		{own: none, want: 0},
+		{own: none, project: none, want: 0},
+		{own: none, flag: 9000 * minute, want: 9000 * minute},
+		{own: none, project: minute, want: minute},
+		{project: minute, flag: none, want: 0},
+		{project: none, want: config.DefaultDeadline},
+		{own: minute, project: none, want: minute},
+		{own: minute, flag: none, want: minute, held: true},
+	} {
+		settings := &Settings{Config: config.Default()}
+		settings.Git.Deadline = config.Duration(c.own)
+		got, notices, err := settings.Limits("", protocol.Limits{Deadline: c.flag}, protocol.Limits{Deadline: c.project})
+		if err != nil || got.Deadline != c.want || c.held != (len(notices) > 0) {
+			t.Errorf("%+v: got %v, %q, %v", c, got.Deadline, notices, err)
 		}
 	}
 }

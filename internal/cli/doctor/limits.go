@@ -3,6 +3,7 @@ package doctor
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -35,8 +36,7 @@ func (d *doctor) looseLimits(own, project config.Config) (checks []Check) {
 	}
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
 	table := func(name string, theirs, ours config.Resource) {
-		compare(name+".deadline", int64(theirs.Deadline), int64(ours.Deadline.Or(config.DefaultDeadline)),
-			func(n int64) string { return display.Duration(time.Duration(n)) })
+		compare(name+".deadline", deadlineLength(time.Duration(theirs.Deadline)), deadlineLength(ours.Deadline.Or(config.DefaultDeadline)), spellDeadline)
 		compare(name+".cores", int64(theirs.Cores), int64(ours.Cores), count)
 		if pool := d.daemon.Pool; pool > 0 && theirs.Memory != ours.Memory {
 			ceiling := pool
@@ -56,6 +56,21 @@ func (d *doctor) looseLimits(own, project config.Config) (checks []Check) {
 	compare("git.max_growth", theirs.Bytes, ours.Bytes, display.Size)
 	compare("git.max_growth", int64(theirs.Percent), int64(ours.Percent), func(n int64) string { return count(n) + "%" })
 	return checks
+}
+
+// deadlineLength makes none longer than any other deadline.
+func deadlineLength(deadline time.Duration) int64 {
+	if deadline < 0 {
+		return math.MaxInt64
+	}
+	return int64(deadline)
+}
+
+func spellDeadline(length int64) string {
+	if length == math.MaxInt64 {
+		return "none"
+	}
+	return display.Duration(time.Duration(length))
 }
 
 // daemonConfig reads the files that the daemon reads: one that is not the user's own leaves the user's out.

@@ -120,6 +120,9 @@ func (t *table) add(job protocol.Job) {
 	if marks := marksOf(job); marks != "" {
 		spans = append(spans, span{marks, yellow})
 	}
+	if len(job.Ports) > 0 { // before the command, which the screen's edge may cut
+		spans = append(spans, span{display.Ports(job.Ports) + " ", green})
+	}
 	spans = append(spans, span{command, plain})
 	if left := job.LikelyStart.Sub(t.now); left >= time.Second {
 		spans = append(spans, span{"  likely to start in " + age(left), faint})

@@ -166,3 +166,11 @@ func TestSelectionStaysInSight(t *testing.T) {
 		}
 	}
 }
+
+func TestPortsShowHoweverLongTheCommandIs(t *testing.T) {
+	server := protocol.Job{ID: "web", State: protocol.Running, Label: strings.Repeat("long ", 40), Ports: []int{3000, 9229}}
+	rows := jobRows(Snapshot{Unslotted: []protocol.Job{server}}, 80)
+	if got := rows[len(rows)-1].draw(80, func(style) style { return plain }); !strings.Contains(got, ":3000 :9229 long") {
+		t.Errorf("got %q", got)
+	}
+}
