@@ -45,6 +45,9 @@ type Command struct {
 	Resource string `json:"resource,omitempty"`
 	// Heavy is the text's verdict. Past runs outrank it.
 	Heavy bool `json:"heavy,omitempty"`
+	// Narrow says that the text runs part of a check: it names a test, a file or a package.
+	// The size of its Family then says nothing about it.
+	Narrow bool `json:"narrow,omitempty"`
 	// Trivial says that the text only looks at files, so it is not held as it starts.
 	Trivial bool `json:"trivial,omitempty"`
 	// Wait is how long the harness lets the hook wait.
