@@ -13,9 +13,7 @@ func Classify(policy Policy, repos Repositories, req Request) Decision {
 	d := Decision{Action: Pass, Command: req.Command}
 	if len(req.Command) > MaxCommandBytes {
 		d.Diagnostic = fmt.Sprintf("the command is longer than %d MiB", MaxCommandBytes>>20)
-		if req.Wait {
-			d.Work.Reason = reasonUnread
-		}
+		d.Work.Reason = reasonUnread
 		return d
 	}
 	w := newWalker(policy, repos, req)
@@ -37,16 +35,14 @@ func Classify(policy Policy, repos Repositories, req Request) Decision {
 		d.Action, d.Rule, d.Message, d.Denied = Deny, w.denial.rule, w.denial.message(req), w.denial.denied()
 		return d
 	}
-	switch {
-	case req.Wait:
-		d.Work = w.summarize()
-		if !d.Work.Heavy && (err != nil || w.gaveUp) {
-			d.Work.Reason, d.Work.Trivial = reasonUnread, false
-		}
-	case len(w.sites) > 0 && req.Rewrite && !w.gaveUp && !w.holdsSlot():
+	d.Work = w.summarize()
+	if !d.Work.Heavy && (err != nil || w.gaveUp) {
+		d.Work.Reason, d.Work.Trivial = reasonUnread, false
+	}
+	if len(w.sites) > 0 && !w.gaveUp && !w.holdsSlot() {
 		w.rewrite(&d)
 	}
-	d.Diagnostic, d.Overrides = w.diagnostic, w.overrides
+	d.Diagnostic, d.Overrides = w.diagnostic, slices.Concat(w.overrides, w.work.skipped)
 	return d
 }
 

@@ -48,7 +48,7 @@ type Request struct {
 	Bin string
 	// ProjectRoot is the value of --project-root. It defaults to Dir.
 	ProjectRoot string
-	// Rewrite is false for a harness that can only deny.
+	// Rewrite allows prefixes. Without it the Action is Pass or Deny.
 	Rewrite bool
 	// Flags go between the label and "--" of both wrappers, as separate words:
 	// --call ID, --mailbox DIR.
@@ -63,9 +63,6 @@ type Request struct {
 	// It is asked only about a pkill or killall. See [RulePeerKill].
 	Targets func(pgrepArgs []string) []Target
 
-	// Wait asks for Decision.Work in place of a rewrite, with a wider idea of
-	// what is heavy. The Action is then Pass or Deny.
-	Wait bool
 	// Worktree is the top of the checkout, to which the paths in a Form are
 	// relative. It defaults to ProjectRoot.
 	Worktree string
@@ -106,7 +103,7 @@ type Decision struct {
 	Denied *Denied
 	// Overrides lists the rules that a variable or flag switched off.
 	Overrides []Override
-	// Work is filled in for Request.Wait, unless Action is Deny.
+	// Work is filled in unless Action is Deny.
 	Work Work
 }
 

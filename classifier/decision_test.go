@@ -90,8 +90,8 @@ func TestOverridesAreReported(t *testing.T) {
 	d := classify("HARNERY_ALLOW_COMMIT_TREE=1 git commit-tree x; TOLLRUN_ADMISSION_SKIP=1 tsc; GIT_NO_LAZY_FETCH=1 git -C /blobless log -p")
 	want := []Override{
 		{RuleCommitTree, "HARNERY_ALLOW_COMMIT_TREE", []string{"git", "commit-tree", "x"}},
-		{"node/tsc", "TOLLRUN_ADMISSION_SKIP", []string{"tsc"}},
 		{RuleHistorySearch, "GIT_NO_LAZY_FETCH", []string{"git", "-C", "/blobless", "log", "-p"}},
+		{"node/tsc", "TOLLRUN_ADMISSION_SKIP", []string{"tsc"}},
 	}
 	if diff := cmp.Diff(want, d.Overrides); diff != "" {
 		t.Error(diff)

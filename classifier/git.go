@@ -98,9 +98,8 @@ func (w *walker) git(c context, words []word) stream {
 	if w.onGit != nil {
 		w.onGit(g)
 	}
-	if c.step != nil {
-		c.step.known, c.step.verb, c.step.opaque = true, g.verb, true
-	}
+	c.step.known, c.step.verb, c.step.opaque = true, g.verb, true
+	c.site.spared = c.site.spared || inIsolatedWorktree(w.req.Dir) || inIsolatedWorktree(g.at.Dir)
 	if w.onGit == nil {
 		w.stash(g)
 	}
@@ -112,8 +111,6 @@ func (w *walker) git(c context, words []word) stream {
 	switch {
 	case class == GitDenied && w.denial == nil:
 		w.denial = &denial{rule: rule, call: g, repo: w.repository(g.at)}
-	case !w.req.Wait && (inIsolatedWorktree(w.req.Dir) || inIsolatedWorktree(g.at.Dir)):
-		c.site.spared = true
 	case class == GitOwned:
 		w.own(c, g, rule)
 	case !gitReaders.has(g.verb):
@@ -134,10 +131,13 @@ func (w *walker) git(c context, words []word) stream {
 
 // own asks for limits on a git command.
 func (w *walker) own(c context, g *gitCall, rule string) {
-	if c.site.owned != "" || c.noPrefix && !w.req.Wait || w.skips(rule, g.words) {
+	if w.skips(rule, g.words) {
 		return
 	}
-	c.site.owned = rule
+	c.step.limited = true
+	if !c.noPrefix && c.site.owned == "" {
+		c.site.owned = rule
+	}
 	if w.work.gitSite == nil && !c.uncalled {
 		w.work.gitSite, w.work.gitRule, w.work.gitDir = c.site, rule, w.repository(g.at).GitDir
 	}

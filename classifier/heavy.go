@@ -17,120 +17,152 @@ type check struct {
 	verbs          names
 	anywhere, bare bool
 	valued         names
-	// light options and verbs end at once. Those in watch never end.
+	// light options and verbs end at once, or only list the tests. Those in watch never end.
 	light, watch names
-	// scoped is true for a test runner, which is light when given a file or directory.
-	scoped bool
-	// whole are the operands that stand for everything, besides ".". Those in
-	// neutral say nothing either way.
-	whole, neutral names
-
-	// The rest counts only for Request.Wait.
-
 	// tasks is true when a verb is also whatever weighTask calls heavy.
 	tasks bool
-	// browser is true for a test runner that is heavy even for one file.
-	browser bool
-	// listing options print the tests and run none.
-	listing names
-	// otherVerbs are light. Any other first operand of a bare runner is a filter, as in `vitest src`.
+	// neutral operands say nothing either way.
+	neutral names
+	// rewrite says which of its heavy uses may get a prefix.
+	rewrite rewriteScope
+
+	// scoped is true when operands pick the files, packages or tests to check.
+	// With filesOnly, an operand that is no file may mean anything.
+	scoped, filesOnly bool
+	// whole are the operands that stand for everything, besides ".".
+	whole names
+	// otherVerbs are light. Any other first operand of a bare, scoped tool picks tests, as in `vitest parser`.
 	otherVerbs names
+	// filters are the options that pick tests by name.
+	filters names
+	// With a slow option, or in a browser, even one test is heavy.
+	slow    names
+	browser bool
 }
+
+// The rewrite takes fewer commands than wait for a turn, because a wrong guess
+// there costs the user a permission prompt.
+type rewriteScope uint8
+
+const (
+	never rewriteScope = iota
+	// ifWhole leaves out a run whose operands name parts, however large.
+	ifWhole
+	always
+)
 
 type weight uint8
 
 const (
 	// light is a use of the program that the rule is not about.
 	light weight = iota
-	// instant ends at once, as with --help, and small is limited to a few files.
+	// instant ends at once, as with --help, and narrow runs a few of the tests.
 	instant
-	small
+	narrow
 	heavy
 	// endless is a watcher or a server, which would hold a slot for good.
 	endless
 )
 
+// A verdict is what one check makes of one command.
+type verdict struct {
+	rule   string
+	weight weight
+	// verb is the subcommand or task that matched.
+	verb string
+	// rewrite is true if the command may get a prefix.
+	rewrite bool
+}
+
 const (
 	helpOptions  names = "--help -help -h --version -version"
 	watchOptions names = "--watch --watchAll --watch-all --watch-path --watch-files --hot"
 	// switches are known to take no value, in any test runner.
-	switches names = "-v -vv -x -q -s -b -i -u -xv* --verbose --quiet --silent --run --ci --coverage --runInBand --no-* -race -short -json -cover"
+	switches names = "-v -vv -x -q -s -b -i -u -xv* --verbose --quiet --silent --run --ci --coverage --runInBand --no-* -race -short -json -cover " +
+		"--release --lib --all-features --nocapture --exact"
 
 	// ruleProject is the rule of Policy.Heavy.
 	ruleProject = "project/heavy"
 )
 
-var projectCheck = check{rule: ruleProject}
+var projectCheck = check{rule: ruleProject, rewrite: always}
 
-// tool judges a program that starts no command of the user's.
-func (w *walker) tool(c context, name string, words []word) {
-	if !w.req.Wait { // the wait has read the tables already, for launchers too
-		w.weighChecks(c, checks, name, words)
-	}
-	// To the rewrite, a server matters only beside other commands of the same site.
-	if w.req.Wait || len(c.site.inner) > 0 {
-		if verdict, _ := projectCheck.judge(w, words[1:]); verdict == endless || isServer(name, words[1:]) {
-			c.site.endless = true
-		}
+// noteServer marks the site of a program that runs until it is stopped.
+func (w *walker) noteServer(c context, name string, args []word) {
+	if projectCheck.judge(w, args).weight == endless || isServer(name, args) {
+		c.site.endless = true
 	}
 }
 
-func (w *walker) weighChecks(c context, table []check, name string, words []word) {
+// lookUp returns the verdict of the first row that is about the command, unless any row finds a watcher.
+func (w *walker) lookUp(table []check, name string, args []word) (first verdict) {
 	for i := range table {
 		if k := &table[i]; k.programs.has(name) {
-			w.weighCheck(c, k, words[1:], words)
+			if v := k.judge(w, args); v.weight == endless || first.weight == light {
+				first = v
+			}
 		}
 	}
+	return first
 }
 
-func (w *walker) weighCheck(c context, k *check, args, whole []word) {
-	verdict, verb := k.judge(w, args)
-	if c.step != nil && verdict != light && !c.step.known {
-		c.step.known, c.step.verb = true, verb
+// weigh applies a table's verdict on a command, if its toolchain is on.
+func (w *walker) weigh(c context, v verdict, words []word) {
+	if v.weight == light {
+		return
 	}
-	switch toolchain, _, _ := strings.Cut(k.rule, "/"); {
-	case verdict == endless || w.policy.enables(toolchain):
-		w.weigh(c, k.rule, verdict, whole)
-	case verdict == heavy && w.req.Wait:
-		w.explain("its rule " + k.rule + " is off: see admission.guard.toolchains")
+	if !c.step.known {
+		c.step.known, c.step.verb = true, v.verb
 	}
+	if toolchain, _, _ := strings.Cut(v.rule, "/"); !w.policy.enables(toolchain) {
+		v.rewrite = false
+		if v.weight == heavy {
+			w.explain("its rule " + v.rule + " is off: see admission.guard.toolchains")
+			return
+		}
+	}
+	w.apply(c, v, words)
 }
 
-func (w *walker) weigh(c context, rule string, verdict weight, words []word) {
-	switch {
-	case verdict == endless:
+func (w *walker) apply(c context, v verdict, words []word) {
+	switch v.weight {
+	case endless:
 		c.site.endless = true
-	case verdict == instant:
+	case instant:
 		w.explain(reasonInstant)
-	case verdict == small:
-		w.explain(reasonFewFiles)
-	case verdict != heavy || c.light || w.policy.Resource == "":
-	case c.step != nil:
-		if c.step.rule == "" && !w.skips(rule, words) {
-			c.step.rule = rule
-		}
-	case !c.noPrefix && c.site.heavy == "" && !w.skips(rule, words):
-		c.site.heavy = rule
+	case narrow:
+		c.step.narrow = true
+		w.explain(reasonNarrow)
+	case light, heavy:
+	}
+	if v.weight != heavy && !v.rewrite || c.light || w.policy.Resource == "" || w.skips(v.rule, words) {
+		return
+	}
+	if v.weight == heavy {
+		c.step.rule = cmp.Or(c.step.rule, v.rule)
+	}
+	if v.rewrite && !c.noPrefix && !c.foreign {
+		c.site.heavy = cmp.Or(c.site.heavy, v.rule)
 	}
 }
 
-// skips reports whether the skip variable reaches a command, and notes its use.
+// skips reports whether the skip variable reaches a command, and notes its use once.
 func (w *walker) skips(rule string, words []word) bool {
 	variable := w.switchOn("ADMISSION_SKIP")
-	if variable == "" || !w.req.Rewrite && !w.req.Wait {
-		return variable != ""
+	if variable == "" {
+		return false
 	}
-	// The wait may have two rules for one command.
 	argv := argvOf(words)
-	if n := len(w.overrides); !w.req.Wait || n == 0 || !slices.Equal(w.overrides[n-1].Argv, argv) {
-		w.overrides = append(w.overrides, Override{Rule: rule, Variable: variable, Argv: argv})
+	if n := len(w.work.skipped); n == 0 || !slices.Equal(w.work.skipped[n-1].Argv, argv) {
+		w.work.skipped = append(w.work.skipped, Override{Rule: rule, Variable: variable, Argv: argv})
 	}
 	return true
 }
 
-// judge weighs one use of the program, and returns the verb that matched.
-func (k *check) judge(w *walker, args []word) (verdict weight, verb string) {
+// judge weighs one use of the program.
+func (k *check) judge(w *walker, args []word) verdict {
 	s := scanner{rest: args, valued: k.valued}
+	v := verdict{rule: k.rule}
 	matched, operands := k.verbs == "" && !k.tasks, 0
 	var selected selection
 	// afterSwitch is true when the next word may be the value of an option that the table lacks.
@@ -147,66 +179,37 @@ func (k *check) judge(w *walker, args []word) (verdict weight, verb string) {
 		case arg.name == "" && k.neutral.has(text), strings.HasPrefix(text, "+"):
 		case watchOptions.has(arg.name), k.watch.has(arg.name), (isVerb || arg.hasValue) && k.watch.has(text), task == endless:
 			if !switchedOff(arg, s.rest) {
-				return endless, verb
+				v.weight = endless
+				return v
 			}
-		case helpOptions.has(arg.name), k.light.has(arg.name), isVerb && k.light.has(text), w.req.Wait && k.listing.has(arg.name):
-			return instant, verb
+		case helpOptions.has(arg.name), k.light.has(arg.name), isVerb && k.light.has(text):
+			v.weight = instant
+			return v
 		case (isVerb || k.anywhere) && k.verbs.has(text), task == heavy:
-			matched, verb = true, cmp.Or(verb, text)
+			matched, v.verb = true, cmp.Or(v.verb, text)
 			operands++
-		case arg.name == "":
+		case arg.name == "--":
+			// What follows goes to the tests, which have options too.
+			s.ended = !k.scoped || !matched
+		case arg.name != "":
+			selected.addOption(k, arg)
+		default:
 			operands++
-			if k.scoped {
-				selected.add(w, k, arg.value, afterSwitch)
+			if k.scoped && (!afterSwitch || w.isPath(arg.value) || k.isWhole(arg.value)) {
+				selected.addOperand(w, k, arg.value)
 			}
 		}
 		afterSwitch = arg.name != "" && arg.name != "--" && !arg.hasValue && !switches.has(arg.name)
 	}
-	switch {
-	case !matched && (!k.bare || operands > 0) && (!w.req.Wait || !k.bare || !k.scoped || k.otherVerbs.has(firstOperand(args))):
-		return light, verb
-	case selected.parts > 0 && !selected.broad && (!w.req.Wait || !k.browser && selected.parts <= maxFewFiles):
-		return small, verb
+	if !matched && (!k.bare || operands > 0 && (!k.scoped || k.otherVerbs.has(firstOperand(args)))) {
+		return v
 	}
-	return heavy, verb
-}
-
-// maxFewFiles is the most test files that make a small run for the wait.
-const maxFewFiles = 3
-
-// A selection is what the operands of a test runner pick.
-type selection struct {
-	// parts counts the operands that narrow the run, and broad is true if any does not.
-	parts int
-	broad bool
-}
-
-// add takes in an operand, which after an unknown option may be that option's value.
-// Any name narrows a run for the rewrite. For the wait only a file does.
-func (s *selection) add(w *walker, k *check, a word, afterSwitch bool) {
-	switch {
-	case a.value == "." || a.value == "./" || k.whole.has(a.value) || k.whole.has(a.written):
-		s.broad = true
-	case afterSwitch && !w.isPath(a):
-	case w.req.Wait && (!w.isTestFile(a) || endToEndFiles.has(a.value)):
-		s.broad = true
-	default:
-		s.parts++
+	v.weight = heavy
+	if selected.narrow() && !k.browser {
+		v.weight = narrow
 	}
-}
-
-// endToEndFiles start a browser or a server, so one of them is no small run.
-const endToEndFiles names = "e2e/* */e2e/*"
-
-// testNames name one file without its extension: Button.test, tests.test_a.
-const testNames names = "*.test *.spec *.test_* test_*"
-
-func (w *walker) isTestFile(a word) bool {
-	if strings.ContainsAny(a.value, "*?{") && !a.unknown {
-		return false
-	}
-	file, _, _ := strings.Cut(a.value, ":") // a.py::test_one, a_spec.rb:12
-	return (testExtensions.has(path.Ext(file)) || testNames.has(path.Base(file))) && w.stat(w.shell.dir, a) != Directory
+	v.rewrite = k.rewrite == always || k.rewrite == ifWhole && (selected.parts == 0 || selected.whole)
+	return v
 }
 
 func firstOperand(args []word) string {
@@ -224,17 +227,6 @@ func switchedOff(arg argument, rest []word) bool {
 	}
 	return arg.name != "" && (value == "false" || isNumber(strings.TrimSuffix(value, "%")))
 }
-
-// isPath tells a test file from the value of an option that no table knows.
-func (w *walker) isPath(a word) bool {
-	extension := path.Ext(a.value)
-	return !a.certain() || strings.Contains(a.value, "/") || sourceExtensions.has(extension) || w.stat(w.shell.dir, a) != Missing
-}
-
-const (
-	sourceExtensions names = ".js .jsx .mjs .cjs .ts .tsx .mts .cts .py .py::* .go"
-	testExtensions   names = sourceExtensions + " .vue .svelte .rb .php .exs"
-)
 
 // A server is a program that runs until it is stopped.
 type server struct {

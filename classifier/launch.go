@@ -20,18 +20,12 @@ func (w *walker) run(c context, words []word) stream {
 	name, args := words[0].program(), words[1:]
 	w.applyDenyRules(c, words)
 	c.light = c.light || matchesAny(w.policy.Light, words)
-	if w.req.Wait {
-		c.step = w.beginStep(c, words)
-		defer w.endStep(c, len(w.work.steps))
-	}
+	c.step = w.beginStep(c, words)
+	defer w.endStep(c, len(w.work.steps))
 	if matchesAny(w.policy.Heavy, words) {
-		verdict, _ := projectCheck.judge(w, args)
-		w.weigh(c, ruleProject, verdict, words)
+		w.apply(c, projectCheck.judge(w, args), words)
 	}
-	if w.req.Wait {
-		w.weighChecks(c, checks, name, words)
-		w.weighChecks(c, waitChecks, name, words)
-	}
+	w.weigh(c, w.lookUp(checks, name, args), words)
 	switch {
 	case (name == "git" || strings.HasPrefix(name, "git-")) && !c.foreign:
 		return w.git(c, words)
@@ -52,13 +46,13 @@ func (w *walker) run(c context, words []word) stream {
 		}
 	}
 	for i := range launchers {
-		if l := &launchers[i]; l.programs.has(name) && (w.req.Wait || !l.foreign) {
+		if l := &launchers[i]; l.programs.has(name) {
 			if out, ok := w.through(c, l, words); ok {
 				return out
 			}
 		}
 	}
-	w.tool(c, name, words)
+	w.noteServer(c, name, args)
 	return w.output(c, name, args)
 }
 
@@ -182,7 +176,7 @@ func (w *walker) start(c context, l *launcher, command []word, replace string) s
 		return stream{}
 	}
 	if l.tasks {
-		w.weighNamedTask(c, ruleTask, command[0], command[1:], command)
+		w.weigh(c, w.judgeTask(ruleTask, command[0], command[1:]), command)
 	}
 	return w.launch(c, command)
 }

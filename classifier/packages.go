@@ -49,9 +49,12 @@ var packageManagers = []packageManager{
 
 // packageScripts are the heavy scripts. Each also stands for its name:variant forms.
 var packageScripts = []check{
-	{rule: "node/test", programs: "test", valued: jsTestValued, watch: "-w --ui", light: "--listTests --showConfig", scoped: true, neutral: "run"},
-	{rule: "node/build", programs: "build", watch: "-w"},
-	{rule: "node/typecheck", programs: "typecheck type-check check-types", watch: "-w"},
+	{
+		rule: "node/test", rewrite: ifWhole, programs: "test", valued: jsTestValued, watch: "-w --ui", light: "--listTests --showConfig",
+		scoped: true, filters: jsTestFilters, neutral: "run",
+	},
+	{rule: "node/build", rewrite: always, programs: "build", watch: "-w"},
+	{rule: "node/typecheck", rewrite: always, programs: "typecheck type-check check-types", watch: "-w"},
 }
 
 // installCheck judges a package manager's words after the verb.
@@ -96,8 +99,8 @@ func (w *walker) packageManager(c context, m *packageManager, words []word) stre
 			return w.launch(c, s.from(words))
 		case runs:
 			return w.scriptOrProgram(c, m, s.from(words), words, chosen)
-		case w.req.Wait && m.install.has(verb):
-			w.weighCheck(c, &installCheck, s.rest, words)
+		case m.install.has(verb):
+			w.weigh(c, installCheck.judge(w, s.rest), words)
 			return stream{}
 		case m.run.has(verb), m.exec.has(verb):
 			runs, execs = m.run.has(verb), m.exec.has(verb)
@@ -112,8 +115,8 @@ func (w *walker) packageManager(c context, m *packageManager, words []word) stre
 			return w.scriptOrProgram(c, m, s.from(words), words, chosen)
 		}
 	}
-	if w.req.Wait && m.installsBare && !runs && !execs {
-		w.weighCheck(c, &installCheck, nil, words)
+	if m.installsBare && !runs && !execs {
+		w.weigh(c, installCheck.judge(w, nil), words)
 	}
 	return stream{}
 }
@@ -121,9 +124,7 @@ func (w *walker) packageManager(c context, m *packageManager, words []word) stre
 // scriptOrProgram follows a name that a package manager was told to run.
 func (w *walker) scriptOrProgram(c context, m *packageManager, command, whole, chosen []word) stream {
 	name, args := command[0], command[1:]
-	if c.step != nil {
-		defer c.step.describeScript(whole[0], command, chosen)
-	}
+	defer c.step.describeScript(whole[0], command, chosen)
 	if m.ownsOptions {
 		var passed []word
 		s := scanner{rest: args, valued: m.valued}
@@ -174,12 +175,8 @@ func (w *walker) packageScript(c context, name word, args, whole []word) stream 
 		return stream{}
 	}
 	args = withoutDashes(args)
-	for i := range packageScripts {
-		if script := &packageScripts[i]; script.programs.has(parts[0]) {
-			w.weighCheck(c, script, args, whole)
-		}
-	}
-	w.weighNamedTask(c, ruleNodeScript, name, args, whole)
+	w.weigh(c, w.lookUp(packageScripts, parts[0], args), whole)
+	w.weigh(c, w.judgeTask(ruleNodeScript, name, args), whole)
 	return stream{}
 }
 

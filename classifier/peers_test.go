@@ -58,7 +58,7 @@ func TestAKillByNameIsLookedUpAsPgrepWould(t *testing.T) {
 		"pgrep node": "", "docker exec app pkill node": "",
 	} {
 		got := ""
-		Classify(Policy{}, disk{}, Request{Command: command, Dir: "/full", Wait: true, Targets: func(args []string) []Target {
+		Classify(Policy{}, disk{}, Request{Command: command, Dir: "/full", Targets: func(args []string) []Target {
 			got = strings.Join(args, " ")
 			return nil
 		}})

@@ -12,7 +12,7 @@ import (
 // The digest covers the cases too, so that it moves when only the reading of a table does.
 func TestTheRulesDigestIsCurrent(t *testing.T) {
 	hash := fnv.New32a()
-	fmt.Fprint(hash, checks, waitChecks, heavyTaskParts, lightTaskParts, servers, packageScripts, packageManagers, launchers, gitLaunchers, shapes)
+	fmt.Fprint(hash, checks, heavyTaskParts, lightTaskParts, servers, packageScripts, packageManagers, launchers, gitLaunchers, shapes)
 	files, _ := filepath.Glob("testdata/cases/*.txt")
 	for _, file := range append(files, "testdata/shapes.txt", "testdata/wait.txt") {
 		fmt.Fprint(hash, readLines(t, file))
@@ -63,7 +63,7 @@ func TestEveryRuleHasACase(t *testing.T) {
 		seen[Classify(c.policy, disk{}, c.req).Rule] = true
 	}
 	for _, k := range slices.Concat(checks, packageScripts) {
-		if toolchain, _, _ := strings.Cut(k.rule, "/"); !seen[k.rule] || !slices.Contains(Toolchains(), toolchain) {
+		if toolchain, _, _ := strings.Cut(k.rule, "/"); k.rewrite != never && (!seen[k.rule] || !slices.Contains(Toolchains(), toolchain)) {
 			t.Errorf("the rule %s has no case, or no toolchain", k.rule)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // FormOf returns the Form of a process that runs in dir. It is the one that
 // Classify gives for the same words.
 func FormOf(argv []string, dir, worktree string) Form {
-	w := newWalker(Policy{}, noDisk{}, Request{Dir: dir, Worktree: worktree, Wait: true})
+	w := newWalker(Policy{}, noDisk{}, Request{Dir: dir, Worktree: worktree})
 	w.process(argv)
 	return w.summarize().Form
 }
@@ -22,7 +22,7 @@ func FormOf(argv []string, dir, worktree string) Form {
 // when it starts.
 func HeavyProgram(policy Policy, argv []string) (rule string, heavy bool) {
 	policy.Protect, policy.Deny = false, nil
-	w := newWalker(policy, noDisk{}, Request{Wait: true})
+	w := newWalker(policy, noDisk{}, Request{})
 	w.skipsText = true
 	w.process(argv)
 	work := w.summarize()
@@ -60,7 +60,7 @@ func IsLauncher(argv []string) bool {
 		// An interpreter is whatever its script is, as in `node npm-cli.js test`.
 		w := newWalker(Policy{}, noDisk{}, Request{})
 		w.skipsText = true
-		c := context{source: &source{}, site: &site{}}
+		c := context{source: &source{}, site: &site{}, step: &step{}}
 		w.through(c, l, words)
 		if len(c.site.inner) > 0 {
 			return IsLauncher(argvOf(c.site.inner[0]))

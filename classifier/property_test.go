@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -26,15 +27,12 @@ func checkInvariants(c testCase) error {
 	text := c.req.Command
 	d := Classify(c.policy, disk{}, c.req)
 	waiting := c.req
-	waiting.Wait = true
-	if w := Classify(c.policy, disk{}, waiting); w.Command != text || (w.Action == Deny) != (d.Action == Deny) || w.Action == Pass && w.Work.Heavy == (w.Work.Reason != "") {
+	waiting.Rewrite = false
+	if w := Classify(c.policy, disk{}, waiting); w.Command != text || !reflect.DeepEqual(w.Work, d.Work) ||
+		(w.Action == Deny) != (d.Action == Deny) || w.Action == Pass && w.Work.Heavy == (w.Work.Reason != "") {
 		return fmt.Errorf("got %s, but for the wait %+v", d.Action, w)
 	}
-	denyOnly := c.req
-	denyOnly.Rewrite = false
-	switch other := Classify(c.policy, disk{}, denyOnly); {
-	case (other.Action == Deny) != (d.Action == Deny) || other.Action == Rewrite:
-		return fmt.Errorf("got %s, but %s where nothing can be rewritten", d.Action, other.Action)
+	switch {
 	case d.Action != Rewrite && d.Command != text:
 		return fmt.Errorf("%s changed the text to %q", d.Action, d.Command)
 	case d.Action != Pass && (d.Rule == "" || d.Message == ""), d.Action == Deny && d.Denied.Argv[0] != "git" && d.Rule != RuleProjectDeny:

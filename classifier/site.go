@@ -48,7 +48,7 @@ func (s *site) rule() string {
 // second round rules out the prefix that its first needs.
 func (w *walker) record(c context) {
 	s := c.site
-	if w.req.Wait || s.rule() == "" && !c.repeated || !s.locate(w.req.Command) {
+	if !w.req.Rewrite || s.rule() == "" && !c.repeated || !s.locate(w.req.Command) {
 		return
 	}
 	if s.rule() == "" && !s.words[0].literal() {

@@ -7,7 +7,8 @@ import (
 
 // The parts of a task's name that tell what it does.
 const (
-	heavyTaskParts names = "test tests spec specs unittest pytest vitest jest e2e integration smoke playwright cypress coverage cov " +
+	testParts      names = "test tests spec specs unittest pytest vitest jest"
+	heavyTaskParts names = testParts + " e2e integration smoke playwright cypress coverage cov " +
 		"bench benchmark benchmarks build rebuild compile bundle precompile lint eslint clippy vet check checks typecheck " +
 		"tsc tsgo mypy pyright ci verify validate preflight precommit prepush qa install"
 	// lightTaskParts win over those, as in clean-build and test:list.
@@ -37,12 +38,18 @@ func weighTask(name string) weight {
 	return light
 }
 
-// weighNamedTask judges, for the wait, a task that gets the arguments after its name.
-func (w *walker) weighNamedTask(c context, rule string, name word, args, whole []word) {
-	if !w.req.Wait || weighTask(name.value) != heavy {
-		return
+// judgeTask judges a task that gets the arguments after its name.
+func (w *walker) judgeTask(rule string, name word, args []word) verdict {
+	if weighTask(name.value) != heavy {
+		return verdict{}
 	}
+	parts := taskParts(name.value)
 	k := check{rule: rule, valued: jsTestValued, watch: "--ui", light: "--list --listTests --showConfig --dry-run", scoped: true, neutral: "run"}
-	k.browser = slices.ContainsFunc(taskParts(name.value), browserParts.has)
-	w.weighCheck(c, &k, args, whole)
+	k.browser = slices.ContainsFunc(parts, browserParts.has)
+	if slices.ContainsFunc(parts, testParts.has) {
+		k.valued, k.filters = jsTestValued+" -k", jsTestFilters+" -k"
+	} else {
+		k.filesOnly = true
+	}
+	return k.judge(w, args)
 }

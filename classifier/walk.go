@@ -79,7 +79,7 @@ type context struct {
 	foreign bool
 	// background is true beneath &, and uncalled in a function that nothing calls.
 	background, uncalled bool
-	// command is the nearest simple command. step is set for Request.Wait only.
+	// command is the nearest simple command, and step the nearest program.
 	command []word
 	step    *step
 	// cleared is the tick of the variables' clock at which the environment was

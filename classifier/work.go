@@ -6,11 +6,13 @@ import (
 	"strings"
 )
 
-// Work describes a whole text that will run as written. See [Request.Wait].
+// Work describes a whole text as it will run if it is not rewritten.
 type Work struct {
 	// Heavy is true when the text should take a turn, and Rule says why.
 	Heavy bool
 	Rule  string
+	// Narrow is true when it is not heavy and runs part of a check: a few tests, files or packages.
+	Narrow bool
 	// Reason says why a text that is not heavy passes.
 	Reason string
 	// Argv is the command concerned, for a label: the first heavy one, or else the
@@ -47,6 +49,8 @@ type step struct {
 	// opaque is true when the step stands for all that it starts, as `pnpm build` does.
 	opaque             bool
 	exempt, background bool
+	// narrow is true for part of a check, and limited for git work that needs limits.
+	narrow, limited bool
 }
 
 // findings is what a walk gathers for Work.
@@ -56,6 +60,8 @@ type findings struct {
 	reason          string
 	gitRule, gitDir string
 	gitSite         *site
+	// skipped lists the commands that the skip variable kept out of the queue.
+	skipped []Override
 	// waits is true after the wait builtin.
 	detaches, waits bool
 	// inherited holds the variables read from the environment as value, $name, value, ….
@@ -71,7 +77,7 @@ const (
 	reasonPattern    = "it matches a pattern in admission.guard.light"
 	reasonWrapped    = "it runs under tollrun already"
 	reasonEndless    = "it starts a watcher or a server, which would never give its turn back"
-	reasonFewFiles   = "it names only a few files"
+	reasonNarrow     = "it runs only a few tests, files or packages"
 	reasonInstant    = "one of its arguments makes it end at once"
 )
 
@@ -120,6 +126,7 @@ func (w *walker) endStep(c context, first int) {
 	case len(inner) == 0 || s.opaque:
 		for _, started := range inner {
 			s.rule = cmp.Or(s.rule, started.rule)
+			s.narrow = s.narrow || started.narrow
 		}
 		s.dir = w.shell.dir
 		w.work.steps = append(w.work.steps[:first], s)
@@ -134,7 +141,7 @@ func (s *step) heavy() bool { return s.rule != "" && !s.site.endless && !s.site.
 
 func (s *step) trivial() bool {
 	name := s.words[0].program()
-	return s.rule == "" && (trivialPrograms.has(name) || name == "git" && trivialGit.has(s.verb) && s.site.owned == "")
+	return s.rule == "" && (trivialPrograms.has(name) || name == "git" && trivialGit.has(s.verb) && !s.limited)
 }
 
 // summarize turns the steps of a walk into its Work.
@@ -157,6 +164,7 @@ func (w *walker) summarize() Work {
 		work.Heavy, work.Rule = true, concerned[0].rule
 		return work
 	}
+	work.Narrow = slices.ContainsFunc(steps, func(s *step) bool { return s.narrow })
 	work.Exempt = !slices.ContainsFunc(steps, func(s *step) bool { return !s.exempt && !s.site.wrapped })
 	work.Endless = slices.ContainsFunc(steps, func(s *step) bool { return s.site.endless })
 	switch {
@@ -199,7 +207,7 @@ func (w *walker) label(command []word) []string {
 // noteInherited remembers a value from the environment that is long enough to be a secret.
 func (w *walker) noteInherited(name, value string) {
 	const shortest = 8
-	if w.req.Wait && len(value) >= shortest && name != "HOME" && !slices.Contains(w.work.inherited, value) {
+	if len(value) >= shortest && name != "HOME" && !slices.Contains(w.work.inherited, value) {
 		w.work.inherited = append(w.work.inherited, value, "$"+name)
 	}
 }

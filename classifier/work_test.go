@@ -17,7 +17,7 @@ func workOf(policy Policy, command string) Work {
 	getenv := func(name string) string {
 		return map[string]string{"KEY": "a-long-secret", "TOLLRUN_ADMISSION_HELD": "1"}[name]
 	}
-	return Classify(policy, disk{}, Request{Command: command, Dir: "/full", Getenv: getenv, Wait: true}).Work
+	return Classify(policy, disk{}, Request{Command: command, Dir: "/full", Getenv: getenv}).Work
 }
 
 func TestWhatWaits(t *testing.T) {
@@ -29,13 +29,18 @@ func TestWhatWaits(t *testing.T) {
 			rule = strings.Trim(line, "[]")
 			seen[rule] = true
 		default:
-			if w := workOf(everyToolchain(), line); w.Rule != rule || w.Heavy != (rule != "") || w.Heavy != (w.Reason == "") {
+			w := workOf(everyToolchain(), line)
+			got := w.Rule
+			if w.Narrow {
+				got += "narrow"
+			}
+			if got != rule || w.Heavy != (w.Rule != "") || w.Heavy != (w.Reason == "") {
 				t.Errorf("%s: got %+v, want the rule %q", line, w, rule)
 			}
 		}
 	}
-	for _, k := range waitChecks {
-		if toolchain, _, _ := strings.Cut(k.rule, "/"); !seen[k.rule] || !everyToolchain().enables(toolchain) {
+	for _, k := range checks {
+		if toolchain, _, _ := strings.Cut(k.rule, "/"); k.rewrite == never && !seen[k.rule] || !everyToolchain().enables(toolchain) {
 			t.Errorf("the rule %s has no case, or no toolchain", k.rule)
 		}
 	}
@@ -43,13 +48,13 @@ func TestWhatWaits(t *testing.T) {
 
 func TestTheWaitDeniesAndQueuesAllThatTheRewriteDoes(t *testing.T) {
 	for _, c := range loadCases(t) {
-		c.req.Wait = true
+		c.req.Rewrite = false
 		d := Classify(c.policy, disk{}, c.req)
 		if d.Command != c.req.Command || (d.Action == Deny) != strings.HasPrefix(c.want, "DENY") {
 			t.Errorf("%s: got %s for %s", c.place, d.Action, d.Command)
 		}
 		// The rewrite also goes into functions that nothing calls.
-		if strings.Contains(c.want, "QUEUE") && !d.Work.Heavy && d.Work.Reason != reasonNoProgram {
+		if strings.Contains(c.want, "QUEUE") && !d.Work.Heavy && !d.Work.Narrow && d.Work.Reason != reasonNoProgram {
 			t.Errorf("%s: %s passes: %s", c.place, c.req.Command, d.Work.Reason)
 		}
 	}
@@ -65,7 +70,7 @@ func TestWorkSaysWhyACommandPasses(t *testing.T) {
 		"cd src":                       {reason: reasonNoProgram},
 		"tsc 'open":                    {reason: reasonUnread},
 		"tsc --version":                {reason: reasonInstant},
-		"npm test a.test.ts":           {reason: reasonFewFiles},
+		"npm test a.test.ts":           {reason: reasonNarrow},
 		"cargo build":                  {reason: "its rule rust/build is off: see admission.guard.toolchains"},
 		"npm run test:quick | tail":    {reason: reasonPattern, exempt: true},
 		"npm run test:quick; ./big.sh": {reason: reasonPattern},
@@ -233,7 +238,7 @@ func TestWhatBashRunsOfABrokenTextIsStillJudged(t *testing.T) {
 }
 
 func TestASkipIsRecordedOnce(t *testing.T) {
-	d := Classify(everyToolchain(), disk{}, Request{Command: "TOLLRUN_ADMISSION_SKIP=1 make test", Dir: "/full", Wait: true})
+	d := Classify(everyToolchain(), disk{}, Request{Command: "TOLLRUN_ADMISSION_SKIP=1 make test", Dir: "/full"})
 	if len(d.Overrides) != 1 || !slices.Equal(d.Overrides[0].Argv, []string{"make", "test"}) {
 		t.Errorf("got %+v", d.Overrides)
 	}

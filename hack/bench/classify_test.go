@@ -43,7 +43,7 @@ func (c classifying) cost(text string, n int) (time.Duration, float64) {
 	runtime.ReadMemStats(&before)
 	start := time.Now()
 	for range n {
-		request := classifier.Request{Command: text, Dir: c.dir, Bin: "/usr/local/bin/tollrun", Wait: true}
+		request := classifier.Request{Command: text, Dir: c.dir, Bin: "/usr/local/bin/tollrun"}
 		if decision := classifier.Classify(policy, repo.New(repo.Options{}), request); decision.Diagnostic != "" {
 			c.Fatalf("%.80s: %s", text, decision.Diagnostic)
 		}

@@ -34,6 +34,7 @@ func describeCommand(c harness.Call, work classifier.Work, checkout repo.Checkou
 		Variable:    c.Variable,
 		Background:  c.Background || work.Background,
 		Detaches:    work.Detaches,
+		Narrow:      work.Narrow,
 		Trivial:     work.Trivial,
 		GitDir:      work.GitDir,
 	}

@@ -36,7 +36,7 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 	if inSession {
 		checkout := repos.Checkout(c.Dir)
 		asWritten := request
-		asWritten.Wait, asWritten.Worktree = true, checkout.Worktree
+		asWritten.Worktree = checkout.Worktree
 		r.decision = classifier.Classify(settings.Policy(), repos, asWritten)
 		if r.decision.Action != classifier.Deny {
 			r.command = describeCommand(c, r.decision.Work, checkout, settings)
