@@ -40,6 +40,8 @@ type Call struct {
 	// Harness sent the payload. It differs from the adapter where one harness loads another's settings.
 	Harness string
 	Session string // the conversation's id
+	// Subagent is the id of the subagent whose event this is, where it shares its parent's Session.
+	Subagent string
 	// ID is short, and the same in every event of one call.
 	ID string
 	// Unique is false where the harness has no id for a call: a repeated command then has the same ID.

@@ -22,6 +22,7 @@ func decodeClaudeStyle(payload object, shellTools ...string) (Call, error) {
 	c := Call{
 		eventName: payload.text("hook_event_name"),
 		Session:   payload.text("session_id"),
+		Subagent:  payload.text("agent_id"),
 		rawID:     payload.text("tool_use_id"),
 		Dir:       payload.text("cwd"),
 		Resumed:   payload.flag("stop_hook_active"),

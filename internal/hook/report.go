@@ -51,7 +51,7 @@ func (h handler) event(f flags, c harness.Call, r *result) protocol.HookEvent {
 		r.nameRecords(c)
 	}
 	event := protocol.HookEvent{
-		Moment: moment(c), Adapter: c.Harness, Session: c.Session, Call: c.ID, Records: r.records, Command: r.command,
+		Moment: moment(c), Adapter: c.Harness, Session: c.Session, Subagent: c.Subagent, Call: c.ID, Records: r.records, Command: r.command,
 		// Jobs are reported once, so they wait for a call that is not denied.
 		MovedOn: c.MovedOn && r.Denial == "",
 	}

@@ -100,3 +100,14 @@ func TestGitWorkInASessionNeedsNoPrefix(t *testing.T) {
 		}
 	}
 }
+
+func TestTheDaemonHearsWhichSubagentCalls(t *testing.T) {
+	for _, subagent := range []string{"", "a7"} {
+		h, told := listening(t)
+		payload := `{"hook_event_name":"PostToolUse","session_id":"s","agent_id":"` + subagent + `","tool_name":"Bash","tool_input":{"command":"ls"}}`
+		h.output(strings.NewReader(payload), "--adapter", "claude-code", "--session")
+		if event := (*told)[0]; event.Subagent != subagent || event.Session != "s" {
+			t.Errorf("%+v", event)
+		}
+	}
+}

@@ -22,6 +22,9 @@ type HookEvent struct {
 	Mailbox string   `json:"mailbox,omitempty"` // a directory of the caller's that the daemon is to serve
 	Records []Record `json:"records,omitempty"`
 
+	// Subagent is the harness's id for the subagent whose event this is. It is empty for the main conversation.
+	Subagent string `json:"subagent,omitempty"`
+
 	// MovedOn, before a call, says that the earlier ones have returned: Codex runs
 	// no hook when a call yields. The reply then lists what AfterCall would.
 	MovedOn bool `json:"moved_on,omitempty"`
