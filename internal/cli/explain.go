@@ -21,8 +21,8 @@ func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [--cwd DIR] COMMAND",
 		Short: "Show what the hook would do with a shell command",
-		Long: `Show whether a shell command would pass, take a turn or be denied, and why. The
-action of a command that takes a turn is "rewrite", and the way says how it does.
+		Long: `Show whether a shell command would pass, wait for its turn, be rewritten or be
+denied, and why.
 Only the text is judged: what the daemon has learned from past runs outranks it.
 
 Nothing runs and nothing is recorded. Quote the command as one argument, or put

@@ -19,12 +19,12 @@ func newHookCommand() *cobra.Command {
 It denies the command, holds it back until its turn, or lets it pass.
 
 With --session, every child of the program that runs the hook gets limits, and may
-be paused or ended. Do not pass it from your own shell. Without --session and
---wait, a heavy command is rewritten into the queue instead of waiting.
+be paused or ended. It is refused from a person's shell. Without --session and
+--wait, no command can wait.
 
 It always exits 0. After any fault the command runs as written, and the reply
 names the cause. To see what it would do with a command, use tollrun explain.`,
-		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"npm test"}}' | tollrun hook --adapter claude-code`,
+		Example: `  echo '{"tool_name":"Bash","tool_input":{"command":"git commit-tree x"}}' | tollrun hook --adapter claude-code`,
 		Args:    noArgs,
 	}
 	adapter := adapterFlag(cmd, "the calling harness")

@@ -21,8 +21,8 @@ func newInitCommand() *cobra.Command {
 	return planCommand(&cobra.Command{
 		Use:   "init",
 		Short: "Wire tollrun into the coding agents of this project, or of every project",
-		Long: `Wire tollrun's hook into every installed harness, open the mailbox to their
-sandboxes, and write a config that turns the queue on.
+		Long: `Wire tollrun's hook into every installed harness, and open the mailbox to their
+sandboxes. No config is needed.
 
 With --user that holds in every repository and worktree. Without it, init writes
 files in this project, which can be committed: they name no path of this machine,

@@ -25,6 +25,10 @@ type Config struct {
 	Files []string
 	// Ignored says which of the project's keys only the daemon's own config can set.
 	Ignored []string
+	// LeftOut are the files with an error that have no last good text to hold in their place.
+	LeftOut []string
+
+	sources []source
 }
 
 // Admission configures the queue.
@@ -42,6 +46,10 @@ type Guard struct {
 	Heavy      []string
 	Light      []string
 	Mode       string
+
+	// The rewrite has no default queue, and by default takes Node's checks alone: a wrong guess costs it a prompt.
+	RewriteResource   string
+	RewriteToolchains []string
 }
 
 // The values of Guard.Mode.
@@ -57,7 +65,7 @@ func (g Guard) Waits(name string) bool {
 
 // Rewrites reports whether the commands of a harness may be rewritten.
 func (g Guard) Rewrites(name string) bool {
-	return g.Waits(name) && (name == "" || g.Adapters != nil || slices.Contains(harness.Rewritable(), name))
+	return g.Mode == ModeRewrite && g.Waits(name) && (name == "" || g.Adapters != nil || slices.Contains(harness.Rewritable(), name))
 }
 
 // Resource configures one queue. A zero field is not set.
@@ -117,7 +125,7 @@ const DefaultDeadline = time.Hour
 func Default() Config {
 	return Config{
 		Admission: Admission{
-			Guard: Guard{Toolchains: []string{"node"}, Mode: ModeWait},
+			Guard: Guard{Resource: "build", Toolchains: classifier.Toolchains(), Mode: ModeWait, RewriteToolchains: []string{"node"}},
 			Pool:  Size{Percent: 75},
 		},
 		Git:      Git{Protect: true, Enforce: EnforceHarness, MaxLazyFetches: 50, MaxGrowth: Size{Percent: 25}},
@@ -141,4 +149,11 @@ func (c Config) Policy() classifier.Policy {
 		Protect:    c.Git.Protect,
 		Deny:       c.Deny,
 	}
+}
+
+// RewritePolicy is Policy for a call that is rewritten.
+func (c Config) RewritePolicy() classifier.Policy {
+	policy := c.Policy()
+	policy.Resource, policy.Toolchains = c.Admission.Guard.RewriteResource, c.Admission.Guard.RewriteToolchains
+	return policy
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -27,7 +28,7 @@ func load(t *testing.T, system, user, project string) (Config, error) {
 	if config.ProjectRoot != dir {
 		t.Errorf("the project's root is %s, want %s", config.ProjectRoot, dir)
 	}
-	config.ProjectRoot, config.Files = "", nil
+	config.ProjectRoot, config.Files, config.sources = "", nil, nil
 	return config, err
 }
 
@@ -57,8 +58,8 @@ func TestAFileAsUsersSaveItReadsLikeACleanOne(t *testing.T) {
 		"no last break":  strings.TrimSpace(clean),
 		"other spelling": strings.NewReplacer("max_growth", "Max-Growth", "2GiB", "2 g", "1000", "1_000", `"build"`, "'build'").Replace(clean),
 	} {
-		if got, err := load(t, "", "", text); err != nil || !cmp.Equal(got, want) {
-			t.Errorf("%s: %v %s", name, err, cmp.Diff(want, got))
+		if got, err := load(t, "", "", text); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: %v\n got %+v\nwant %+v", name, err, got, want)
 		}
 	}
 }
@@ -111,6 +112,41 @@ func TestAFileWithAnErrorStillDenies(t *testing.T) {
 	got, err := load(t, "", "", "git.protect = false\ngit.deadline = \"soon\"\n[[guard.deny]]\n[[guard.deny]]\npattern = \"a\"\n[git")
 	if err == nil || !strings.Contains(err.Error(), ":2: ") || !got.Git.Protect || !cmp.Equal(got.Deny, []classifier.DenyRule{{Pattern: "a"}}) {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestASlipAboveARuleDoesNotLiftIt(t *testing.T) {
+	got, err := load(t, "", "", "[git]\ndeadline = 30m\n[[guard.deny]]\npattern = \"a\"\nreason = no\n  [[guard.deny]]\r\npattern = \"b\"")
+	if err == nil || !cmp.Equal(got.Deny, []classifier.DenyRule{{Pattern: "a"}, {Pattern: "b"}}) || !strings.Contains(got.Meanwhile(), "never had any") {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestTheLastGoodTextHoldsUntilAFileIsMendedOrRemoved(t *testing.T) {
+	layout, err := home.Private(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	const good = "git.max_lazy_fetches = 7\nguard.deny = [{ pattern = \"a\" }]\n"
+	project := t.TempDir()
+	for _, path := range []string{layout.Config(), filepath.Join(project, ProjectFile)} {
+		for _, step := range []struct {
+			text           string
+			fetches, rules int
+		}{{good, 7, 1}, {"deadline = 30m\n" + good, 7, 1}, {"[\n[[guard.deny]]\npattern = \"b\"", 7, 2}, {"git.max_lazy_fetches = 8", 8, 0}, {"[", 8, 0}} {
+			if err := os.WriteFile(path, []byte(step.text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			got, _ := LoadProject(layout, project)
+			got.Remember(layout)
+			if int(got.Git.MaxLazyFetches) != step.fetches || len(got.Deny) != step.rules || len(got.LeftOut) > 0 {
+				t.Errorf("%q: %+v", step.text, got)
+			}
+		}
+		os.Remove(path)
+	}
+	if copies, _ := os.ReadDir(string(lastGoodOf(layout))); len(copies) != 1 {
+		t.Errorf("the copy of a removed file was kept: %v", copies)
 	}
 }
 

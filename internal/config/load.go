@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
@@ -21,13 +22,12 @@ const ProjectFile = ".tollrun.toml"
 
 const maxFileSize = 64 << 10
 
-// Load reads the daemon's own config. A file with an error is left out, but for
-// its deny rules, so the Config is usable beside the error.
+// Load reads the daemon's own config. The Config is usable beside an error: see [Config.Meanwhile].
 func Load(layout home.Layout) (Config, error) {
 	config, errs := Default(), []error(nil)
 	for _, path := range layout.Configs {
 		var err error
-		config, err = overlayFile(config, repo.New(repo.Options{}), path, false)
+		config, err = overlayFile(config, repo.New(repo.Options{}), path, false, lastGoodOf(layout))
 		errs = append(errs, err)
 	}
 	return config, errors.Join(errs...)
@@ -36,18 +36,22 @@ func Load(layout home.Layout) (Config, error) {
 // LoadProject lays the nearest project file at or above dir over what Load gives.
 func LoadProject(layout home.Layout, dir string) (Config, error) {
 	config, own := Load(layout)
-	config, project := config.WithProject(repo.New(repo.Options{}), dir)
+	config, project := config.withProject(repo.New(repo.Options{}), dir, lastGoodOf(layout))
 	return config, errors.Join(own, project)
 }
 
 // WithProject lays the nearest project file at or above dir over c. The view
 // keeps a daemon that reads for a client within that client's root and rights.
 func (c Config) WithProject(view *repo.Finder, dir string) (Config, error) {
+	return c.withProject(view, dir, "")
+}
+
+func (c Config) withProject(view *repo.Finder, dir string, kept lastGood) (Config, error) {
 	dir = filepath.Clean(dir)
 	configured := func(dir string) bool { return view.Stat(filepath.Join(dir, ProjectFile)) != classifier.Missing }
 	if found, ok := findAbove(dir, configured); ok {
 		c.ProjectRoot = found
-		return overlayFile(c, view, filepath.Join(found, ProjectFile), true)
+		return overlayFile(c, view, filepath.Join(found, ProjectFile), true, kept)
 	}
 	c.ProjectRoot, _ = findAbove(dir, view.IsWorktree)
 	return c, nil
@@ -65,21 +69,46 @@ func findAbove(start string, matches func(dir string) bool) (string, bool) {
 	}
 }
 
-func overlayFile(base Config, view *repo.Finder, path string, project bool) (Config, error) {
-	file, info, err := view.Open(path)
+// overlayFile lays a file over base. In place of one with an error it takes the last good text,
+// if there is one, and in any case the deny rules that can be made out.
+func overlayFile(base Config, view *repo.Finder, path string, project bool, kept lastGood) (Config, error) {
+	text, err := readText(view, path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return base, nil
 	}
+	if err == nil {
+		var whole Config
+		if whole, err = overlay(base, path, text, project); err == nil {
+			whole.sources = append(slices.Clip(base.sources), source{path, text})
+			return whole, nil
+		}
+	}
+	earlier, found := kept.read(path)
+	config, outdated := overlay(base, path, earlier, project)
+	if !found || outdated != nil {
+		config = base
+		config.LeftOut = append(slices.Clip(base.LeftOut), path)
+	}
+	for _, rule := range salvageRules(text) {
+		if !slices.Contains(config.Deny, rule) {
+			config.Deny = append(slices.Clip(config.Deny), rule)
+		}
+	}
+	return config, err
+}
+
+func readText(view *repo.Finder, path string) ([]byte, error) {
+	file, info, err := view.Open(path)
 	if err != nil {
-		return base, err
+		return nil, err
 	}
 	defer file.Close()
 	if info.Size() > maxFileSize {
-		return base, fmt.Errorf("%s: larger than %d KiB", path, maxFileSize>>10)
+		return nil, fmt.Errorf("%s: larger than %d KiB", path, maxFileSize>>10)
 	}
 	text, err := io.ReadAll(transform.NewReader(io.LimitReader(file, info.Size()), unicode.BOMOverride(transform.Nop)))
 	if err != nil {
-		return base, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return overlay(base, path, text, project)
+	return text, nil
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ type layer struct {
 	ruleLine int            // where the [[guard.deny]] that is open began; 0 outside one
 }
 
-// overlay returns base with the file's text laid over it.
+// overlay returns base with the file's text laid over it. Beside an error, it adds only the deny rules that it has read.
 func overlay(base Config, path string, text []byte, project bool) (Config, error) {
 	l := layer{config: base, path: path, project: project, lines: map[string]int{}}
 	l.config.Admission.Resources = map[string]Resource{}
@@ -49,9 +50,26 @@ func overlay(base Config, path string, text []byte, project bool) (Config, error
 	if first == nil {
 		return l.config, nil
 	}
-	// A slip elsewhere in the file must not lift its denials.
 	base.Deny = slices.DeleteFunc(slices.Clone(l.config.Deny), func(rule classifier.DenyRule) bool { return checkDenyPattern(rule.Pattern) != nil })
 	return base, first
+}
+
+// salvageRules returns the deny rules that can be made out in a text with an error. The parser
+// stops at a slip, so each table is read by itself: a slip above a rule must not lift it.
+func salvageRules(text []byte) (rules []classifier.DenyRule) {
+	var table []byte
+	read := func() {
+		found, _ := overlay(Config{}, "", table, true) // the error has been reported
+		rules, table = append(rules, found.Deny...), nil
+	}
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(bytes.TrimSpace(line), []byte("[")) {
+			read()
+		}
+		table = append(table, line...)
+	}
+	read()
+	return rules
 }
 
 // syntaxError parses again through the decoder, which works out the position.
@@ -126,7 +144,7 @@ func (l *layer) set(key []string, line int, value *unstable.Node) error {
 	l.lines[pattern+name] = line
 
 	resource := l.config.Admission.Resources[name]
-	known := settings(&l.config, &resource)
+	known := settingsOf(&l.config, &resource)
 	i := slices.IndexFunc(known, func(s setting) bool { return s.key == pattern })
 	if i < 0 {
 		return unknownKey(pattern, name, known)

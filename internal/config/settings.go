@@ -19,17 +19,17 @@ type setting struct {
 	read       func(*unstable.Node) error
 }
 
-// settings binds every key to its field in c, or in resource.
-func settings(c *Config, resource *Resource) []setting {
+// settingsOf binds every key to its field in c, or in resource.
+func settingsOf(c *Config, resource *Resource) []setting {
 	guard := &c.Admission.Guard
 	rule := &classifier.DenyRule{}
 	if len(c.Deny) > 0 {
 		rule = &c.Deny[len(c.Deny)-1]
 	}
 	return []setting{
-		{"admission.guard.resource", false, text(&guard.Resource, checkGuardResource)},
+		{"admission.guard.resource", false, both(text, &guard.Resource, &guard.RewriteResource, checkGuardResource)},
 		{"admission.guard.mode", false, text(&guard.Mode, oneOf(ModeWait, ModeRewrite))},
-		{"admission.guard.toolchains", false, list(&guard.Toolchains, oneOf(classifier.Toolchains()...))},
+		{"admission.guard.toolchains", false, both(list, &guard.Toolchains, &guard.RewriteToolchains, oneOf(classifier.Toolchains()...))},
 		{"admission.guard.adapters", false, list(&guard.Adapters, oneOf(Adapters()...))},
 		{"admission.guard.heavy", false, list(&guard.Heavy, checkPattern)},
 		{"admission.guard.light", false, list(&guard.Light, checkPattern)},
@@ -151,6 +151,15 @@ func list(field *[]string, check func(string) error) func(*unstable.Node) error 
 	}
 }
 
+// both reads one key into two fields, which differ only in their defaults.
+func both[T string | []string](read func(*T, func(string) error) func(*unstable.Node) error, first, second *T, check func(string) error) func(*unstable.Node) error {
+	return func(value *unstable.Node) error {
+		err := read(first, check)(value)
+		*second = *first
+		return err
+	}
+}
+
 func oneOf(choices ...string) func(string) error {
 	return func(value string) error {
 		if slices.Contains(choices, value) {
@@ -160,7 +169,7 @@ func oneOf(choices ...string) func(string) error {
 	}
 }
 
-// checkGuardResource lets a project turn off a rewrite that the user's config turned on.
+// checkGuardResource lets a project turn the queue off.
 func checkGuardResource(name string) error {
 	if name == "" {
 		return nil

@@ -138,14 +138,6 @@ func (h Harness) Progress(c Call, line string) []byte {
 	return h.progress(c, line)
 }
 
-// Rules reads the user's permission rules. It returns nil where tollrun does not know them.
-func (h Harness) Rules(c Call) (Rules, error) {
-	if h.rules == nil {
-		return nil, nil
-	}
-	return h.rules(c)
-}
-
 // Rewrite returns the tool's input with another command. A command that may wait in the queue gets the time for it.
 func (c Call) Rewrite(command string, queued bool) (json.RawMessage, error) {
 	updated, err := c.input.replace(command)

@@ -26,11 +26,9 @@ const longestTimeout = 10 * time.Minute
 func claude() Harness {
 	return Harness{
 		Name: claudeName, Title: "Claude Code", Sandboxed: true,
-		decode: decodeClaude,
-		encode: encodeClaude,
-		rules: func(c Call) (Rules, error) {
-			return readClaudeRules(places{getenv: os.Getenv, system: claudeSystemDir, project: cmp.Or(c.Project, c.Dir), dir: c.Dir})
-		},
+		decode:                decodeClaude,
+		encode:                encodeClaude,
+		restrictions:          claudeRestrictions,
 		conversationVariables: []string{claudeVariable},
 		sample: func(command, dir string) object {
 			return sampleCall("PreToolUse", "Bash", command, dir).with("permission_mode", text("default"))
@@ -133,8 +131,7 @@ func encodeClaude(c Call, a Answer) []byte {
 
 // claudeElsewhere finds the plugin and an administrator's hooks.
 func claudeElsewhere(h Harness, site Site) (found []Wiring) {
-	managed, _ := claudeManagedFiles(places{getenv: site.Getenv, system: claudeSystemDir}) // Claude Code cannot list it either
-	for _, path := range managed {
+	for _, path := range claudeManagedFiles(places{getenv: site.Getenv}) {
 		if doc, err := settings.ReadJSON(path); err == nil && len(h.handlers(doc)) > 0 {
 			found = append(found, Wiring{Scope: Managed, Path: path})
 		}

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,11 +20,9 @@ const (
 func codex() Harness {
 	return Harness{
 		Name: codexName, Title: "Codex", Sandboxed: true,
-		decode: decodeCodex,
-		encode: encodeCodex,
-		rules: func(c Call) (Rules, error) {
-			return readCodexRules(places{getenv: os.Getenv, system: codexSystemDir, project: c.Project, dir: c.Dir})
-		},
+		decode:                decodeCodex,
+		encode:                encodeCodex,
+		restrictions:          codexRestrictions,
 		conversationVariables: []string{"CODEX_SESSION_ID", "CODEX_THREAD_ID"},
 		callVariable:          "CODEX_TOOL_CALL_ID",
 		sample: func(command, dir string) object {
@@ -53,6 +52,15 @@ func codexSetup() setup {
 		trustProject: `Start codex here, trust the project, and accept the hooks at "Hooks need review". Until then Codex skips them silently.`,
 		trustUser:    `Start codex and accept the hooks at "Hooks need review". Until then Codex skips them silently.`,
 	}
+}
+
+// codexRestrictions counts every file of rules, since those are programs. Even an allow rule
+// would be lost to a prefix: it runs a command outside the sandbox.
+func codexRestrictions(at places) Restrictions {
+	system := at.root + codexSystemDir
+	dirs := append(at.inProject(".codex/rules"), filepath.Join(at.userDir("CODEX_HOME", ".codex"), "rules"), filepath.Join(system, "rules"))
+	required := []string{filepath.Join(system, "requirements.toml")}
+	return Restrictions{Commands: cmp.Or(firstWith(filesIn(".rules", dirs...)), firstWith(required, "prefix_rules"))}
 }
 
 // codexElsewhere finds the plugin and an administrator's hooks.

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -11,8 +12,12 @@ const cursorName = "cursor"
 func cursor() Harness {
 	return Harness{
 		Name: cursorName, Title: "Cursor",
-		decode:                decodeCursor,
-		encode:                encodeCursor,
+		decode: decodeCursor,
+		encode: encodeCursor,
+		restrictions: func(at places) Restrictions {
+			files := append(at.inProject(".cursor/cli.json"), filepath.Join(at.userDir("CURSOR_CONFIG_DIR", ".cursor"), "cli-config.json"))
+			return Restrictions{Commands: firstWith(files, "Shell(")}
+		},
 		conversationVariables: []string{"CURSOR_CONVERSATION_ID"},
 		sample: func(command, dir string) object {
 			payload := sampleCall("preToolUse", "Shell", command, dir)

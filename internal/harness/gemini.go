@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,9 +19,10 @@ const (
 func gemini() Harness {
 	return Harness{
 		Name: geminiName, Title: "Gemini CLI", DropsEarlyContext: true,
-		decode: decodeGemini,
-		encode: encodeGemini,
-		marker: "GEMINI_CLI_IN_SHELL=1",
+		decode:       decodeGemini,
+		encode:       encodeGemini,
+		restrictions: geminiRestrictions,
+		marker:       "GEMINI_CLI_IN_SHELL=1",
 		sample: func(command, dir string) object {
 			payload := sampleCall("BeforeTool", "run_shell_command", command, dir)
 			delete(payload, "tool_use_id")
@@ -47,6 +49,15 @@ func geminiSetup() setup {
 		trusts:       geminiTrusts,
 		trustProject: "Start gemini here and trust the folder. Gemini CLI runs a project's hooks only then.",
 	}
+}
+
+func geminiRestrictions(at places) Restrictions {
+	var policies, files []string
+	own := filepath.Join(at.userDir("GEMINI_CLI_HOME", ""), ".gemini")
+	for _, dir := range append(at.inProject(".gemini"), own, at.root+"/etc/gemini-cli") {
+		policies, files = append(policies, filepath.Join(dir, "policies")), append(files, filepath.Join(dir, "settings.json"))
+	}
+	return Restrictions{Commands: cmp.Or(firstWith(filesIn(".toml", policies...)), firstWith(files, "run_shell_command(", "ShellTool(", "olicyPaths"))}
 }
 
 func geminiTrusts(h Harness, site Site) (bool, error) {

@@ -27,8 +27,8 @@ type Harness struct {
 	encode func(Call, Answer) []byte
 	// progress, if set, returns output that shows the user a line while the hook still runs.
 	progress func(Call, string) []byte
-	// rules, if set, reads the user's permission rules.
-	rules func(Call) (Rules, error)
+	// restrictions, if set, looks for the user's permission rules.
+	restrictions func(places) Restrictions
 
 	// conversationVariables hold the conversation's id in a command's environment,
 	// and callVariable the call's.
@@ -63,7 +63,7 @@ func Names() []string {
 	return []string{claudeName, codexName, cursorName, openCodeName, geminiName, copilotName}
 }
 
-// Rewritable names the harnesses whose permission rules tollrun can read, so that a rewrite hides nothing from them.
+// Rewritable names the harnesses that are rewritten without being named in the config: tollrun knows all the files of their permission rules.
 func Rewritable() []string { return []string{claudeName, codexName} }
 
 // Fallback is the harness whose replies most others understand too.

@@ -2,6 +2,8 @@ package harness
 
 import (
 	_ "embed"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -28,6 +30,14 @@ func openCode() Harness {
 			return object{"deny": text(a.Denial), "args": a.Input, "context": text(a.Context), "warning": text(a.Warning)}.line()
 		},
 		progress: func(_ Call, line string) []byte { return object{"progress": text(line)}.line() },
+		restrictions: func(at places) Restrictions {
+			dirs := slices.Concat(at.inProject(""), at.inProject(".opencode"), []string{filepath.Join(at.userDir("XDG_CONFIG_HOME", ".config"), "opencode")})
+			var files []string
+			for _, dir := range dirs {
+				files = append(files, filepath.Join(dir, "opencode.json"), filepath.Join(dir, "opencode.jsonc"))
+			}
+			return Restrictions{Commands: firstWith(files, `"deny"`, `"ask"`)}
+		},
 		// OpenCode has no such variables of its own. The plugin sets these.
 		conversationVariables: []string{"TOLLRUN_CONVERSATION"},
 		callVariable:          "TOLLRUN_CALL",

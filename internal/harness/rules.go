@@ -1,58 +1,52 @@
 package harness
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
-	"github.com/tollrun/tollrun/classifier"
+	"github.com/tollrun/tollrun/internal/harness/settings"
 )
 
-// maxFileSize bounds a file of rules.
-const maxFileSize = 32 << 20
-
-// Rules are a user's permission rules. A harness matches them against the
-// rewritten command only, so a prefix would hide a command from them. Both
-// methods err towards leaving the command as written.
-type Rules interface {
-	// Binding returns a rule that a prefix would stop from applying to a segment of command.
-	Binding(command string, segment classifier.Segment) (Rule, bool)
-	// Hidden returns a rule for another command in the text that the rewrite would switch off.
-	Hidden(command, rewritten string) (Rule, bool)
+// Restrictions say where a user has permission rules. A harness matches those against the
+// rewritten command only, so a prefix would get a command past them. No rule is
+// matched here: one rule anywhere is enough to leave every command as it is.
+type Restrictions struct {
+	// Commands names a file that denies or asks about shell commands, or may.
+	Commands string
+	// Paths names one that does so for files, which the harness looks for in git's arguments too.
+	Paths string
 }
 
-// A Rule is one of the user's rules, for naming it in a message.
-type Rule struct {
-	Effect string // in the harness's own word, such as deny, forbidden or prompt
-	Text   string
-	File   string
-}
-
-func (r Rule) String() string {
-	return fmt.Sprintf("the %s rule %s in %s", r.Effect, r.Text, r.File)
+// Restrictions looks through the files from which the harness takes permission rules.
+func (h Harness) Restrictions(c Call) Restrictions {
+	if h.restrictions == nil {
+		return Restrictions{}
+	}
+	return h.restrictions(places{getenv: os.Getenv, project: cmp.Or(c.Project, c.Dir), dir: c.Dir})
 }
 
 // places says where a harness looks for its settings.
 type places struct {
 	getenv  func(string) string
-	system  string // the administrator's directory
+	root    string // in front of an administrator's directories; only tests set it
 	project string // where the conversation started
 	dir     string // where the command runs
 }
 
 // userDir is the directory that the variable names, or else name in the home directory.
 func (p places) userDir(variable, name string) string {
-	if dir := p.getenv(variable); dir != "" {
-		return dir
+	return cmp.Or(p.getenv(variable), filepath.Join(p.getenv("HOME"), name))
+}
+
+// inProject joins name to the project's directories, and to every directory above them.
+func (p places) inProject(name string) (paths []string) {
+	for _, dir := range ancestors(p.project, p.dir, mainCheckout(p.project)) {
+		paths = append(paths, filepath.Join(dir, name))
 	}
-	return filepath.Join(p.getenv("HOME"), name)
+	return paths
 }
 
 // ancestors lists each of dirs and every directory above them, once.
@@ -66,59 +60,39 @@ func ancestors(dirs ...string) []string {
 	return all
 }
 
-func absent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-// readFile returns a file's text without its byte order mark, and nothing for a missing file.
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if absent(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(text) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileSize>>20)
-	}
-	return bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))), nil
-}
-
-// filesIn lists the files of dir that have the extension, and nothing for a missing directory.
-func filesIn(dir, extension string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if absent(err) {
-		return nil, nil
-	}
-	var files []string
-	for _, entry := range entries {
-		if !entry.IsDir() && filepath.Ext(entry.Name()) == extension {
-			files = append(files, filepath.Join(dir, entry.Name()))
+// mainCheckout is where Claude Code saves a repository's local rules, also from
+// a linked worktree. Outside one that is dir itself.
+func mainCheckout(dir string) string {
+	for _, root := range ancestors(dir) {
+		link, _ := settings.Read(filepath.Join(root, ".git")) // a directory in the main checkout
+		if main, _, linked := strings.Cut(strings.TrimPrefix(link.Text, "gitdir: "), "/.git/worktrees/"); linked {
+			return within(root, main)
 		}
 	}
-	return files, err
+	return dir
 }
 
-// phrases lists every run of words in which a harness might find a command:
-// the segment, what it runs in turn, and each piece of its text between shell
-// operators, in case the harness reads quoted text differently than we do.
-func phrases(segment classifier.Segment) [][]string {
-	all := append([][]string{segment.Argv, slices.Concat(segment.Assigns, segment.Argv)}, segment.Inner...)
-	unquoted := strings.Map(func(r rune) rune {
-		if strings.ContainsRune(`'"\`, r) {
-			return -1
+// filesIn lists the files of the directories that have the extension.
+func filesIn(extension string, dirs ...string) (files []string) {
+	for _, dir := range dirs {
+		entries, _ := os.ReadDir(dir) // what cannot be listed, the harness cannot load
+		for _, entry := range entries {
+			if filepath.Ext(entry.Name()) == extension {
+				files = append(files, filepath.Join(dir, entry.Name()))
+			}
 		}
-		return r
-	}, segment.Text)
-	for piece := range strings.FieldsFuncSeq(unquoted, func(r rune) bool { return strings.ContainsRune(operators, r) }) {
-		all = append(all, strings.Fields(piece))
 	}
-	return all
+	return files
 }
 
-const operators = "&|;<>()`\n"
+// firstWith returns the first file that cannot be read or holds one of the words. With no words, any text counts.
+func firstWith(files []string, words ...string) string {
+	for _, file := range files {
+		content, err := settings.Read(file)
+		holds := func(word string) bool { return strings.Contains(content.Text, word) }
+		if err != nil || slices.ContainsFunc(words, holds) || len(words) == 0 && strings.TrimSpace(content.Text) != "" {
+			return file
+		}
+	}
+	return ""
+}

@@ -6,3 +6,5 @@ import "os"
 const hasDaemon = false
 
 func firstParent() int { return os.Getppid() }
+
+func runByPerson() bool { return false }

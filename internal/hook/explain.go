@@ -22,13 +22,15 @@ const (
 	WayBudget  Way = "budget"  // it starts at once, under the budgets for git in a partial clone
 )
 
+// ActionWait is the action of a command that takes a turn, and is not changed.
+const ActionWait classifier.Action = "wait"
+
 // An Explanation is what the hook would do with a command.
 type Explanation struct {
-	// Action is Rewrite for every command that has a Way.
 	Action     classifier.Action `json:"action"`
 	Way        Way               `json:"way,omitempty"`
 	Rule       string            `json:"rule"`
-	Reason     string            `json:"reason,omitempty"` // why it passes
+	Reason     string            `json:"reason,omitempty"` // why it passes, or is not rewritten
 	Command    string            `json:"command"`          // as it would run, or as it was denied
 	Classifier string            `json:"classifier"`
 
@@ -54,18 +56,11 @@ func Explain(layout home.Layout, adapter, command, dir string) (Explanation, err
 		}
 	}
 	r := judge(layout, f, c)
-	if r.settings.Admission.Guard.Mode == config.ModeRewrite {
-		// In a session git work gets no prefix. Who asks for the rewrite wants to see all that it can do.
-		work := r.decision.Work
-		f.session = false
-		r = judge(layout, f, c)
-		r.decision.Work = work
-	}
 	e := Explanation{
 		Action:     r.decision.Action,
 		Rule:       r.decision.Rule,
 		Command:    r.decision.Command,
-		Classifier: r.settings.Policy().Identity(),
+		Classifier: r.policy.Identity(),
 		Message:    r.decision.Message,
 		Diagnostic: r.Warning,
 		Resource:   r.settings.Admission.Guard.Resource,
@@ -79,28 +74,30 @@ func Explain(layout home.Layout, adapter, command, dir string) (Explanation, err
 	case e.Action == classifier.Rewrite:
 		e.Way = WayRewrite
 	case r.command != nil && r.command.Heavy && r.command.Background:
-		e.Action, e.Way, e.Rule = classifier.Rewrite, WayPause, work.Rule
+		e.Action, e.Way, e.Rule = ActionWait, WayPause, work.Rule
 	case r.command != nil && r.command.Heavy:
-		e.Action, e.Way, e.Rule = classifier.Rewrite, WayWait, work.Rule
+		e.Action, e.Way, e.Rule = ActionWait, WayWait, work.Rule
 	case r.command != nil && r.command.GitDir != "":
-		e.Action, e.Way, e.Rule = classifier.Rewrite, WayBudget, work.GitRule
+		e.Way, e.Rule = WayBudget, work.GitRule
 	default:
 		e.Reason = whyItPasses(r, c)
+	}
+	if e.Action == ActionWait {
+		e.Reason = r.plan.barred
 	}
 	return e, nil
 }
 
 func whyItPasses(r result, c harness.Call) string {
 	guard, work := r.settings.Admission.Guard, r.decision.Work
-	rewrites := guard.Mode == config.ModeRewrite || !r.settings.Sessions.Enabled
 	switch {
 	case r.Warning != "":
 		return "see the warning"
 	case guard.Resource == "":
-		return "no heavy check is queued here: admission.guard.resource is not set (see tollrun init)"
+		return `no heavy check is queued here: admission.guard.resource is ""`
 	case !work.Heavy:
 		return cmp.Or(work.Reason, "no rule takes it for heavy")
-	case !guard.Waits(c.Harness), rewrites && !guard.Rewrites(c.Harness):
+	case !guard.Waits(c.Harness):
 		return fmt.Sprintf("it is heavy, but admission.guard.adapters does not name %s", c.Harness)
 	}
 	return fmt.Sprintf("only mode = %q queues it: the rewrite takes fewer commands for heavy", config.ModeWait)

@@ -17,7 +17,9 @@ type flags struct {
 	session bool
 	// wait is how long the harness lets the hook block. Zero means that it cannot wait.
 	wait time.Duration
-	// explains is true for `explain`, which may judge as if there were no session.
+	// refused is true where the line asks for a session, and a person's shell ran it.
+	refused bool
+	// explains is true for `explain`, which leaves no trace, and shows all that the rewrite can do.
 	explains bool
 }
 

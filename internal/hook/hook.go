@@ -40,7 +40,7 @@ func Main(args []string) int {
 	debug.SetTraceback("crash")
 	growStack(0)
 	layout, noHome := home.User()
-	h := handler{home: layout, noHome: noHome, judge: judge, connect: connect, limit: TimeLimit, exit: func() { os.Exit(0) }}
+	h := handler{home: layout, noHome: noHome, judge: judge, connect: connect, byPerson: runByPerson, limit: TimeLimit, exit: func() { os.Exit(0) }}
 	h.run(args, os.Stdin, os.Stdout)
 	return 0
 }
@@ -60,12 +60,13 @@ func growStack(n int) byte {
 
 // A handler is one run of the hook.
 type handler struct {
-	home    home.Layout
-	noHome  error // why there is no home; denials need none
-	judge   func(home.Layout, flags, harness.Call) result
-	connect func(home.Layout) sender
-	limit   time.Duration
-	exit    func() // ends a run that is stuck, after its reply
+	home     home.Layout
+	noHome   error // why there is no home; denials need none
+	judge    func(home.Layout, flags, harness.Call) result
+	connect  func(home.Layout) sender
+	byPerson func() bool
+	limit    time.Duration
+	exit     func() // ends a run that is stuck, after its reply
 }
 
 // run answers one payload. The time limit covers a stdin that never ends and a file
@@ -75,6 +76,9 @@ func (h handler) run(args []string, stdin io.Reader, stdout io.Writer) {
 	var send sender
 	if h.noHome == nil {
 		send = h.connect(h.home)
+	}
+	if f.session && h.byPerson() {
+		f.session, f.refused = false, true
 	}
 	var known atomic.Pointer[harness.Call]
 	known.Store(&harness.Call{Event: harness.Unreadable})
@@ -115,6 +119,10 @@ func (h handler) run(args []string, stdin io.Reader, stdout io.Writer) {
 func (h handler) reply(send sender, f flags, c harness.Call, r result, stdout io.Writer) {
 	// If the harness has stopped reading, there is nobody to tell.
 	show := func(line string) { _, _ = stdout.Write(f.adapter.Progress(c, line)) }
+	if f.refused {
+		r.warn("tollrun refused --session: this is a person's shell, and all that it starts would be put under limits. " +
+			"To run an agent as a session: tollrun session -- COMMAND")
+	}
 	if h.noHome != nil {
 		r.warn("tollrun keeps no record and queues nothing: " + h.noHome.Error())
 	} else if err := recovered(func() error { return h.report(send, f, c, &r, show) }); err != nil {

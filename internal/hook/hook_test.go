@@ -25,7 +25,7 @@ func listening(t testing.TB) (handler, *[]protocol.HookEvent) {
 		told = append(told, event)
 		return news{}, nil
 	}
-	return handler{home: layout, judge: judge, connect: func(home.Layout) sender { return send }, limit: time.Minute}, &told
+	return handler{home: layout, judge: judge, connect: func(home.Layout) sender { return send }, byPerson: func() bool { return false }, limit: time.Minute}, &told
 }
 
 func (h handler) output(stdin io.Reader, args ...string) []byte {

@@ -18,60 +18,50 @@ import (
 
 // judge decides on a command that is about to run. It needs no daemon.
 func judge(layout home.Layout, f flags, c harness.Call) result {
-	// A file with an error is left out, and what remains still denies.
 	settings, broken := config.LoadProject(layout, c.Dir)
-	bin, noBin := os.Executable()
+	if !f.explains {
+		settings.Remember(layout)
+	}
+	p := planFor(f, c, settings)
 	repos := repo.New(repo.Options{Getenv: os.Getenv, Exempt: func(clone string) bool {
 		theirs, _ := config.LoadProject(layout, clone)
 		return !theirs.Git.Protect
 	}})
-	request := classifier.Request{Command: c.Script, Dir: c.Dir, Getenv: os.Getenv, Bin: bin, ProjectRoot: settings.ProjectRoot}
+	request := classifier.Request{Command: c.Script, Dir: c.Dir, Getenv: os.Getenv, Bin: p.bin, ProjectRoot: settings.ProjectRoot}
 	targets := targetSearch{layout: layout}
 	request.Targets = targets.find
-	guard := settings.Admission.Guard
-	inSession := f.session && settings.Sessions.Enabled
-	waits := inSession && f.wait > 0 && guard.Mode == config.ModeWait
-
-	r := result{settings: settings}
-	if inSession {
-		checkout := repos.Checkout(c.Dir)
-		asWritten := request
-		asWritten.Worktree = checkout.Worktree
-		r.decision = classifier.Classify(settings.Policy(), repos, asWritten)
-		if r.decision.Action != classifier.Deny {
-			r.command = describeCommand(c, r.decision.Work, checkout, settings)
-			if waits && broken == nil && guard.Waits(c.Harness) {
-				joinQueue(r.command, r.decision.Work, settings, f.wait)
-			}
-		}
-	}
-	if f.session || f.explains {
+	if f.session {
 		request.Getenv = withoutHeld
 	}
-	// The daemon gives a session's git work its budgets, so that needs no prefix.
-	filter := permissionFilter{adapter: f.adapter, call: c, keepGit: inSession}
-	if !waits {
-		request.Rewrite = hasDaemon && broken == nil && noBin == nil && !c.NoRewrite && guard.Rewrites(c.Harness)
-		request.Flags, request.QueueFlags, request.Keep = wrapperFlags(layout, f.adapter, c), waitFlag(c.Timeout), filter.keep
-		work := r.decision.Work
-		r.decision = classifier.Classify(settings.Policy(), repos, request)
-		r.decision.Work = work
-		filter.review(&r.decision)
+	r := result{settings: settings, plan: p, policy: settings.Policy()}
+	if p.rewrites {
+		r.policy, request.Rewrite = settings.RewritePolicy(), true
+		request.Flags, request.QueueFlags = wrapperFlags(layout, f.adapter, c), waitFlag(c.Timeout)
+		request.Keep = func(s classifier.Segment) bool { return s.Owned && !p.ownsGit }
+	}
+	var checkout repo.Checkout
+	if p.inSession {
+		checkout = repos.Checkout(c.Dir)
+		request.Worktree = checkout.Worktree
+	}
+	r.decision = classifier.Classify(r.policy, repos, request)
+	if p.inSession && r.decision.Action != classifier.Deny {
+		r.command = describeCommand(c, r.decision.Work, checkout, settings)
+		if p.waits {
+			joinQueue(r.command, r.decision.Work, settings, f.wait)
+		}
 	}
 	switch r.decision.Action {
 	case classifier.Deny:
 		r.listOtherDenials(repos, request)
-		r.Denial, r.command = r.decision.Message, nil
+		r.Denial = r.decision.Message
 	case classifier.Rewrite:
 		r.rewrite(c)
 	}
 	r.recordDecision(c)
 
 	if broken != nil {
-		r.fault(c, broken, "Until the config is fixed, commands are still denied but none is queued.")
-	}
-	if noBin != nil && !waits {
-		r.fault(c, noBin, "No command is queued.")
+		r.fault(c, broken, settings.Meanwhile())
 	}
 	if r.Denial != "" {
 		return r
@@ -82,7 +72,9 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 	if r.decision.Diagnostic != "" {
 		r.fault(c, errors.New(r.decision.Diagnostic), "What could not be judged runs as written.")
 	}
-	filter.explain(&r)
+	if work := r.decision.Work; p.unqueued != "" && !f.refused && work.Heavy && !work.Exempt && r.policy.Resource != "" {
+		r.warn("tollrun: this check runs outside the queue: " + strings.TrimPrefix(p.barred+", and "+p.unqueued, ", and "))
+	}
 	return r
 }
 

@@ -26,7 +26,7 @@ func (r *result) recordDecision(c harness.Call) {
 		}
 		return
 	}
-	policy := r.settings.Policy()
+	policy := r.policy
 	identity := policy.Identity()
 	if d.Action == classifier.Deny {
 		// The classifier does not know every escape of $'...'.
@@ -49,9 +49,9 @@ func (r *result) listOtherDenials(repos classifier.Repositories, request classif
 	if redact.StandsAlone(request.Command, first.Argv) {
 		return
 	}
-	commands, whole := classifier.GitCommands(r.settings.Policy(), allPartial{repos}, request)
+	commands, whole := classifier.GitCommands(r.policy, allPartial{repos}, request)
 	r.othersCut = !whole
-	for _, c := range classifier.DeniedByContext(r.settings.Policy(), repos, request) {
+	for _, c := range classifier.DeniedByContext(r.policy, repos, request) {
 		if verdict.IsGit(c.Argv) {
 			commands = append(commands, c)
 		} else if !slices.Equal(c.Argv, first.Argv) && (!verdict.IsKill(c.Argv) || !verdict.IsKill(first.Argv)) {

@@ -12,8 +12,7 @@ import (
 	"github.com/tollrun/tollrun/internal/spool"
 )
 
-const oldLineWarning = "tollrun: this hook line begins no session, so commands that tollrun does not recognise have no limits, " +
-	"and heavy ones are rewritten. To bring it up to date, run `tollrun init` again (with --user if you used that)."
+const oldLineWarning = "tollrun: this hook line begins no session, so no check waits in it, and commands have no limits. " + runInit
 
 // report tells the daemon of the call, waits if the daemon says so, and adds the daemon's news to the answer.
 func (h handler) report(send sender, f flags, c harness.Call, r *result, show func(string)) error {
@@ -21,7 +20,7 @@ func (h handler) report(send sender, f flags, c harness.Call, r *result, show fu
 	if event.Moment == protocol.NoMoment && len(event.Records) == 0 {
 		return nil
 	}
-	if c.Event == harness.SessionStart && !f.session && hasDaemon {
+	if c.Event == harness.SessionStart && !f.session && !f.refused && hasDaemon {
 		r.warn(oldLineWarning)
 	}
 

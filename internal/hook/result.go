@@ -22,6 +22,8 @@ type result struct {
 	others    []verdict.Command
 	othersCut bool
 	settings  config.Config
+	plan      plan
+	policy    classifier.Policy // by which the text was judged
 }
 
 // warn adds a line for the user, and inform one for the model.

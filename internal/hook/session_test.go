@@ -37,16 +37,25 @@ func TestWhichCommandsWaitAndWhichAreRewritten(t *testing.T) {
 		{queueOn, "codex" + line, "npm run build", "never"},
 		{queueOn, "codex" + line, "TOLLRUN_ADMISSION_SKIP=1 npm test", "never"},
 		{queueOn, "codex" + line, "tsc --watch", "never"},
-		{"", "codex" + line, "npm test", "never"},
+		{"", "codex" + line, "npm test", "heavy"},
+		{"", "codex" + line, "cargo build", "heavy"},
+		{"[admission", "codex" + line, "cargo build", "heavy, with a warning"},
+		{"admission.guard.resource = ''", "codex" + line, "npm test", "never"},
+		{"admission.guard.toolchains = ['go']", "codex" + line, "npm test", "by its past runs"},
 		{queueOn + "adapters = ['codex']", "gemini" + line, "npm test", "never"},
 		{queueOn + "mode = 'rewrite'", "codex" + line, "npm test", "rewritten"},
-		{queueOn + "mode = 'rewrite'", "gemini" + line, "npm test", "never"},
-		{queueOn, "codex --session", "npm test", "rewritten"},
+		{queueOn + "mode = 'rewrite'", "codex" + line, "cargo build", "never"},
+		{queueOn + "mode = 'rewrite'", "gemini" + line, "npm test", "heavy"},
+		{"admission.guard.mode = 'rewrite'", "codex" + line, "npm test", "heavy"},
+		{queueOn, "codex --session", "npm test", "never, with a warning"},
+		{queueOn, "codex", "npm test", "in no session, with a warning"},
+		{queueOn, "codex", "ls", "in no session"},
+		{"sessions.enabled = false\n" + queueOn, "codex" + line, "npm test", "in no session, with a warning"},
 	} {
 		event, reading := tell(t, test.config, t.TempDir(), test.command, strings.Fields(test.line)...)
 		got := "never"
 		switch command := event.Command; {
-		case event.Harness == nil || command == nil || command.Text != test.command || reading.Diagnostic != "":
+		case event.Harness == nil || command == nil || command.Text != test.command:
 			got = "in no session"
 		case command.Resource == "" && reading.Command != test.command:
 			got = "rewritten"
@@ -58,7 +67,10 @@ func TestWhichCommandsWaitAndWhichAreRewritten(t *testing.T) {
 		default:
 			got = "by its past runs"
 		}
-		if got != test.want {
+		if reading.Diagnostic != "" {
+			got += ", with a warning"
+		}
+		if got != test.want || got != "rewritten" && reading.Command != test.command {
 			t.Errorf("%+v: %s: %+v, %+v", test, got, event.Command, reading)
 		}
 	}
@@ -97,6 +109,9 @@ func TestGitWorkInASessionNeedsNoPrefix(t *testing.T) {
 		event, reading := tell(t, queueOn+"mode = '"+mode+"'\n[git]\ndeadline = '9s'", clone.Dir, blame, "codex", "--session", "--wait=5m")
 		if command := event.Command; reading.Command != blame || command.GitDir == "" || command.GitDir != command.Repository || command.GitLimits.Deadline != 9*time.Second {
 			t.Errorf("%s: %+v, %+v", mode, command, reading)
+		}
+		if _, reading := tell(t, "admission.guard.mode = '"+mode+"'", clone.Dir, blame, "codex"); (reading.Command != blame) != (mode == "rewrite") {
+			t.Errorf("%s, with no session: %+v", mode, reading)
 		}
 	}
 }

@@ -42,7 +42,7 @@ func (w *wrapper) submission() protocol.Submission {
 	settings, err := config.LoadProject(w.client.Home, settingsDir)
 	// The daemon tells of a fault in its own config.
 	if err != nil && strings.Contains(err.Error(), config.ProjectFile) {
-		say("the project's limits are not in force: " + strings.ReplaceAll(err.Error(), "\n", "; "))
+		say(strings.ReplaceAll(err.Error(), "\n", "; ") + ". " + settings.Meanwhile())
 	}
 	s.ProjectRoot = settings.ProjectRoot
 	if w.ProjectRoot != "" {

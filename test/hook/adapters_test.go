@@ -173,7 +173,9 @@ func TestUnderAnotherHarnessTheHookDeniesAndNeverRewrites(t *testing.T) {
 			return strings.TrimSuffix(r.send(test.wired, payload), "{}\n")
 		}
 		r.expect(fmt.Sprint(test), send(commitTree), test.denial)
-		r.expectSame(fmt.Sprint(test), send("npm test"), "")
+		if out := send("npm test"); strings.Contains(out, "admission run") {
+			t.Errorf("%v: %s", test, out)
+		}
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 
 func TestExplainShowsTheDecisionAndLeavesNoTrace(t *testing.T) {
 	r := newRig(t)
-	r.Write(".tollrun.toml", guard+"mode = \"rewrite\"\n")
 	elsewhere := t.TempDir()
 	r.writeHome(".claude/settings.json", `{"permissions":{"ask":["Bash(tsc:*)"]}}`)
 	queued := r.Tollrun + " admission run --resource build --project-root " + r.Dir + " --label 'agent: tsc' -- tsc"
@@ -24,8 +23,8 @@ func TestExplainShowsTheDecisionAndLeavesNoTrace(t *testing.T) {
 	}{
 		{[]string{"ls | wc"}, "pass", "", "ls | wc"},
 		{[]string{"cd a && tsc"}, "rewrite", "node/tsc", "cd a && " + queued},
-		{[]string{"--cwd", elsewhere, "tsc"}, "pass", "", "tsc"},
-		{[]string{"--adapter", "claude-code", "tsc"}, "pass", "", "tsc"},
+		{[]string{"--cwd", elsewhere, "tsc"}, "wait", "node/tsc", "tsc"},
+		{[]string{"--adapter", "claude-code", "tsc"}, "wait", "node/tsc", "tsc"},
 		{[]string{"git", "commit-tree", "a b"}, "deny", "git/commit-tree", "git commit-tree 'a b'"},
 	} {
 		got := testutil.JSON[struct{ Action, Rule, Command, Classifier string }](r.Env, append([]string{"explain"}, test.args...)...)
@@ -33,9 +32,9 @@ func TestExplainShowsTheDecisionAndLeavesNoTrace(t *testing.T) {
 			t.Errorf("%q: %+v", test.args, got)
 		}
 	}
-	r.expect("without a resource", r.Run("explain", "--cwd", elsewhere, "tsc").Stdout, "admission.guard.resource is not set")
+	r.expect("under a rule", r.Run("explain", "--adapter", "claude-code", "tsc").Stdout, "past the permission rules in "+r.UserHome)
 	testutil.Must(t, os.WriteFile(elsewhere+"/.tollrun.toml", []byte("git.protct = true"), 0o644))
-	r.expect("a broken config", r.Run("explain", "--cwd", elsewhere, "tsc").Stdout, "did you mean git.protect? Until")
+	r.expect("a broken config", r.Run("explain", "--cwd", elsewhere, "tsc").Stdout, "did you mean git.protect?", "never had any")
 	if out := r.Run("explain", "echo '\x1b[2J'").Stdout; strings.Contains(out, "\x1b") {
 		t.Errorf("an escape reached the terminal: %q", out)
 	}
@@ -46,12 +45,12 @@ func TestExplainShowsTheDecisionAndLeavesNoTrace(t *testing.T) {
 
 func TestExplainJudgesAsTheWaitDoesAndSaysWhyACommandPasses(t *testing.T) {
 	r := newRig(t)
-	r.Write(".tollrun.toml", guard+"light = [\"npm run lint\"]\nadapters = [\"gemini\"]\n")
+	r.Write(".tollrun.toml", "[admission.guard]\nlight = [\"npm run lint\"]\nadapters = [\"gemini\"]\n")
 	r.partialClone("clone", gitfixture.MinCommits)
 	for _, test := range []struct{ adapter, command, action, way, reason string }{
-		{"", "go test ./internal/...", "rewrite", "wait", ""},
-		{"gemini", "npm test &", "rewrite", "pause", ""},
-		{"", "git -C clone blame README", "rewrite", "budget", ""},
+		{"", "go test ./internal/...", "wait", "wait", ""},
+		{"gemini", "npm test &", "wait", "pause", ""},
+		{"", "git -C clone blame README", "pass", "budget", ""},
 		{"codex", "npm test", "pass", "", "does not name codex"},
 		{"", "npm run lint", "pass", "", "light"},
 		{"", commitTree, "deny", "", ""},

@@ -92,16 +92,31 @@ func TestAStdinThatNeverEndsReachesTheTimeLimit(t *testing.T) {
 	r.expectFaults("time limit")
 }
 
-func TestABrokenConfigQueuesNothingAndStillDenies(t *testing.T) {
+func TestAConfigThatWasNeverGoodRewritesNothingAndStillDenies(t *testing.T) {
 	r := newRig(t)
 	r.Write(".tollrun.toml", guard+"unknown = 1\n")
 	for _, adapter := range hook.Adapters() {
-		r.expectOpen(adapter, r.judge(adapter, "npm test"), "npm test", ".tollrun.toml:4")
+		r.expectOpen(adapter, r.judge(adapter, "npm test"), "npm test", ".tollrun.toml:5")
 		if r.judge(adapter, commitTree).Runs {
 			t.Errorf("%s no longer denies", adapter)
 		}
 	}
-	r.expectFaults(".tollrun.toml:4")
+	r.expectFaults(".tollrun.toml:5")
+}
+
+func TestTheLastGoodRulesHoldWhileTheConfigHasAnError(t *testing.T) {
+	r := newRig(t)
+	const rule, slip = "guard.deny = [{ pattern = \"terraform apply\" }]\n", "deadline = 30m\n"
+	r.Write(".tollrun.toml", slip+rule)
+	r.expectOpen("never good", r.judge("codex", "terraform apply"), "terraform apply", "never had any")
+	r.Write(".tollrun.toml", rule)
+	r.expectSame("good", r.judge("codex", "ls").Diagnostic, "")
+	r.Write(".tollrun.toml", slip+rule)
+	got := r.judge("codex", "terraform apply")
+	r.expect("broken", got.Diagnostic, ".tollrun.toml:1", "last good settings and rules hold")
+	if got.Runs {
+		t.Error("the slip lifted the rule")
+	}
 }
 
 func TestADenialNeedsNoAgentAndItsRecordWaitsForOne(t *testing.T) {

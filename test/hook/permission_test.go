@@ -6,34 +6,35 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
-func TestASegmentUnderARuleStaysAsWrittenAndTheUserIsTold(t *testing.T) {
+func TestUnderAnyRuleForCommandsACheckWaitsAndIsNotRewritten(t *testing.T) {
 	r := newRig(t)
 	r.writeHome(".claude/settings.json", `{"permissions":{"deny":["Bash(npm publish:*)"]}}`)
-	r.Write(".claude/settings.local.json", `{"permissions":{"ask":["Bash(npm run build:*)"]}}`)
-	r.writeHome(".codex/rules/default.rules", "prefix_rule(['npm', 'publish'], 'forbidden')\nprefix_rule(['npm', 'run', 'build'], 'prompt')")
-	for _, adapter := range []string{"claude-code", "codex"} {
-		got := r.judge(adapter, "npm test && npm run build && npm publish")
-		r.expect(adapter, got.Diagnostic, "left `npm run build` as written", r.UserHome[:strings.LastIndex(r.UserHome, "/")])
-		if strings.Count(got.Command, "admission run") != 1 || !strings.HasSuffix(got.Command, " -- npm test && npm run build && npm publish") {
-			t.Errorf("%s: %s", adapter, got.Command)
-		}
-	}
-	const quoted = "npm run test -- -t 'a b' && npm publish"
-	r.expectOpen("an apostrophe", r.judge("codex", quoted), quoted, "forbidden rule [npm publish]")
-}
-
-func TestRulesThatCannotBeReadStopTheRewriteButNotTheDenial(t *testing.T) {
-	r := newRig(t)
-	r.writeHome(".claude/settings.json", `{"permissions":`)
 	r.writeHome(".codex/rules/default.rules", "for tool in tools: pass")
-	for adapter, file := range map[string]string{"claude-code": "settings.json", "codex": "default.rules:1"} {
-		r.expectOpen(adapter, r.judge(adapter, "npm test"), "npm test", file)
+	defer r.holdSlot()()
+	for adapter, file := range map[string]string{"claude-code": "settings.json", "codex": "default.rules"} {
+		if got := r.play(adapter, "100ms", r.check(adapter)).reading(); got.Runs || !strings.Contains(strings.ToLower(got.Reason), "not run") {
+			t.Errorf("%s did not wait: %+v", adapter, got)
+		}
+		unable := r.judge(adapter, "npm test")
+		r.expectOpen(adapter+", on a line that cannot wait", unable, "npm test", file)
+		r.expect(adapter, unable.Diagnostic, "tollrun init")
 		r.expectSame(adapter+", ordinary", r.judge(adapter, "ls").Diagnostic, "")
 		if r.judge(adapter, commitTree).Runs {
 			t.Errorf("%s no longer denies", adapter)
 		}
+	}
+}
+
+func TestARuleForFilesKeepsThePrefixOffGitAlone(t *testing.T) {
+	r := newRig(t)
+	r.Dir = r.partialClone("clone", gitfixture.MinCommits).Dir
+	r.writeHome(".claude/settings.json", `{"permissions":{"deny":["Read(.env)"]}}`)
+	if got := r.judge("claude-code", "git blame .env; tsc").Command; !strings.HasPrefix(got, "git blame .env; "+r.Tollrun+" admission run") {
+		t.Error(got)
 	}
 }
 
@@ -50,7 +51,7 @@ func TestThePromptOfAnOldLineGetsNoAnswer(t *testing.T) {
 func TestNothingIsRewrittenWhereTheRewriteWouldBeRefusedOrDropped(t *testing.T) {
 	r := newRig(t)
 	for _, change := range []doc{{"permission_mode": "dontAsk"}, {"tool_name": "Monitor"}, {"tool_name": "PowerShell"}} {
-		r.expectSame(fmt.Sprint(change), r.send("claude-code", r.event("PreToolUse", doc{"command": "npm test"}, change)), "")
+		r.expectSame(fmt.Sprint(change), r.ask("claude-code", r.event("PreToolUse", doc{"command": "npm test"}, change)).command(), "")
 		r.expectSame(fmt.Sprint(change), r.ask("claude-code", r.event("PreToolUse", doc{"command": commitTree}, change)).Specific.PermissionDecision, "deny")
 	}
 }

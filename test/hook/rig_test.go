@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	guard      = "[admission.guard]\nresource = \"build\"\ntoolchains = [\"node\", \"go\", \"rust\"]\n"
+	guard      = "[admission.guard]\nmode = \"rewrite\"\nresource = \"build\"\ntoolchains = [\"node\", \"go\", \"rust\"]\n"
 	everyone   = `adapters = ["claude-code", "codex", "cursor", "opencode", "gemini", "copilot"]` + "\n"
 	commitTree = "git commit-tree HEAD^{tree} -m x"
 )
@@ -35,6 +35,13 @@ func newRig(t *testing.T) rig {
 	r := rig{testutil.New(t)}
 	r.Config("[admission.resources.build]\ncapacity = 1\n[evidence]\ntracer = \"none\"\n")
 	r.Write(".tollrun.toml", guard)
+	return r
+}
+
+// newWaitingRig is a project with no config of its own.
+func newWaitingRig(t *testing.T) rig {
+	r := newRig(t)
+	testutil.Must(t, os.Remove(filepath.Join(r.Dir, ".tollrun.toml")))
 	return r
 }
 

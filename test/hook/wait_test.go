@@ -61,7 +61,7 @@ func (r rig) holdSlot() (release func()) {
 }
 
 func TestGivingUpIsADenialInEveryDialect(t *testing.T) {
-	r := newRig(t)
+	r := newWaitingRig(t)
 	defer r.holdSlot()()
 	for _, adapter := range hook.Adapters() {
 		got := r.play(adapter, "100ms", r.check(adapter)).reading()
@@ -73,7 +73,7 @@ func TestGivingUpIsADenialInEveryDialect(t *testing.T) {
 }
 
 func TestThePersonSeesTheWaitWhereTheHarnessCanShowIt(t *testing.T) {
-	r := newRig(t)
+	r := newWaitingRig(t)
 	defer r.holdSlot()()
 	for _, adapter := range []string{"copilot", "opencode"} {
 		p := r.play(adapter, "10m", r.check(adapter))
@@ -89,7 +89,7 @@ func TestThePersonSeesTheWaitWhereTheHarnessCanShowIt(t *testing.T) {
 }
 
 func TestAWaitOutlivesTheDaemon(t *testing.T) {
-	r := newRig(t)
+	r := newWaitingRig(t)
 	release := r.holdSlot()
 	p := r.play("codex", "10m", r.check("codex"))
 	r.await("npm test", protocol.Queued)
@@ -107,7 +107,7 @@ func TestAWaitOutlivesTheDaemon(t *testing.T) {
 }
 
 func TestWithNoDaemonToBeHadACheckRunsWithAWarning(t *testing.T) {
-	r := newRig(t)
+	r := newWaitingRig(t)
 	alone := filepath.Join(r.Dir, "alone")
 	testutil.Must(t, r.Command("install", "-D", r.Tollrun, filepath.Join(alone, "tollrun")).Run())
 	got := r.with("PATH="+alone+":"+os.Getenv("PATH")).play("cursor", "10m", r.check("cursor")).reading()
@@ -117,7 +117,7 @@ func TestWithNoDaemonToBeHadACheckRunsWithAWarning(t *testing.T) {
 
 func TestAStoppedDaemonDoesNotHoldAWaiterForGood(t *testing.T) {
 	testutil.Long(t)
-	r := newRig(t)
+	r := newWaitingRig(t)
 	defer r.holdSlot()()
 	p := r.play("codex", "10m", r.check("codex"))
 	r.await("npm test", protocol.Queued)

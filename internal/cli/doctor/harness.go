@@ -51,13 +51,13 @@ func (d *doctor) wiring(h harness.Harness, wirings []harness.Wiring) (checks []C
 		case w.Stale:
 			checks = append(checks, fail(h.Name, file+" was written for another tollrun than "+d.site.Bin, rewire))
 		case w.Old:
-			checks = append(checks, warn(h.Name, file+" has the hooks of an earlier release: they begin no session, so only recognised commands have limits", rewire))
+			checks = append(checks, warn(h.Name, file+" has the hooks of an earlier release: they begin no session, so no check waits in them, and commands have no limits", rewire))
 		case len(w.Unhandled) > 0:
 			checks = append(checks, fail(h.Name, file+" has no hook for "+strings.Join(w.Unhandled, ", "), rewire))
 		case w.ShortTimeout:
 			checks = append(checks, fail(h.Name, "the timeout in "+file+" ends a wait early, and the command then runs out of turn", rewire))
 		case w.ByHand:
-			checks = append(checks, warn(h.Name, file+" has a hook that init did not write, so it was not tried", "Remove that hook, then run: "+rewire))
+			checks = append(checks, warn(h.Name, file+" has a hook that init did not write, so it was not tried, and may be unable to make a check wait", "Remove that hook, then run: "+rewire))
 		default:
 			checks = append(checks, d.tryHook(h, w))
 		}

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -13,7 +14,7 @@ func (d *doctor) config() (checks []Check) {
 	effective, err := config.LoadProject(d.site.Layout, d.site.Root)
 	if err != nil {
 		for line := range strings.Lines(err.Error()) {
-			checks = append(checks, fail(name, strings.TrimSpace(line), "Correct it. Until then that whole file is left out."))
+			checks = append(checks, fail(name, strings.TrimSpace(line), "Correct it. "+effective.Meanwhile()))
 		}
 		return checks
 	}
@@ -24,7 +25,7 @@ func (d *doctor) config() (checks []Check) {
 
 	guard := effective.Admission.Guard
 	if guard.Resource == "" {
-		return append(checks, warn(name, "heavy checks are not queued here", setup.EnableQueue(d.site)))
+		return append(checks, warn(name, "heavy checks are not queued here", setup.EnableQueue))
 	}
 	checks = append(checks, unusedResources(effective)...)
 	if len(checks) > 0 {
@@ -34,11 +35,11 @@ func (d *doctor) config() (checks []Check) {
 	for _, file := range effective.Files {
 		files = append(files, d.site.Short(file))
 	}
-	detail := fmt.Sprintf("%s: the checks of %s queue for %q", strings.Join(files, ", "), strings.Join(guard.Toolchains, ", "), guard.Resource)
-	// Leaving a toolchain out may be meant, so it is no warning.
-	if left := setup.UnqueuedToolchains(d.site, guard); len(left) > 0 {
-		detail += "; not those of " + strings.Join(left, ", ")
+	policy, how := effective.Policy(), "queue"
+	if guard.Mode == config.ModeRewrite && guard.RewriteResource != "" {
+		policy, how = effective.RewritePolicy(), "are rewritten to queue"
 	}
+	detail := fmt.Sprintf("%s: the checks of %s %s for %q", cmp.Or(strings.Join(files, ", "), "the defaults"), setup.Toolchains(policy.Toolchains), how, policy.Resource)
 	return []Check{ok(name, detail)}
 }
 

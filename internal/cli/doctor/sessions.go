@@ -9,7 +9,7 @@ func (d *doctor) sessions(daemon protocol.Agent) Check {
 	const handedOff = "work that is handed to another service, such as Docker or systemd"
 	switch cgroups := daemon.Containment != "process-group"; {
 	case !d.daemonConfig().Sessions.Enabled:
-		return warn(name, "they are off, so every command that tollrun does not recognise escapes its limits",
+		return warn(name, "they are off, so no check waits in the hook, and commands have no limits",
 			"Remove enabled = false under [sessions] in "+d.configOf()+".")
 	case cgroups && daemon.Tracer == "ebpf":
 		return ok(name, "the tracer finds every process and cgroups limit it; only "+handedOff+", can escape")

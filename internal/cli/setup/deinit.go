@@ -45,8 +45,8 @@ func Deinit(site harness.Site, scope harness.Scope, adapters []string) (*Plan, e
 
 	remaining := remainingHooks(site, scope, adapters)
 	if len(remaining[scope]) == 0 {
-		if err := plan.removeConfig(scope); err != nil {
-			return nil, plan.refuse(configPath(site, scope), err)
+		if err := plan.removeConfig(); err != nil {
+			return nil, err
 		}
 	}
 	plan.describeRemaining(remaining)

@@ -47,11 +47,7 @@ func Init(site harness.Site, scope harness.Scope, adapters []string) (*Plan, err
 			return nil, plan.refuse(e.Path, err)
 		}
 	}
-	effective, err := plan.addConfig(scope)
-	if err != nil {
-		return nil, plan.refuse(configPath(site, scope), err)
-	}
-	plan.HeavyHooks, _ = ScanGitHooks(site, effective.Policy())
+	plan.HeavyHooks, _ = ScanGitHooks(site, plan.readConfig().Policy())
 	plan.Steps = append(plan.Steps, "Restart the coding agents that are running, then check the result: tollrun doctor")
 	return plan, plan.settle()
 }

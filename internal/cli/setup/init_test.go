@@ -165,7 +165,7 @@ func TestDeinitKeepsWhatWasAddedSince(t *testing.T) {
 	testutil.Must(t, err)
 	testutil.Must(t, doc.Append([]string{"hooks", "Stop", "0", "hooks"}, `{"command": "mine"}`))
 	testutil.Must(t, doc.Append([]string{"sandbox", "filesystem", "allowWrite"}, `"/data"`))
-	edited := configText([]string{"go"})
+	const edited = "admission.guard.toolchains = [\"go\"]\n"
 	write(t, site, files{".claude/settings.json": doc.String(), ".tollrun.toml": edited})
 
 	plan := run(t, Deinit, site, harness.Project)
@@ -229,21 +229,6 @@ func TestInitUpgradesALineWithoutWideningItsNeighboursMatcher(t *testing.T) {
 	} {
 		if got := doc.Scalar(strings.Fields("hooks " + path)...); got != want || strings.Contains(doc.String(), "/old") {
 			t.Errorf("%s is %q, want %q, in:\n%s", path, got, want, doc)
-		}
-	}
-}
-
-func TestInitTurnsTheQueueOnInAConfigOfTheUsersOwn(t *testing.T) {
-	for _, own := range []string{"[jobs]\ngrace = \"9s\"", "\ufeffadmission.pool = \"50%\"\r\n"} {
-		site := newSite(t, nil)
-		testutil.Must(t, os.WriteFile(site.Config(), []byte(own), 0o644))
-		run(t, Init, site, harness.User, "cursor")
-		if loaded, err := config.Load(site.Layout); err != nil || loaded.Admission.Guard.Resource != "build" {
-			t.Errorf("%q: %+v, %v", own, loaded.Admission, err)
-		}
-		run(t, Deinit, site, harness.User)
-		if left, _ := os.ReadFile(site.Config()); string(left) != own {
-			t.Errorf("%q became %q", own, left)
 		}
 	}
 }

@@ -13,25 +13,25 @@ import (
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/harness"
+	"github.com/tollrun/tollrun/internal/harness/settings"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
-func TestInitWritesTheProjectsToolchains(t *testing.T) {
-	for _, c := range []struct {
-		have files
-		want string
-	}{
-		{files{"README": ""}, "node"},
-		{files{"go.mod": "", "Makefile": ""}, "go make"},
-		{files{"services/api/pyproject.toml": "", "crates/core/Cargo.toml": "", "app/build.gradle.kts": ""}, "rust python jvm"},
-		{files{"package.json": "\ufeff{\"devDependencies\": {\"vitest\": \"3\"}}"}, "node js-tools"},
-		{files{"src/App/App.csproj": "", "Gemfile": "", "composer.json": "", "mix.exs": "", "Package.swift": "", "build.zig": ""}, "dotnet ruby php elixir swift zig"},
-		{files{"go.mod": "", "node_modules/x/package.json": "{}", ".venv/setup.py": "", "a/b/c/d/Cargo.toml": ""}, "go"},
+func TestInitWritesNoConfigAndSaysWhatInOneKeepsChecksOut(t *testing.T) {
+	for text, step := range map[string]string{
+		"":                                      "",
+		`admission.guard.toolchains = ["node"]`: "Only the checks of node are queued",
+		`admission.guard.resource = ""`:         "nothing is queued",
+		"[admission":                            "Correct the config",
 	} {
-		site := newSite(t, c.have)
-		run(t, Init, site, harness.Project, "cursor")
-		loaded, err := config.LoadProject(site.Layout, site.Root)
-		if guard := loaded.Admission.Guard; err != nil || guard.Resource != "build" || strings.Join(guard.Toolchains, " ") != c.want {
-			t.Errorf("%v: got %+v (%v), want %s", c.have, guard, err, c.want)
+		have := files{"go.mod": ""}
+		if text != "" {
+			have[config.ProjectFile] = text
+		}
+		site := newSite(t, have)
+		plan := run(t, Init, site, harness.Project, "cursor")
+		if len(plan.Changes) != 1 || !hasStep(plan, step) || text == "" && len(plan.Steps) != 1 {
+			t.Errorf("%q: %+v, %q", text, plan.Changes, plan.Steps)
 		}
 	}
 }
@@ -50,15 +50,15 @@ func TestProjectRoot(t *testing.T) {
 	}
 }
 
-func TestConfigExamplesAreValid(t *testing.T) {
-	text := configText(classifier.Toolchains())
-	for _, key := range []string{"mode", "heavy", "light", "adapters"} {
-		text = strings.Replace(text, "# "+key+" =", key+" =", 1)
-	}
+func TestDeinitRemovesTheConfigThatAnEarlierInitWrote(t *testing.T) {
+	const text = "[admission.guard]\nresource = \"build\"\n"
 	site := newSite(t, files{config.ProjectFile: text})
-	loaded, err := config.LoadProject(site.Layout, site.Root)
-	if guard := loaded.Admission.Guard; err != nil || len(guard.Heavy) != 1 || len(guard.Light) != 1 {
-		t.Errorf("got %+v, %v", guard, err)
+	target, err := settings.Resolve(filepath.Join(site.Root, config.ProjectFile))
+	testutil.Must(t, err)
+	testutil.Must(t, writeReceipt(site, target, newReceipt(target, settings.Content{}, settings.Content{Exists: true, Text: text}, settings.Content{})))
+	run(t, Deinit, site, harness.Project)
+	if _, left := snapshot(t, site)[config.ProjectFile]; left {
+		t.Error("it is still there")
 	}
 }
 
