@@ -59,7 +59,7 @@ func (s storm) scopes() outcome {
 // tollrun starts a new daemon, with no config but what init writes. Each run is in new worktrees.
 func (s storm) tollrun() (run func() outcome, stop func()) {
 	e := s.repository()
-	succeed(e, "tollrun init --adapter claude-code && git add .tollrun.toml && git commit -qm tollrun")
+	succeed(e, "tollrun init --adapter claude-code")
 	e.Agent()
 	run = func() outcome {
 		return s.run(e, sessions, func(o *standin.Options) { o.HookLine = standin.SessionLine })

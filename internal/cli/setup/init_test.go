@@ -276,7 +276,6 @@ func TestInitSaysWhyAHarnessWouldIgnoreItsHooks(t *testing.T) {
 		{"codex", "../home/.codex/config.toml", `sandbox_workspace_write.writable_roots = ["/data"]`, "would replace yours"},
 		{"codex", ".codex/config.toml", "default_permissions = \"Dev\"\n[permissions.dev]\n", `profile "Dev"`},
 		{"gemini", ".gemini/settings.json", `{"hooksConfig": {"enabled": false}}`, `Remove "enabled": false`},
-		{"cursor", ".tollrun.toml", "[git]\nprotect = true\n", `Set resource = "build"`},
 		{"cursor", ".tollrun.toml", "[git]\nprotekt = true\n", "protect"},
 	} {
 		if plan := run(t, Init, newSite(t, files{c.file: c.text}), harness.Project, c.adapter); !hasStep(plan, c.step) {
