@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"reflect"
 	"time"
 
 	"github.com/tollrun/tollrun/internal/client"
@@ -63,7 +62,7 @@ func (d *daemon) send(event protocol.HookEvent, patience time.Duration, show fun
 func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, error) {
 	began := time.Now()
 	deadline := began.Add(patience)
-	line, err := encodeRequest(event)
+	line, err := json.Marshal(protocol.Request{Version: protocol.Version, Op: protocol.OpHook, Hook: &event})
 	if err != nil {
 		return reply{}, err
 	}
@@ -84,7 +83,7 @@ func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, e
 		_ = d.conn.SetDeadline(deadline) // fails only on a closed connection, as Write then does
 		d.lines = bufio.NewReader(d.conn)
 		var first reply
-		if _, err = d.conn.Write(line); err == nil {
+		if _, err = d.conn.Write(append(line, '\n')); err == nil {
 			first, err = d.read()
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -112,13 +111,6 @@ type reply struct {
 	Notices  []string        `json:"notices"`
 	Messages []string        `json:"messages"`
 	Jobs     json.RawMessage `json:"jobs"`
-}
-
-func encodeRequest(event protocol.HookEvent) ([]byte, error) {
-	const usualSize = 2048
-	request := &protocol.Request{Version: protocol.Version, Op: protocol.OpHook, Hook: &event}
-	line, err := appendJSON(make([]byte, 0, usualSize), reflect.ValueOf(request))
-	return append(line, '\n'), err
 }
 
 func (d *daemon) read() (r reply, err error) {

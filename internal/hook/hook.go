@@ -38,23 +38,9 @@ func Wanted(args []string) bool {
 func Main(args []string) int {
 	// A fatal error of the runtime exits with 2, which harnesses take for a denial. A signal denies nothing.
 	debug.SetTraceback("crash")
-	growStack(0)
 	layout, noHome := home.User()
 	h := handler{home: layout, noHome: noHome, judge: judge, connect: connect, byPerson: runByPerson, limit: TimeLimit, exit: func() { os.Exit(0) }}
 	h.run(args, os.Stdin, os.Stdout)
-	return 0
-}
-
-// growStack has the runtime enlarge the stack once, while it is shallow. Doubling it
-// several times from deep in the parser would be a sixteenth of the hook's run.
-//
-//go:noinline
-func growStack(n int) byte {
-	if n > 0 { // never, so no page of the frame is touched
-		var frame [40 << 10]byte
-		frame[n] = 1
-		return frame[n/2]
-	}
 	return 0
 }
 
