@@ -27,14 +27,14 @@ const (
 	scan     = "git log --oneline -S needle"
 )
 
-// guardedClone makes e.Dir a partial clone that queues its checks.
+// guardedClone makes e.Dir a partial clone. In its directory "rewritten", checks are rewritten.
 func guardedClone(e *testutil.Env) {
 	upstream, err := gitfixture.NewUpstream(filepath.Join(e.Dir, "upstream"), gitfixture.MinCommits)
 	testutil.Must(e.T, err)
 	clone, err := upstream.Clone(filepath.Join(e.Dir, "clone"), gitfixture.Blobless)
 	testutil.Must(e.T, err)
 	e.Dir = clone.Dir
-	e.Write(".tollrun.toml", "[admission.guard]\nresource = \"build\"\ntoolchains = [\"node\", \"go\"]\n")
+	e.Write("rewritten/.tollrun.toml", "[admission.guard]\nmode = \"rewrite\"\nresource = \"build\"\n")
 }
 
 func payload(e *testutil.Env, event, command string) string {
@@ -70,13 +70,15 @@ func BenchmarkHook(b *testing.B) {
 	}
 	post(heavy)()
 
+	rewritten := *e
+	rewritten.Dir = filepath.Join(e.Dir, "rewritten")
 	m := medians(*rounds,
 		command(yardstick(e, "empty")).beneath(e, h),
 		process{[]string{yardstick(e, "parseonly")}, payload(e, "PreToolUse", ordinary), ""}.beneath(e, h),
 		both(pre(short, ""), post(short), 0),
 		both(pre(ordinary, ""), post(ordinary), 0),
 		both(pre(heavy, ""), post(heavy), 0),
-		hook(e, "PreToolUse", "cd src && go test ./...", "admission run").beneath(e, h),
+		hook(&rewritten, "PreToolUse", heavy, "admission run").beneath(e, h),
 		pre(scan, `"deny"`),
 		both(pre(short, ""), post(short), 1))
 	heading("The hook")

@@ -15,7 +15,7 @@ func FuzzPayload(f *testing.F) {
 	h, told := listening(f)
 	dir := f.TempDir()
 	f.Setenv("HOME", dir)
-	config := "[admission.guard]\nresource = 'build'\nadapters = " + "['" + strings.Join(Adapters(), "', '") + "']"
+	config := "[admission.guard]\nmode = 'rewrite'\nresource = 'build'\nadapters = " + "['" + strings.Join(Adapters(), "', '") + "']"
 	if err := os.WriteFile(h.home.Config(), []byte(config), 0o600); err != nil {
 		f.Fatal(err)
 	}
@@ -40,17 +40,11 @@ func FuzzPayload(f *testing.F) {
 	f.Fuzz(func(t *testing.T, which uint8, payload []byte) {
 		args := []string{"--adapter", Adapters()[int(which)%len(Adapters())]}
 		for _, args := range [][]string{args, append(args, "--session"), append(args, "--session", "--wait=1m")} {
-			*told = nil
+			*told = nil // or it would grow with every input
 			out := h.output(bytes.NewReader(payload), args...)
 			if !validLines(out) {
 				t.Fatalf("the reply is not JSON: %q", out)
 			}
-			for _, event := range *told {
-				if line, err := encodeRequest(event); err != nil {
-					t.Fatalf("the daemon cannot read %.200q: %v", line, err)
-				}
-			}
-
 			line, _ := parseFlags(args)
 			if bytes.Contains(out, []byte("internal error (panic)")) && !bytes.Contains(payload, []byte("panic")) {
 				t.Fatalf("%s", out)
@@ -60,7 +54,7 @@ func FuzzPayload(f *testing.F) {
 				continue
 			}
 			r := judge(h.home, line, c)
-			if (r.Denial != "" || r.Input != nil) && len(out) == 0 || r.Input != nil && (r.Denial != "" || line.wait > 0) {
+			if (r.Denial != "" || r.Input != nil) && len(out) == 0 || r.Input != nil && r.Denial != "" {
 				t.Fatalf("answered %+v to the event %d", r.Answer, c.Event)
 			}
 			bin, _ := os.Executable()

@@ -38,7 +38,7 @@ func TestNothingIsProvenWithoutATracer(t *testing.T) {
 func TestAuditListsWhatGetsNoVerdict(t *testing.T) {
 	t.Parallel()
 	e := testutil.New(t)
-	e.Write(".tollrun.toml", "[admission.guard]\nresource = \"build\"\n")
+	e.Write(".tollrun.toml", "[admission.guard]\nmode = \"rewrite\"\nresource = \"build\"\n")
 	e.Write("tsc", "#!/bin/sh\n")
 	e.Agent()
 	h := startHarness(t, e, e.Dir)

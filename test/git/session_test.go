@@ -41,7 +41,7 @@ type session struct {
 
 func newSession(t *testing.T, commits int, config string) *session {
 	s := &session{Env: testutil.New(t)}
-	s.Config(config)
+	s.Config("admission.guard.mode = \"rewrite\"\n" + config) // the hook line begins no session, so git needs its prefix
 	var err error
 	s.upstream, err = gitfixture.NewUpstream(filepath.Join(s.UserHome, "upstream"), commits)
 	testutil.Must(t, err)

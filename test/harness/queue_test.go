@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -52,4 +53,26 @@ func TestFiveHarnessesTakeTurnsInOneQueue(t *testing.T) {
 		}
 		return slices.Equal(ran, owners)
 	})
+}
+
+func TestChecksQueueWithNoConfigFile(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, claudeCode, false)
+	testutil.Must(t, os.Remove(p.Home.Config()))
+	p.init()
+	if explained := testutil.JSON[struct{ Config []string }](p.Env, "explain", "make test"); len(explained.Config) > 0 {
+		t.Fatalf("there is a config: %v", explained.Config)
+	}
+	c := p.converse()
+	p.must(p.Command(p.Tollrun, "pause"))
+	c.play(c.run("make test"))
+	c.await("make test", protocol.Queued)
+	if c.took("ran-test") {
+		t.Error("the check ran while the queue was paused")
+	}
+	p.must(p.Command(p.Tollrun, "resume"))
+	heard := c.hear()
+	if job := c.await("make test", protocol.Completed); job.Kind != protocol.Admitted || !c.took("ran-test") || !inCgroupOf(job, heard) {
+		t.Errorf("the check took no turn in its cgroup: %+v\n%s", job, heard)
+	}
 }

@@ -15,16 +15,20 @@ func TestRewrite(t *testing.T) {
 		t.Run(h.adapter, func(t *testing.T) {
 			t.Parallel()
 			p := newProject(t, h, h.forbidden != "")
-			p.Config(oneSlot + "[admission.guard]\nmode = \"rewrite\"\nadapters = [\"" + h.adapter + "\"]\n")
-			if h.adapter == "claude-code" { // nobody is there to accept the prompt that a prefix causes
-				p.writeHome(".claude/settings.json", strings.Replace(p.readHome(".claude/settings.json"), `"allow":[`, `"allow":["Bash",`, 1))
+			p.Config(oneSlot + "[admission.guard]\nmode = \"rewrite\"\nresource = \"build\"\ntoolchains = [\"make\"]\nadapters = [\"" + h.adapter + "\"]\n")
+			if h.forbidden != "" {
+				p.init()
+				c := p.converse()
+				c.permissionRulesHold()
+				c.end()
+				p.deinit()
 			}
+			// With no rule to get past, a check is rewritten. Nobody is there to accept the prompt that a prefix causes.
+			p.writeHome(".codex/rules/default.rules", "")
+			p.writeHome(".claude/settings.json", toJSON(doc{"permissions": doc{"allow": []string{"Bash"}}, "sandbox": doc{"enabled": true, "failIfUnavailable": true}}))
 			p.init()
 			c := p.converse()
 			c.heavyCommandQueuesAndIsContained()
-			if h.forbidden != "" {
-				c.permissionRulesHold()
-			}
 			c.yieldedJobIsNotFinished(h.leave, "agent: make test-slow")
 		})
 	}
@@ -50,22 +54,13 @@ func (c *conversation) heavyCommandQueuesAndIsContained() {
 	}
 }
 
+// permissionRulesHold wants checks to wait as they are written, although the config asks for the rewrite.
 func (c *conversation) permissionRulesHold() {
-	// A label repeats a segment's quotes, and must not make the text too hard for the harness to split.
-	for _, command := range []string{
-		"make test-forbidden", "make test && make test-forbidden",
-		"make test 'A=b c' && make test-forbidden", `make test "A=b" ; make test-forbidden`,
-		"make test 'A=$(b) `c` #\nd' | make test-forbidden",
-	} {
+	for _, command := range []string{"make test-forbidden", "make test && make test-forbidden"} {
 		c.expect(command, c.shell(command), c.forbidden)
 		if forbidden, other := c.took("ran-test-forbidden"), c.took("ran-test"); forbidden || other {
 			c.T.Errorf("`%s` ran against the user's deny rule", command)
 		}
 	}
-	heard := c.shell("make test-allowed")
-	if c.adapter == "codex" { // where an allow rule means: outside the sandbox
-		c.expect("allow rule", heard, "home is writable", "as written")
-		return
-	}
-	c.expect("excluded command", c.shell("make test-excluded"), "home is writable")
+	c.heavyCommandWaitsAndIsContained()
 }

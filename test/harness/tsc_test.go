@@ -18,7 +18,7 @@ import (
 func TestRealTypeScriptCompilerGoesThroughHookBashQueueAndCgroup(t *testing.T) {
 	t.Parallel()
 	e := testutil.New(t)
-	e.Write(".tollrun.toml", "[admission.guard]\nresource = \"build\"\n")
+	e.Write(".tollrun.toml", "[admission.guard]\nmode = \"rewrite\"\nresource = \"build\"\n")
 	e.Write("web/package.json", "{}")
 	e.Write("web/tsconfig.json", `{"compilerOptions": {"lib": ["es5"], "types": []}}`)
 	e.Write("web/main.ts", "const count: number = 'many';\n")

@@ -255,6 +255,7 @@ func TestTheModelHearsOfEveryStop(t *testing.T) {
 	expectText(t, h.Run("GATE=never tsc"+green).Model, "deadline of 500ms", "not a test failure")
 	expectText(t, h.Run("tollrun admission run --resource build -- sleep 900"+green).Model, "deadline of 500ms")
 
+	r.Write(".tollrun.toml", `admission.guard.mode = "rewrite"`)
 	plain := r.HarnessWith(standin.Options{HookLine: standin.PlainLine})
 	if result := plain.Run("GATE=never tsc" + green); result.Output != "no failures\n" || !strings.Contains(result.Model, "deadline of 500ms") {
 		t.Errorf("under the rewrite: %+v", result)

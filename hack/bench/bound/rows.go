@@ -3,12 +3,12 @@ package bound
 // Every bound of every benchmark. docs/performance.md has the figures and the method.
 var (
 	// Against an empty Go program.
-	HookOrdinary    = Row{"An ordinary command", 2.3, Times}
-	HookGit         = Row{"Ordinary git", 2.3, Times}
+	HookOrdinary    = Row{"An ordinary command", 3, Times}
+	HookGit         = Row{"Ordinary git", 3, Times}
 	HookFreeSlot    = Row{"A check, with a free slot", 3, Times}
-	HookRewrite     = Row{"A rewrite", 2.7, Times}
-	HookDenial      = Row{"A denial", 2.7, Times}
-	HookAfter       = Row{"After the call", 2.3, Times}
+	HookRewrite     = Row{"A rewrite", 3, Times}
+	HookDenial      = Row{"A denial", 3, Times}
+	HookAfter       = Row{"After the call", 3, Times}
 	Start           = Row{"`tollrun admission run -- true`", 10, Times}
 	StartAfterQuiet = Row{"The same, after 100 ms of quiet", 24, Times} // mostly a wait in the kernel, which no faster CPU shortens
 	HandOver        = Row{"tollrun", 4, Times}

@@ -21,7 +21,7 @@ import (
 const (
 	// SessionLine begins a session, and lets a check wait in the hook.
 	SessionLine = "exec tollrun hook --adapter claude-code --session --wait 10m"
-	// PlainLine begins none, and has a check rewritten.
+	// PlainLine begins none, so a check takes a turn only if the config has it rewritten.
 	PlainLine = "exec tollrun hook --adapter claude-code"
 	// NoHook is a harness without tollrun.
 	NoHook = "none"
