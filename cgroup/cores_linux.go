@@ -27,7 +27,7 @@ func listCPUs(set unix.CPUSet) (cpus []int) {
 }
 
 // choose takes the n CPUs that have the fewest jobs, of those that p may use.
-func (c *cores) choose(m *machine, p Process, n int) error {
+func (c *cores) choose(m *common, p Process, n int) error {
 	var allowed unix.CPUSet
 	if err := unix.SchedGetaffinity(p.PID, &allowed); errors.Is(err, unix.ESRCH) {
 		return gone(p.PID)
@@ -54,7 +54,7 @@ func (c *cores) choose(m *machine, p Process, n int) error {
 	return nil
 }
 
-func (c *cores) release(m *machine) {
+func (c *cores) release(m *common) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	m.mu.Lock()

@@ -43,6 +43,13 @@ func (d dir) upwards() iter.Seq[dir] {
 // removed reports whether err comes from a cgroup or file that is not there.
 func removed(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENODEV) }
 
+func unlessRemoved(err error) error {
+	if removed(err) {
+		return nil
+	}
+	return err
+}
+
 func (d dir) read(name string) (string, error) {
 	data, err := kernfile.Read(d.file(name))
 	return strings.TrimSpace(data), err

@@ -92,7 +92,7 @@ func hold(t testing.TB, script string) *shell {
 	check(t, output.SetReadDeadline(time.Now().Add(patience)))
 	s := &shell{Process: must[Process](t)(FindProcess(cmd.Process.Pid)), t: t, cmd: cmd, input: input, output: bufio.NewReader(output)}
 	t.Cleanup(func() {
-		_ = killAll(func() ([]Process, error) { return new(machine).family(nil, s.Process) })
+		_ = killAll(func() ([]Process, error) { return new(common).family(nil, s.Process) })
 		_ = cmd.Wait()
 		output.Close()
 	})

@@ -7,14 +7,9 @@ import (
 	"slices"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/tollrun/tollrun/internal/proc"
 )
-
-// trackEvery is how often Wait looks for new descendants. One that leaves both
-// its group and its parent between two looks can escape.
-const trackEvery = time.Second
 
 // groupState is what is saved of a groupTree.
 type groupState struct {
@@ -45,12 +40,13 @@ type groupTree struct {
 	empty    bool
 	meter    proc.Meter
 	living   []proc.Status // at the last sample
-	sample   Sample
+	usage    Usage
+	waits    proc.WaitMeter
 }
 
-func newGroupTree(m *machine, state groupState, missing error) *groupTree {
+func newGroupTree(m *common, state groupState, missing error) *groupTree {
 	t := &groupTree{missing: missing, known: make(map[Process]bool), released: make(map[Process]bool), earliest: state.Main.Start}
-	t.machine = m
+	t.join(m)
 	for _, p := range state.Released {
 		t.released[p] = true
 	}
@@ -62,10 +58,15 @@ func newGroupTree(m *machine, state groupState, missing error) *groupTree {
 	return t
 }
 
-func (*groupTree) Kind() Kind           { return ProcessGroup }
-func (*groupTree) Limited() bool        { return false }
-func (*groupTree) OOM() <-chan struct{} { return nil }
-func (t *groupTree) Missing() error     { return t.missing }
+func (*groupTree) Kind() Kind               { return ProcessGroup }
+func (*groupTree) Limited() bool            { return false }
+func (*groupTree) OOM() <-chan struct{}     { return nil }
+func (*groupTree) HoldsLease() bool         { return false }
+func (*groupTree) SetLease(int64) error     { return nil }
+func (*groupTree) AtLease() <-chan struct{} { return nil }
+func (*groupTree) PageOut()                 {}
+func (t *groupTree) SetCores(n int) error   { return setCores(t, n) }
+func (t *groupTree) Missing() error         { return t.missing }
 
 func (t *groupTree) Save() string {
 	t.mu.Lock()
@@ -105,12 +106,7 @@ func (t *groupTree) Contains(p Process) bool {
 }
 
 func (t *groupTree) Usage() (Usage, error) {
-	_, err := t.machine.table.Refresh()
-	sample, _ := t.Sample()
-	return sample.Usage, err
-}
-
-func (t *groupTree) Sample() (Sample, error) {
+	err := t.common.refreshTable()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.trackNew()
@@ -123,11 +119,16 @@ func (t *groupTree) Sample() (Sample, error) {
 	if len(r.Living) < len(members) {
 		t.dropEnded()
 	}
-	t.sample = Sample{
-		Usage: Usage{Anon: r.Anon, Peak: max(t.sample.Peak, r.Anon), CPU: r.CPU},
-		Shmem: r.Shmem, Tasks: r.Tasks, HitProcessLimit: t.sample.HitProcessLimit || t.settings.reached(r.Tasks),
+	pids := make([]int, len(r.Living))
+	for i, s := range r.Living {
+		pids[i] = s.PID
 	}
-	return t.sample, nil
+	t.usage = Usage{
+		Memory: r.Anon, Shmem: r.Shmem, Swapped: r.Swapped, Peak: max(t.usage.Peak, r.Anon),
+		CPU: r.CPU, CPUWait: t.waits.Read(pids, r.CPU),
+		Tasks: r.Tasks, HitProcessLimit: t.usage.HitProcessLimit || t.settings.reached(r.Tasks),
+	}
+	return t.usage, err
 }
 
 func (t *groupTree) Signal(sig syscall.Signal) error { return signalJob(t, sig) }
@@ -177,10 +178,6 @@ func (t *groupTree) look() (members []Process, empty bool, err error) {
 }
 
 func (t *groupTree) Wait(ctx context.Context) error {
-	return t.departures.waitEmpty(ctx, trackEvery, t.look)
-}
-
-func (t *groupTree) WaitEmpty(ctx context.Context) error {
 	return t.departures.waitEmpty(ctx, never, t.look)
 }
 
@@ -188,7 +185,7 @@ func (t *groupTree) Add(p Process) error {
 	if !p.Alive() {
 		return gone(p.PID)
 	}
-	joining, err := t.machine.family(t.spare, p)
+	joining, err := t.common.family(t.spare, p)
 	t.mu.Lock()
 	for _, each := range joining {
 		delete(t.released, each)
@@ -196,7 +193,7 @@ func (t *groupTree) Add(p Process) error {
 	}
 	t.empty = false
 	t.mu.Unlock()
-	t.configure(func() ([]Process, error) { return t.machine.family(t.spare, p) })
+	t.configure(func() ([]Process, error) { return t.common.family(t.spare, p) })
 	return err
 }
 
@@ -216,7 +213,7 @@ func (t *groupTree) HandBack(p Process) error {
 
 func (t *groupTree) forget(p Process) {
 	// With an old table, the descendants that it lacks are still told by their ancestry.
-	_, _ = t.machine.table.Refresh()
+	_, _ = t.common.table.Refresh()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.release(p)
@@ -227,6 +224,7 @@ func (t *groupTree) Remove() error {
 	if len(members) > 0 {
 		return fmt.Errorf("remove the group of process %d: %w", t.state.Main.PID, ErrNotEmpty)
 	}
-	t.cores.release(t.machine)
+	t.cores.release(t.common)
+	t.stopper.dismiss()
 	return err
 }

@@ -86,7 +86,7 @@ func (t *groupTree) claim(p Process) {
 // release gives up a process and its descendants for good.
 func (t *groupTree) release(root Process) {
 	leaving := []Process{root}
-	for _, s := range t.machine.table.Family(proc.Process(root)) {
+	for _, s := range t.common.table.Family(proc.Process(root)) {
 		leaving = append(leaving, Process(s.Process))
 	}
 	for _, p := range leaving {
@@ -111,10 +111,10 @@ func (t *groupTree) trackNew() (rows []proc.Status) {
 			t.settings.restore(p)
 		}
 	}
-	rows, t.tracked = t.machine.table.Since(t.tracked)
+	rows, t.tracked = t.common.table.Since(t.tracked)
 	for _, s := range rows {
 		p := Process(s.Process)
-		switch t.judge(s, t.machine.table.Get) {
+		switch t.judge(s, t.common.table.Get) {
 		case member:
 			t.claim(p)
 		case released:
@@ -127,7 +127,7 @@ func (t *groupTree) trackNew() (rows []proc.Status) {
 	}
 	if len(rows) > 0 {
 		maps.DeleteFunc(t.released, func(p Process, _ bool) bool {
-			s, _ := t.machine.table.Get(p.PID)
+			s, _ := t.common.table.Get(p.PID)
 			return Process(s.Process) != p && hasEnded(p)
 		})
 	}
@@ -136,7 +136,7 @@ func (t *groupTree) trackNew() (rows []proc.Status) {
 
 // trackAll brings the table up to date, and judges all of it.
 func (t *groupTree) trackAll() error {
-	if _, err := t.machine.table.Refresh(); err != nil {
+	if _, err := t.common.table.Refresh(); err != nil {
 		return err
 	}
 	t.tracked = 0

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/proc"
-	"github.com/tollrun/tollrun/internal/proc/kernfile"
 )
 
 func TestKernelJobShowsTheLimitsAboveIt(t *testing.T) {
@@ -30,7 +29,7 @@ func TestKernelJobShowsTheLimitsAboveIt(t *testing.T) {
 	if got := DefaultMaxProcesses(s.Process); got != 20 {
 		t.Errorf("the default process limit is %d, want 20", got)
 	}
-	job := containJob(t, openKernel(t, Options{Pool: 512 << 20}), Spec{Main: s.Process, Memory: 256 << 20}, JobOptions{MaxProcesses: 100})
+	job := contain(t, openKernel(t, Options{Pool: 512 << 20}), Spec{Main: s.Process, Memory: 256 << 20, MaxProcesses: 100})
 	for file, value := range want {
 		if !slices.ContainsFunc(dirsOf(job).all(), func(d dir) bool { return d.text(file) == value }) {
 			t.Errorf("the job's %s is not %s", file, value)
@@ -55,28 +54,14 @@ func TestGuestSplitContainerShowsItsLimits(t *testing.T) {
 func TestKernelFilesInMemoryAreCounted(t *testing.T) {
 	file := "/dev/shm/" + rand.Text()
 	defer os.Remove(file)
-	shmem := func() int64 { return must[MemoryDetails](t)(new(MemoryReader).Read()).Shmem }
+	shmem := func() int64 { return must[Machine](t)(new(MachineReader).Read()).Shmem }
 	h, s, before := openKernel(t, Options{}), hold(t, "head -c 8388608 /dev/zero >"+file+"; echo written; read go"), shmem()
-	job := containJob(t, h, Spec{Main: s.Process}, JobOptions{})
+	job := contain(t, h, Spec{Main: s.Process})
 	s.release().line()
 	eventually(t, "the file is counted", func() bool {
-		got := sample(t, h, job)
-		return got.Shmem >= 7<<20 && got.Anon >= got.Shmem && shmem()-before >= 7<<20
+		got := usage(t, job)
+		return got.Shmem >= 7<<20 && got.Memory >= got.Shmem && shmem()-before >= 7<<20
 	})
-}
-
-func TestGuestASlowedPoolStallsItsJobAndKillsNothing(t *testing.T) {
-	h, s := openKernel(t, Options{Pool: 512 << 20}), hold(t, "exec $HOG 128")
-	check(t, h.SlowPoolAfter(32<<20)) // before the pool's cgroup exists
-	job := containJob(t, h, Spec{Main: s.Process}, JobOptions{})
-	s.release()
-	pool := dirsOf(job).Unified.parent()
-	eventually(t, "the job is throttled", func() bool { return kernfile.Number(kernfile.Field(pool.text("memory.events"), "high")) > 10 })
-	if got := sample(t, h, job); got.Anon > 64<<20 || got.OOM != NoOOM {
-		t.Errorf("while it is slowed: %+v", got)
-	}
-	check(t, h.SlowPoolAfter(0))
-	eventually(t, "the job has its memory", func() bool { return sample(t, h, job).Anon >= 128<<20 })
 }
 
 func TestGuestForkBombEnds(t *testing.T) {
@@ -84,13 +69,13 @@ func TestGuestForkBombEnds(t *testing.T) {
 	eachKind(t, func(t *testing.T, h *Host) {
 		s := hold(t, "exec "+asUser+`perl -e '$| = 1; print "ready\n"; <STDIN>; while (1) { defined fork or select undef, undef, undef, 0.5 }'`).release()
 		s.line()
-		job := containJob(t, h, Spec{Main: s.Process}, JobOptions{MaxProcesses: 80})
+		job := contain(t, h, Spec{Main: s.Process, MaxProcesses: 80})
 		s.release()
-		eventually(t, "the limit is hit", func() bool { return sample(t, h, job).HitProcessLimit })
+		eventually(t, "the limit is hit", func() bool { return usage(t, job).HitProcessLimit })
 		if out, err := exec.Command("sh", "-c", asUser+"sh -c '/bin/true; /bin/true'").CombinedOutput(); err != nil {
 			t.Errorf("the user's other shell cannot fork: %v: %s", err, out)
 		}
-		if tasks := sample(t, h, job).Tasks; tasks > 130 {
+		if tasks := usage(t, job).Tasks; tasks > 130 {
 			t.Errorf("the bomb grew to %d tasks", tasks)
 		}
 		finish(t, job)
@@ -99,18 +84,4 @@ func TestGuestForkBombEnds(t *testing.T) {
 			t.Errorf("row %d survived: %v", i, err)
 		}
 	})
-}
-
-func TestGuestASlowedPoolStallsBeforeItsLimitKills(t *testing.T) {
-	h, s := openKernel(t, Options{Pool: 96 << 20}), hold(t, "exec $HOG 128")
-	check(t, h.SlowPoolAfter(1<<40))
-	job := containJob(t, h, Spec{Main: s.Process}, JobOptions{})
-	s.release()
-	pool := dirsOf(job).Unified.parent()
-	eventually(t, "the job is throttled", func() bool { return kernfile.Number(kernfile.Field(pool.text("memory.events"), "high")) > 10 })
-	if got := sample(t, h, job); got.Anon < 80<<20 || got.OOM != NoOOM {
-		t.Errorf("while it is slowed: %+v", got)
-	}
-	check(t, h.SetPool(512<<20))
-	eventually(t, "the job has its memory", func() bool { return sample(t, h, job).Anon >= 128<<20 })
 }

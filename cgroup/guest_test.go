@@ -119,7 +119,7 @@ func TestKernelPageCacheIsNotCounted(t *testing.T) {
 	s := hold(t, "cat /usr/bin/bash /usr/bin/perl /usr/bin/git >/dev/null; echo read; read go")
 	tree := contain(t, openKernel(t, Options{}), Spec{Main: s.Process, Memory: 256 << 20})
 	s.release().line()
-	if u := must[Usage](t)(tree.Usage()); u.Peak < 4<<20 || u.Anon > 2<<20 {
+	if u := must[Usage](t)(tree.Usage()); u.Peak < 4<<20 || u.Memory > 2<<20 {
 		t.Errorf("usage = %+v", u)
 	}
 }
@@ -188,8 +188,8 @@ func TestKernelAgentLeavesTheJobThatStartedIt(t *testing.T) {
 func TestKernelMemoryWithinOwnLimit(t *testing.T) {
 	limited := callerCgroup(t, "", 256<<20)
 	check(t, limited.addProcess(os.Getpid()))
-	own, err := ReadMemory()
-	machine, machineErr := ReadMachineMemory()
+	own, err := new(MachineReader).Read()
+	machine, machineErr := (&MachineReader{Whole: true}).Read()
 	check(t, errors.Join(limited.parent().addProcess(os.Getpid()), err, machineErr))
 	if own.Total != 256<<20 || own.Available < 128<<20 || own.Available > own.Total || machine.Total <= own.Total {
 		t.Errorf("ours %+v, the machine's %+v", own, machine)
@@ -206,7 +206,7 @@ func TestKernelSidecar(t *testing.T) {
 	for _, limit := range []int64{24 << 20, 1 << 30} {
 		hog := holdIn(t, container.procsDir(), "$HOG 128; sleep 900")
 		tree := contain(t, h, Spec{Main: hog.Process, Memory: limit})
-		if !tree.Limited() || tree.(*cgroupTree).inPool() || tree.(*cgroupTree).memoryDir().parent() != container {
+		if !tree.Limited() || tree.(*cgroupTree).inPool() || tree.(*cgroupTree).memoryDir().home() != container {
 			t.Fatalf("tree = %s", tree.Save())
 		}
 		trees, hogs = append(trees, tree), append(hogs, hog)
@@ -274,11 +274,11 @@ func TestGuestCallersLimitsAreRepeated(t *testing.T) {
 	h := openKernel(t, Options{Pool: 1 << 30})
 	first := dirsOf(contain(t, h, Spec{Main: holdIn(t, caller, "").Process, Memory: 1 << 30})).Unified
 	second := dirsOf(contain(t, h, Spec{Main: holdIn(t, caller, "").Process, Memory: 1 << 30})).Unified
-	if first.parent() != second.parent() || caller.holds(first) {
+	if first.home() != second.home() || caller.holds(first) {
 		t.Fatalf("the jobs are in %s and %s", first, second)
 	}
 	for file, want := range limits {
-		if repeated, own := first.parent().text(file), caller.text(file); repeated != want || own != want {
+		if repeated, own := first.home().text(file), caller.text(file); repeated != want || own != want {
 			t.Errorf("%s is %q above the job and %q at the caller, want %q", file, repeated, own, want)
 		}
 	}
@@ -318,7 +318,7 @@ func TestGuestCallerConfinedByBPFStays(t *testing.T) {
 	}
 	// With no controller to ask, its processes are summed.
 	s.line()
-	if must[Usage](t)(tree.Usage()).Anon < 15<<20 {
+	if must[Usage](t)(tree.Usage()).Memory < 15<<20 {
 		t.Error("the job's memory is not counted")
 	}
 }

@@ -29,7 +29,7 @@ type Options struct {
 type Host struct {
 	cgroups backend // nil without any
 	missing error
-	machine *machine
+	common  *common
 }
 
 // backend makes trees that have a cgroup.
@@ -37,8 +37,7 @@ type backend interface {
 	kind() Kind
 	enforcesPool() bool
 	setPool(int64) error
-	slowPoolAfter(int64) error
-	contain(spec Spec, o JobOptions, wholeSession bool) (tree, error)
+	contain(spec Spec) (tree, error)
 	recover(state json.RawMessage, missing error) (tree, error)
 	removeOrphans(keep []Tree) error
 	close() error
@@ -48,9 +47,9 @@ type backend interface {
 // groups. Under systemd it asks for a delegated scope, and moves the calling
 // process there unless that is a service's main process.
 func Open(options Options) *Host {
-	m := &machine{jobsPerCPU: make(map[int]int)}
+	m := &common{jobsPerCPU: make(map[int]int)}
 	if options.Portable {
-		return &Host{machine: m, missing: errors.New("process groups were asked for in place of cgroups")}
+		return &Host{common: m, missing: errors.New("process groups were asked for in place of cgroups")}
 	}
 	if !plainName(options.Name) {
 		hash := fnv.New64a()
@@ -58,7 +57,7 @@ func Open(options Options) *Host {
 		options.Name = fmt.Sprintf("%016x", hash.Sum64())
 	}
 	cgroups, missing := openBackend(options, m)
-	return &Host{cgroups: cgroups, missing: missing, machine: m}
+	return &Host{cgroups: cgroups, missing: missing, common: m}
 }
 
 // plainName reports whether name can be part of a cgroup's or a unit's name.
@@ -79,7 +78,7 @@ func (h *Host) Kind() Kind {
 // It is nil when they get both.
 func (h *Host) Missing() error { return h.missing }
 
-// EnforcesPool reports whether the kernel enforces the pool. Single trees may
+// EnforcesPool reports whether the kernel enforces a pool, if one is set. Single trees may
 // still be outside it, beneath their callers.
 func (h *Host) EnforcesPool() bool { return h.cgroups != nil && h.cgroups.enforcesPool() }
 
@@ -92,28 +91,12 @@ func (h *Host) SetPool(bytes int64) error {
 	return h.cgroups.setPool(bytes)
 }
 
-// SlowPoolAfter has the kernel throttle the pool's trees once they have taken that many
-// bytes more than they hold now, and in any case a twelfth below the pool's limit.
-// It kills nothing. Zero ends it. Only cgroup v2 can do this.
-func (h *Host) SlowPoolAfter(bytes int64) error {
-	if h.cgroups == nil {
-		return nil
-	}
-	return h.cgroups.slowPoolAfter(bytes)
-}
-
-// Table is the process table that the host and its trees share.
-func (h *Host) Table() *proc.Table { return &h.machine.table }
-
-// Snapshot refreshes the table. It returns the processes that have started since
-// the last Snapshot and are still there, whoever refreshed the table meanwhile.
-func (h *Host) Snapshot() (started []proc.Status, err error) {
-	m := h.machine
-	_, err = m.table.Refresh()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	started, m.snapshot = m.table.Since(m.snapshot)
-	return started, err
+// ContinueIfWeDie has processes that the caller stops with SIGSTOP continued if
+// this process dies or is stopped for long. Call cancel once they have been continued.
+func (h *Host) ContinueIfWeDie(stopped ...Process) (cancel func()) {
+	u := new(undo)
+	h.common.deadman.set(u, continueCommand(stopped), nil)
+	return func() { h.common.deadman.drop(u) }
 }
 
 // Contain makes a tree. Where no cgroup can be had it is a process group, whose
@@ -121,28 +104,20 @@ func (h *Host) Snapshot() (started []proc.Status, err error) {
 //
 // A held Main that gets a process group should then call setpgid(0, 0), unless
 // it needs the terminal.
-func (h *Host) Contain(spec Spec) (Tree, error) { return h.contain(spec, JobOptions{}, false) }
-
-// ContainJob is [Host.Contain] with options. If Main leads a session, the job
-// also takes the orphans in that session.
-func (h *Host) ContainJob(spec Spec, o JobOptions) (Job, error) {
-	return h.contain(spec, o, o.Beside == nil)
-}
-
-func (h *Host) contain(spec Spec, o JobOptions, wholeSession bool) (Job, error) {
+func (h *Host) Contain(spec Spec) (Tree, error) {
 	switch {
 	case !plainName(spec.ID):
 		return nil, fmt.Errorf("job id %q is not 1 to 64 letters, digits, dashes and underscores", spec.ID)
 	case spec.Memory < 0:
 		return nil, fmt.Errorf("memory limit %d is negative", spec.Memory)
-	case o.MaxProcesses < 0:
-		return nil, fmt.Errorf("process limit %d is negative", o.MaxProcesses)
+	case spec.MaxProcesses < 0:
+		return nil, fmt.Errorf("process limit %d is negative", spec.MaxProcesses)
 	}
-	t, err := h.place(spec, o, wholeSession)
+	t, err := h.place(spec)
 	if err != nil {
 		return nil, err
 	}
-	if beside, ok := o.Beside.(tree); ok {
+	if beside, ok := spec.Beside.(tree); ok {
 		beside.forget(spec.Main)
 	}
 	if spec.Running || spec.InPlace {
@@ -154,16 +129,16 @@ func (h *Host) contain(spec Spec, o JobOptions, wholeSession bool) (Job, error) 
 }
 
 // place makes a tree of the best kind that works.
-func (h *Host) place(spec Spec, o JobOptions, wholeSession bool) (tree, error) {
+func (h *Host) place(spec Spec) (tree, error) {
 	missing := h.missing
 	switch {
 	case spec.InPlace:
 		missing = errors.New("the tree was left in the cgroup where it was found")
 	case h.cgroups == nil:
-	case o.Spare != nil && o.Spare(spec.Main):
+	case spec.Spare != nil && spec.Spare(spec.Main):
 		missing = errors.New("its main process is not to be moved")
 	default:
-		t, err := h.cgroups.contain(spec, o, wholeSession)
+		t, err := h.cgroups.contain(spec)
 		if err == nil {
 			return t, nil
 		}
@@ -173,11 +148,11 @@ func (h *Host) place(spec Spec, o JobOptions, wholeSession bool) (tree, error) {
 	if err != nil || main.Ended {
 		return nil, gone(spec.Main.PID)
 	}
-	t := newGroupTree(h.machine, groupState{
+	t := newGroupTree(h.common, groupState{
 		Main: spec.Main, Caller: spec.Caller, Session: main.Session,
-		Leads: !spec.Running && !spec.InPlace, LeadsSession: wholeSession,
+		Leads: !spec.Running && !spec.InPlace, LeadsSession: spec.Beside == nil,
 	}, missing)
-	t.spare, t.settings = o.Spare, newSettings(spec, o)
+	t.spare, t.settings = spec.Spare, newSettings(spec)
 	t.settings.limitForks(spec.Main)
 	return t, nil
 }
@@ -202,10 +177,7 @@ func (s savedTree) encode(missing error) string {
 
 // Recover finds a saved tree again, which may have become empty meanwhile. The
 // error is [ErrGone] after a reboot.
-func (h *Host) Recover(saved string) (Tree, error) { return h.RecoverJob(saved) }
-
-// RecoverJob is [Host.Recover] for a [Job]. One that was frozen still is.
-func (h *Host) RecoverJob(saved string) (Job, error) {
+func (h *Host) Recover(saved string) (Tree, error) {
 	var s savedTree
 	if err := json.Unmarshal([]byte(saved), &s); err != nil {
 		return nil, fmt.Errorf("read a saved tree: %w", err)
@@ -222,7 +194,7 @@ func (h *Host) RecoverJob(saved string) (Job, error) {
 	case s.Boot != BootID():
 		return nil, fmt.Errorf("the tree is from before a reboot: %w", ErrGone)
 	case s.Group != nil:
-		t = newGroupTree(h.machine, *s.Group, missing)
+		t = newGroupTree(h.common, *s.Group, missing)
 	case h.cgroups == nil:
 		return nil, fmt.Errorf("recover a tree that has a cgroup: %w", h.missing)
 	default:
@@ -245,8 +217,9 @@ func (h *Host) RemoveOrphans(keep []Tree) error {
 	return h.cgroups.removeOrphans(keep)
 }
 
-// Close removes what is empty. Trees that still run are left for [Host.Recover].
+// Close removes what is empty. Trees that still run are thawed, and left for [Host.Recover].
 func (h *Host) Close() error {
+	defer h.common.deadman.close()
 	if h.cgroups == nil {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 type cgroupHost struct {
 	name    string
 	sidecar bool
-	machine *machine
+	common  *common
 	mounts  mounts
 	scope   *scope // what systemd delegated, if anything
 	noPool  error  // why there is no pool
@@ -30,12 +30,11 @@ type cgroupHost struct {
 	mu              sync.Mutex
 	base            dir // the pool's parent
 	poolSize        int64
-	poolRoom        int64          // see SlowPoolAfter
 	live            map[string]int // trees in use, by the name of their cgroups
 	awaitingRemoval map[dir]bool   // cgroups to remove once they are empty
 }
 
-func openBackend(options Options, m *machine) (backend, error) {
+func openBackend(options Options, m *common) (backend, error) {
 	if options.Sidecar {
 		if err := joinHostNamespace(); err != nil {
 			return nil, err
@@ -46,7 +45,7 @@ func openBackend(options Options, m *machine) (backend, error) {
 		return nil, err
 	}
 	h := &cgroupHost{
-		name: options.Name, sidecar: options.Sidecar, machine: m, mounts: mounts, poolSize: options.Pool,
+		name: options.Name, sidecar: options.Sidecar, common: m, mounts: mounts, poolSize: options.Pool,
 		live: make(map[string]int), awaitingRemoval: make(map[dir]bool),
 	}
 	h.closing, h.cancel = context.WithCancel(context.Background())
@@ -145,7 +144,11 @@ func (h *cgroupHost) jobName(id string) string { return jobPrefix + h.name + "."
 // owns reports whether a cgroup bears this host's name.
 func (h *cgroupHost) owns(d dir) bool {
 	name := d.name()
-	return strings.HasPrefix(name, h.jobName("")) || name == poolPrefix+h.name || name == sharedPrefix+h.name
+	return strings.HasPrefix(name, h.jobName("")) || h.ownsLease(d) || name == poolPrefix+h.name || name == sharedPrefix+h.name
+}
+
+func (h *cgroupHost) ownsLease(d dir) bool {
+	return strings.HasPrefix(d.name(), leasePrefix+h.name+".")
 }
 
 func (h *cgroupHost) kind() Kind {

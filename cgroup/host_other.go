@@ -4,12 +4,12 @@ package cgroup
 
 import "errors"
 
-func openBackend(Options, *machine) (backend, error) {
+func openBackend(Options, *common) (backend, error) {
 	return nil, errors.New("only Linux has cgroups: here a job's memory is limited by sampling, and a process that detaches itself can escape")
 }
 
 type ownLimits struct{}
 
-func findOwnLimits(int64) ownLimits { return ownLimits{} }
+func findOwnLimits(Machine) ownLimits { return ownLimits{} }
 
-func (ownLimits) cut(m MemoryDetails) MemoryDetails { return m }
+func (ownLimits) cut(m Machine) Machine { return m }

@@ -21,7 +21,7 @@ func TestKernelJobTakesTheOrphansOfItsSession(t *testing.T) {
 		s := hold(t, `setsid sh -c 'echo $$; (sleep 900 & echo $!); echo orphaned; exec sleep 900' & wait`).release()
 		call, orphan := s.process(), s.process()
 		s.line()
-		wantMembers(t, containJob(t, h, Spec{Main: call, Running: true}, JobOptions{}), call, orphan)
+		wantMembers(t, contain(t, h, Spec{Main: call, Running: true}), call, orphan)
 	})
 }
 
@@ -44,8 +44,8 @@ func TestKernelSettingsAreMadeAndUndone(t *testing.T) {
 		s := hold(t, "sleep 900 & echo $!; wait").release()
 		child := s.process()
 		before := read(child)
-		job := containJob(t, h, Spec{Main: s.Process, Running: true}, JobOptions{OOMScoreAdj: 900})
-		check(t, errors.Join(SetCores(job, 1), SetCores(job, 64)))
+		job := contain(t, h, Spec{Main: s.Process, Running: true, OOMScoreAdj: 900})
+		check(t, errors.Join(job.SetCores(1), job.SetCores(64)))
 		if got, want := read(child), (state{max(900, before.score), 1, max(ioprioLowest, before.io)}); got != want {
 			t.Errorf("in the job: %+v, want %+v", got, want)
 		}
@@ -62,7 +62,7 @@ func TestJobsGetDifferentCores(t *testing.T) {
 		t.Skip("there is only one CPU")
 	}
 	for _, s := range []*shell{first, second} {
-		check(t, SetCores(containJob(t, h, Spec{Main: s.Process}, JobOptions{}), 1))
+		check(t, contain(t, h, Spec{Main: s.Process}).SetCores(1))
 	}
 	if cpusOf(t, first.Process) == cpusOf(t, second.Process) {
 		t.Error("both jobs have the same CPU")
@@ -88,23 +88,20 @@ func ownCPU(b *testing.B) time.Duration {
 func BenchmarkIdleTick(b *testing.B) {
 	hold(b, "i=0; while [ $i -lt 600 ]; do sleep 900 & i=$((i+1)); done; echo up; wait").release().line()
 	run := func(b *testing.B, h *Host, count int) {
-		var jobs []Job
+		var jobs []Tree
 		for range count {
 			s := hold(b, "sleep 900 & echo up; wait").release()
 			s.line()
-			jobs = append(jobs, containJob(b, h, Spec{Main: s.Process, Running: true}, JobOptions{MaxProcesses: 1000}))
+			jobs = append(jobs, contain(b, h, Spec{Main: s.Process, Running: true, MaxProcesses: 1000}))
 		}
-		_, _ = h.Snapshot()
 		var used time.Duration
 		for b.Loop() {
 			b.StopTimer()
 			check(b, exec.Command("true").Run())
 			b.StartTimer()
 			used -= ownCPU(b)
-			_, err := h.Snapshot()
-			check(b, err)
 			for _, job := range jobs {
-				must[Sample](b)(job.Sample())
+				usage(b, job)
 			}
 			used += ownCPU(b)
 		}

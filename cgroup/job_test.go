@@ -3,10 +3,8 @@
 package cgroup
 
 import (
-	"crypto/rand"
 	"errors"
 	"os"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -15,19 +13,9 @@ import (
 	"github.com/tollrun/tollrun/internal/proc"
 )
 
-func containJob(t testing.TB, h *Host, spec Spec, o JobOptions) Job {
+func usage(t testing.TB, tree Tree) Usage {
 	t.Helper()
-	spec.ID = rand.Text()[:8]
-	job := must[Job](t)(h.ContainJob(spec, o))
-	t.Cleanup(func() { finish(t, job) })
-	return job
-}
-
-func sample(t testing.TB, h *Host, job Job) Sample {
-	t.Helper()
-	_, err := h.Snapshot()
-	check(t, err)
-	return must[Sample](t)(job.Sample())
+	return must[Usage](t)(tree.Usage())
 }
 
 func cgroupOf(t *testing.T, p Process) string {
@@ -40,19 +28,19 @@ func cgroupOf(t *testing.T, p Process) string {
 func lateJobIsCounted(t *testing.T, open func() *Host) {
 	h, s := open(), hold(t, "$HOG 24 & read go; $HOG 24 & wait").release()
 	s.line()
-	job := containJob(t, h, Spec{Main: s.Process, Running: true}, JobOptions{})
-	if got := sample(t, h, job); got.Anon < 23<<20 || got.Tasks < 2 || got.HitProcessLimit {
+	job := contain(t, h, Spec{Main: s.Process, Running: true})
+	if got := usage(t, job); got.Memory < 23<<20 || got.Tasks < 2 || got.HitProcessLimit {
 		t.Errorf("with what it had before: %+v", got)
 	}
 	s.release().line()
-	eventually(t, "a later child is counted", func() bool { return sample(t, h, job).Anon >= 46<<20 })
+	eventually(t, "a later child is counted", func() bool { return usage(t, job).Memory >= 46<<20 })
 }
 
 func sparedStayOutside(t *testing.T, open func() *Host) {
 	s := hold(t, `sh -c 'echo $$; sleep 900 & echo $!; wait' & read go; sleep 900 & echo $!; wait`).release()
 	harness, beneath := s.process(), s.process()
 	other := s.release().process()
-	job := containJob(t, open(), Spec{Main: s.Process, Running: true}, JobOptions{Spare: func(p Process) bool { return p == harness }})
+	job := contain(t, open(), Spec{Main: s.Process, Running: true, Spare: func(p Process) bool { return p == harness }})
 	wantMembers(t, job, s.Process, other)
 	finish(t, job)
 	for _, p := range []Process{harness, beneath} {
@@ -67,21 +55,21 @@ func orphanIsAdded(t *testing.T, open func() *Host) {
 	earlier := hold(t, `sh -c 'echo $$; sleep 900 & echo $!; wait' &`).release()
 	orphan, child := earlier.process(), earlier.process()
 	s := hold(t, "")
-	job := containJob(t, h, Spec{Main: s.Process, Running: true}, JobOptions{})
+	job := contain(t, h, Spec{Main: s.Process, Running: true})
 	check(t, job.Add(orphan))
 	wantMembers(t, job, s.Process, orphan, child)
 
 	done := make(chan error)
-	go func() { done <- job.WaitEmpty(patiently(t)) }()
+	go func() { done <- job.Wait(patiently(t)) }()
 	check(t, errors.Join(job.HandBack(s.Process), job.HandBack(orphan), <-done))
 }
 
 func jobBesideAnother(t *testing.T, open func() *Host) {
 	h, s := open(), hold(t, `sh -c 'echo $$; sleep 900 & echo $!; wait' & wait`)
 	before := cgroupOf(t, s.Process)
-	call := containJob(t, h, Spec{Main: s.Process, Running: true}, JobOptions{})
+	call := contain(t, h, Spec{Main: s.Process, Running: true})
 	main, child := s.release().process(), s.process()
-	inner := containJob(t, h, Spec{Main: main, Running: true, Memory: 64 << 20}, JobOptions{Beside: call})
+	inner := contain(t, h, Spec{Main: main, Running: true, Memory: 64 << 20, Beside: call})
 	wantMembers(t, call, s.Process)
 	wantMembers(t, inner, main, child)
 	if inner.Limited() != (h.Missing() == nil) {
@@ -106,7 +94,7 @@ func isPaused(t *testing.T, p Process) bool {
 
 func freezeAndThaw(t *testing.T, open func() *Host) {
 	s := hold(t, `trap 'echo handled; exit' TERM; sleep 900 & echo $!; read go; echo running; wait`)
-	job := containJob(t, open(), Spec{Main: s.Process}, JobOptions{})
+	job := contain(t, open(), Spec{Main: s.Process})
 	saved := job.Save()
 	child := s.release().process()
 	freeze := func() {
@@ -114,7 +102,7 @@ func freezeAndThaw(t *testing.T, open func() *Host) {
 		eventually(t, "both are paused", func() bool { return isPaused(t, s.Process) && isPaused(t, child) })
 	}
 	freeze()
-	recovered := must[Job](t)(open().RecoverJob(saved))
+	recovered := must[Tree](t)(open().Recover(saved))
 	t.Cleanup(func() { finish(t, recovered) })
 	check(t, errors.Join(recovered.Thaw(), recovered.Thaw()))
 	if got := s.release().line(); got != "running" || isPaused(t, child) {
@@ -129,9 +117,9 @@ func freezeAndThaw(t *testing.T, open func() *Host) {
 
 func killEndsFrozen(t *testing.T, open func() *Host) {
 	s := hold(t, `trap '' TERM; sleep 900 & echo $!; wait`)
-	job := containJob(t, open(), Spec{Main: s.Process}, JobOptions{})
+	job := contain(t, open(), Spec{Main: s.Process})
 	child := s.release().process()
-	check(t, errors.Join(job.Freeze(), job.Kill(), job.WaitEmpty(patiently(t))))
+	check(t, errors.Join(job.Freeze(), job.Kill(), job.Wait(patiently(t))))
 	if s.Alive() || child.Alive() {
 		t.Error("a frozen process outlived Kill")
 	}
@@ -139,34 +127,19 @@ func killEndsFrozen(t *testing.T, open func() *Host) {
 
 func processLimitIsReported(t *testing.T, open func() *Host) {
 	h, s := open(), hold(t, `for i in 1 2 3 4 5 6 7 8; do sleep 900 & done; wait`)
-	job := containJob(t, h, Spec{Main: s.Process}, JobOptions{MaxProcesses: 5})
-	if sample(t, h, job).HitProcessLimit {
+	job := contain(t, h, Spec{Main: s.Process, MaxProcesses: 5})
+	if usage(t, job).HitProcessLimit {
 		t.Error("one process is at a limit of five")
 	}
 	s.release()
-	eventually(t, "the limit is hit", func() bool { return sample(t, h, job).HitProcessLimit })
-}
-
-func TestSnapshotLosesNothingToOtherRefreshes(t *testing.T) {
-	h := openHost(t, Options{Portable: true})
-	lists := func(p Process) bool {
-		started, err := h.Snapshot()
-		check(t, err)
-		return slices.ContainsFunc(started, func(s proc.Status) bool { return Process(s.Process) == p })
-	}
-	lists(Process{})
-	s := hold(t, "")
-	wantMembers(t, contain(t, h, Spec{Main: s.Process, Running: true}), s.Process)
-	if first, second := lists(s.Process), lists(s.Process); !first || second {
-		t.Errorf("it is new to the next snapshot: %v, and to the one after: %v", first, second)
-	}
+	eventually(t, "the limit is hit", func() bool { return usage(t, job).HitProcessLimit })
 }
 
 func TestProcessGroupKeepsAskingSpare(t *testing.T) {
 	h, s := openHost(t, Options{Portable: true}), hold(t, "sleep 900 & echo $!; wait").release()
 	child := s.process()
 	var isHarness atomic.Bool
-	job := containJob(t, h, Spec{Main: s.Process, Running: true}, JobOptions{Spare: func(p Process) bool { return p == child && isHarness.Load() }})
+	job := contain(t, h, Spec{Main: s.Process, Running: true, Spare: func(p Process) bool { return p == child && isHarness.Load() }})
 	wantMembers(t, job, s.Process, child)
 	isHarness.Store(true)
 	finish(t, job)

@@ -40,8 +40,7 @@ func (d dir) v1Memory() (cgroup1.Cgroup, error) {
 // limitV2 sets whichever of our limits d has the controllers for. With whole
 // set, a kill for memory takes all of its processes.
 //
-// memory.high is no limit: it stalls a job where it should end it. A limit
-// of our own comes with noSwap for the same reason.
+// A limit of our own comes with noSwap: swap would slow a job where the limit should end it.
 func limitV2(d dir, limit int64, noSwap, whole bool) error {
 	// Which of these exists, and works, depends on the I/O scheduler.
 	for _, file := range []string{"io.weight", "io.bfq.weight"} {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tollrun/tollrun/internal/proc"
 )
@@ -30,13 +31,14 @@ func (h *cgroupHost) move(to dir, p Process) error {
 // sweep moves running processes and their descendants, in each hierarchy where
 // route gives them a destination. A move races with forks and stopping them
 // would show in their shell, so it goes on until a pass finds nothing to move.
+// It adds to tally the most memory that those it moved can have.
 // Only a family that keeps ahead is stopped: systemd moves more slowly than a chain forks.
-func (h *cgroupHost) sweep(members []Process, spare func(Process) bool, route func(hierarchy int, at dir) dir) error {
+func (h *cgroupHost) sweep(members []Process, spare func(Process) bool, tally *atomic.Int64, route func(hierarchy int, at dir) dir) error {
 	const patientRounds, burst = 3, 8
 	root, slowMoves := members[0], h.scope != nil && os.Geteuid() != 0
 	list := func() (_ []Process, err error) {
 		// Starting from all that were seen keeps those whose parent has ended.
-		members, err = h.machine.family(spare, members...)
+		members, err = h.common.family(spare, members...)
 		return members, err
 	}
 	var runaway stopper
@@ -57,13 +59,17 @@ func (h *cgroupHost) sweep(members []Process, spare func(Process) bool, route fu
 			} else if err != nil {
 				return err
 			}
+			movedThis := false
 			for hierarchy, from := range at.each() {
 				if to := route(hierarchy, *from); to != "" {
-					moved = true
+					moved, movedThis = true, true
 					if err := h.move(to, p); err != nil && !errors.Is(err, ErrGone) {
 						return err
 					}
 				}
+			}
+			if movedThis {
+				tally.Add(proc.Process(p).Memory())
 			}
 		}
 		if !moved {
@@ -76,9 +82,8 @@ func (h *cgroupHost) sweep(members []Process, spare func(Process) bool, route fu
 // sweepIn brings in those of some processes and their descendants that are in
 // the cgroups from. One in a cgroup of its own stays: that may have tighter limits.
 func (t *cgroupTree) sweepIn(from dirs, roots ...Process) error {
-	t.late.Store(true)
 	source, job := from.each(), t.state.Dirs.each()
-	return t.host.sweep(roots, t.spare, func(hierarchy int, at dir) dir {
+	return t.host.sweep(roots, t.spare, &t.carried, func(hierarchy int, at dir) dir {
 		if at.unsplit() != source[hierarchy].unsplit() || at == *job[hierarchy] {
 			return ""
 		}
@@ -89,11 +94,11 @@ func (t *cgroupTree) sweepIn(from dirs, roots ...Process) error {
 // sessionOf returns a process and, if it leads a session, the others in that.
 func (h *cgroupHost) sessionOf(leader Process) []Process {
 	found := []Process{leader}
-	_, _ = h.machine.table.Refresh() // the sweep reports a table that cannot be read
+	_, _ = h.common.table.Refresh() // the sweep reports a table that cannot be read
 	if s, err := proc.Process(leader).Status(); err != nil || s.Session != leader.PID {
 		return found
 	}
-	rows, _ := h.machine.table.Since(0)
+	rows, _ := h.common.table.Since(0)
 	for _, s := range rows {
 		if s.Session == leader.PID && s.Start >= leader.Start {
 			found = append(found, Process(s.Process))
@@ -110,7 +115,7 @@ func (t *cgroupTree) Add(p Process) error {
 	origin, job := t.state.Origin.each(), t.state.Dirs.each()
 	for hierarchy, at := range from.each() {
 		own := *job[hierarchy]
-		sameLimits := at.unsplit() == *origin[hierarchy] || t.host.owns(*at) && at.parent() == own.parent()
+		sameLimits := at.unsplit() == *origin[hierarchy] || t.host.owns(*at) && at.home() == own.home()
 		if own != "" && !own.holds(*at) && !sameLimits {
 			return fmt.Errorf("add process %d: it would leave the limits of its cgroup, %s", p.PID, *at)
 		}
@@ -119,7 +124,7 @@ func (t *cgroupTree) Add(p Process) error {
 	if err := t.sweepIn(from, p); err != nil {
 		return fmt.Errorf("add process %d: %w", p.PID, err)
 	}
-	t.configure(func() ([]Process, error) { return t.machine.family(t.spare, p) })
+	t.configure(func() ([]Process, error) { return t.common.family(t.spare, p) })
 	return nil
 }
 
@@ -157,7 +162,7 @@ func (t *cgroupTree) forget(p Process) {
 // moveToShared is for a server whose caller's cgroup is gone, or closed to us as a
 // login session is. Beside the job, the copies of the caller's limits still hold.
 func (t *cgroupTree) moveToShared(server Process) error {
-	shared := t.state.Dirs.Unified.parent().child(sharedPrefix + t.host.name)
+	shared := t.state.Dirs.Unified.home().child(sharedPrefix + t.host.name)
 	defer t.host.removeWhenEmpty(shared)
 	defer t.host.pin(shared.name())()
 	if err := shared.ensure(); err != nil {
@@ -168,7 +173,7 @@ func (t *cgroupTree) moveToShared(server Process) error {
 
 func (t *cgroupTree) sweepOut(root Process, home dirs) error {
 	job, to := t.state.Dirs.each(), home.each()
-	return t.host.sweep([]Process{root}, nil, func(hierarchy int, at dir) dir {
+	return t.host.sweep([]Process{root}, nil, &t.left, func(hierarchy int, at dir) dir {
 		if !job[hierarchy].holds(at) {
 			return ""
 		}

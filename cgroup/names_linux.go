@@ -6,6 +6,7 @@ import "github.com/tollrun/tollrun/internal/proc"
 // prefix, so that daemons side by side each know their own.
 const (
 	jobPrefix    = proc.JobCgroupPrefix    // one job; its id comes last
+	leasePrefix  = proc.LeaseCgroupPrefix  // holds one job, and its lease
 	sharedPrefix = proc.SharedCgroupPrefix // servers that left a job and could not go back
 	poolPrefix   = "tollrun-pool."         // all jobs together
 	limitsPrefix = "tollrun-limits."       // repeats the limits of a caller's cgroup; its id comes last

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,22 @@ func countOOMs(job dir) map[dir]int64 {
 		}
 	}
 	return counts
+}
+
+// killedByOOMD reads the marks that systemd-oomd leaves on its victim. The
+// first is made before the kill; systemd before 251 has only the last.
+func (d dir) killedByOOMD() bool {
+	var names [256]byte
+	if d == "" {
+		return false
+	}
+	n, err := unix.Listxattr(string(d), names[:])
+	if err != nil {
+		return false
+	}
+	return slices.ContainsFunc(strings.Split(string(names[:n]), "\x00"), func(name string) bool {
+		return name == "user.oomd_ooms" || name == "user.oomd_kill" || name == "trusted.oomd_kill"
+	})
 }
 
 type v2Causes struct {

@@ -23,7 +23,7 @@ func (h *cgroupHost) discard(d dir) bool {
 }
 
 func (h *cgroupHost) prune(d dir) {
-	for ; strings.HasPrefix(d.name(), limitsPrefix) || d.name() == poolPrefix+h.name; d = d.parent() {
+	for ; strings.HasPrefix(d.name(), limitsPrefix) || h.ownsLease(d) || d.name() == poolPrefix+h.name; d = d.parent() {
 		if err := unix.Rmdir(string(d)); err != nil && !removed(err) {
 			return
 		}
@@ -93,7 +93,7 @@ func (h *cgroupHost) removeOrphans(keep []Tree) error {
 			case h.closing.Err() != nil:
 				return errors.Join(errs...)
 			case kept[d.name()]:
-			case d.name() == poolPrefix+h.name:
+			case d.name() == poolPrefix+h.name || h.ownsLease(d):
 				h.pruneAll(d)
 			case h.owns(d):
 				// A user can give a cgroup of theirs any name.
@@ -110,21 +110,22 @@ func (h *cgroupHost) removeOrphans(keep []Tree) error {
 	return errors.Join(errs...)
 }
 
-// thawOrphan ends the pause of a job whose record was lost.
+// thawOrphan ends the freeze and the lease of a job whose record was lost.
 func (h *cgroupHost) thawOrphan(d dir) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.live[d.name()] == 0 && d.has("cgroup.freeze") {
 		_ = d.write("cgroup.freeze", "0") // it may just have been removed
+		d.liftLease()
 	}
 }
 
-// pruneAll removes the parts of a pool that hold no job.
-func (h *cgroupHost) pruneAll(pool dir) {
+// pruneAll removes the parts of a pool or a lease that hold no job.
+func (h *cgroupHost) pruneAll(top dir) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, d := range pool.subtree() {
-		if d == pool || strings.HasPrefix(d.name(), limitsPrefix) {
+	for _, d := range top.subtree() {
+		if d == top || strings.HasPrefix(d.name(), limitsPrefix) {
 			h.prune(d)
 		}
 	}

@@ -9,26 +9,28 @@ import (
 	"github.com/tollrun/tollrun/internal/proc"
 )
 
-func (h *cgroupHost) contain(spec Spec, o JobOptions, wholeSession bool) (tree, error) {
+func (h *cgroupHost) contain(spec Spec) (tree, error) {
 	from, err := h.originOf(spec)
 	if err != nil {
 		return nil, err
 	}
 	t := h.newTree(cgroupState{Name: h.jobName(spec.ID), Main: spec.Main, Limit: spec.Memory, Origin: from, OriginID: from.Unified.id()})
-	t.spare, t.settings = o.Spare, newSettings(spec, o)
+	t.spare, t.settings = spec.Spare, newSettings(spec)
 	parents := from
-	beside, _ := o.Beside.(*cgroupTree)
+	beside, _ := spec.Beside.(*cgroupTree)
 	if beside != nil && beside.isAt(from) {
 		t.state.Origin, t.state.OriginID = beside.state.Origin, beside.state.OriginID
 		for hierarchy, d := range beside.state.Dirs.each() {
 			if *d != "" {
-				*parents.each()[hierarchy] = d.parent()
+				*parents.each()[hierarchy] = d.home()
 			}
 		}
 	}
 	switch {
 	case h.kind() == Hybrid:
 		err = t.placeHybrid(parents)
+	case parents != from && beside.state.Dirs.Unified.leaseDir() != "":
+		err = t.placeUnified(parents.Unified, withLease(makeBeneath))
 	case parents != from:
 		err = t.placeUnified(parents.Unified, makeBeneath)
 		if t.memoryDir() == "" {
@@ -51,10 +53,13 @@ func (h *cgroupHost) contain(spec Spec, o JobOptions, wholeSession bool) (tree, 
 	}
 	if spec.Running {
 		roots := []Process{spec.Main}
-		if wholeSession {
+		if spec.Beside == nil {
 			roots = h.sessionOf(spec.Main)
 		}
 		t.missing = errors.Join(t.missing, t.sweepIn(from, roots...))
+		if beside != nil {
+			beside.left.Add(t.carried.Load())
+		}
 	}
 	return t, nil
 }
@@ -98,13 +103,13 @@ func (t *cgroupTree) placeV2() error {
 	case insideJob(origin):
 		better = errors.New("the caller is inside another job, whose limits apply")
 	case h.sidecar:
-		better = t.placeUnified(origin, h.makeBySplit)
+		better = t.placeUnified(origin, withLease(h.makeBySplit))
 	case h.noPool != nil:
 		better = h.noPool
 	default:
 		better = h.confinement(t.state.Main, origin)
 		if better == nil {
-			better = t.placeUnified(origin, h.makeInPool)
+			better = t.placeUnified(origin, withLease(h.makeInPool))
 		}
 	}
 	if better != nil {
@@ -120,12 +125,16 @@ func (t *cgroupTree) placeV2() error {
 
 func insideJob(d dir) bool { return strings.Contains(string(d), "/"+jobPrefix) }
 
+// A maker makes a cgroup of that name for a caller in origin. On an error it
+// still returns where that would be, for discard.
+type maker func(origin dir, name string) (dir, error)
+
 func makeBeneath(origin dir, name string) (dir, error) {
 	return origin.child(name), origin.child(name).ensure()
 }
 
 // placeUnified has create make the job's v2 cgroup, limits it and moves Main in.
-func (t *cgroupTree) placeUnified(origin dir, create func(origin dir, name string) (dir, error)) error {
+func (t *cgroupTree) placeUnified(origin dir, create maker) error {
 	h := t.host
 	h.mu.Lock()
 	job, err := create(origin, t.state.Name)

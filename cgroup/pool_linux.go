@@ -14,7 +14,7 @@ import (
 // The pool's cgroups exist only while they hold a job, so an idle daemon that is
 // killed leaves nothing behind:
 //
-//	base/tollrun-pool.NAME/tollrun-limits.ID/.../tollrun-job.NAME.ID
+//	base/tollrun-pool.NAME/tollrun-limits.ID/.../tollrun-lease.NAME.ID/tollrun-job.NAME.ID
 
 // repeatedLimits are the files that a job would lose by leaving its caller's cgroup.
 var repeatedLimits = []string{
@@ -84,7 +84,6 @@ func (h *cgroupHost) makeInPool(origin dir, name string) (dir, error) {
 		}
 	}
 	job = job.child(name)
-	isNew := h.pool().id() == 0
 	if err := os.MkdirAll(string(job), 0o755); err != nil {
 		return job, err
 	}
@@ -92,13 +91,8 @@ func (h *cgroupHost) makeInPool(origin dir, name string) (dir, error) {
 		return job, err
 	}
 	at := h.pool()
-	if err := limitV2(at, h.poolSize, true, false); err != nil {
+	if err := errors.Join(limitV2(at, 0, false, false), h.limitPool()); err != nil {
 		return job, err
-	}
-	if isNew && h.poolRoom > 0 {
-		if err := at.slowAfter(h.poolRoom, h.poolSize); err != nil {
-			return job, err
-		}
 	}
 	for _, l := range levels {
 		if err := at.enable(controllers...); err != nil {
@@ -177,47 +171,32 @@ func (h *cgroupHost) levelsOf(origin dir) ([]level, error) {
 func (h *cgroupHost) setPool(size int64) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if size != h.poolSize && h.pooled && h.pool().has(v2Memory.limit) {
-		var err error
-		if size == 0 {
-			err = h.pool().write(v2Memory.limit, "max")
-		} else {
-			err = limitV2(h.pool(), size, true, false)
-		}
-		if err == nil && h.poolRoom > 0 {
-			err = h.pool().slowAfter(h.poolRoom, size)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	h.poolSize = size
-	return nil
-}
-
-func (h *cgroupHost) slowPoolAfter(room int64) error {
-	h.mu.Lock()
-	pool, pooled, size := h.pool(), h.pooled, h.poolSize
-	h.poolRoom = room
-	h.mu.Unlock()
-	if !pooled {
+	if size == h.poolSize {
 		return nil
 	}
-	return pool.slowAfter(room, size)
+	h.poolSize = size
+	if size == 0 && h.pooled {
+		return unlessRemoved(h.pool().write(v2Memory.limit, "max"))
+	}
+	return h.limitPool()
 }
 
-// slowAfter does nothing for a cgroup that is gone, as the pool's is whenever it has no job.
-func (d dir) slowAfter(room, size int64) error {
-	limit := "max"
-	if room > 0 {
-		high := d.heldMemory(v2Memory) + room
-		if size > 0 {
-			high = min(high, size-size/12)
+// limitPool sets the pool's limit, if it has one. Pages that outlast their job,
+// as a handed-back server's do, stay charged to the pool, and come on top of it.
+// The caller holds h.mu.
+func (h *cgroupHost) limitPool() error {
+	if h.poolSize == 0 || h.base == "" || !h.pool().has(v2Memory.limit) {
+		return nil
+	}
+	const noise = 4 << 20
+	strays := h.pool().resident(v2Memory)
+	for _, d := range h.pool().subtree() {
+		if strings.HasPrefix(d.name(), jobPrefix) && !insideJob(d.parent()) {
+			strays -= d.resident(v2Memory)
 		}
-		limit = strconv.FormatInt(high, 10)
 	}
-	if err := d.write("memory.high", limit); err != nil && !removed(err) {
-		return err
+	if strays < noise {
+		strays = 0
 	}
-	return nil
+	return unlessRemoved(h.pool().write(v2Memory.limit, strconv.FormatInt(h.poolSize+strays, 10)))
 }

@@ -89,7 +89,7 @@ func TestDescribe(t *testing.T) {
 }
 
 func TestReadMemory(t *testing.T) {
-	own, machine := must[Memory](t)(ReadMemory()), must[Memory](t)(ReadMachineMemory())
+	own, machine := must[Machine](t)(new(MachineReader).Read()), must[Machine](t)((&MachineReader{Whole: true}).Read())
 	if own.Available <= 0 || own.Available > own.Total || own.Total > machine.Total {
 		t.Errorf("ours %+v, the machine's %+v", own, machine)
 	}

@@ -16,15 +16,15 @@ type settings struct {
 // mostTasks is Linux's ceiling on tasks, PID_MAX_LIMIT.
 const mostTasks = 4 << 20
 
-func newSettings(spec Spec, o JobOptions) settings {
-	s := settings{MaxProcesses: min(o.MaxProcesses, mostTasks), Score: o.OOMScoreAdj, YieldsDisk: !spec.InPlace}
-	if beside, ok := o.Beside.(tree); ok && beside.base().settings.Score != 0 {
+func newSettings(spec Spec) settings {
+	s := settings{MaxProcesses: min(spec.MaxProcesses, mostTasks), Score: spec.OOMScoreAdj, YieldsDisk: !spec.InPlace}
+	if beside, ok := spec.Beside.(tree); ok && beside.base().settings.Score != 0 {
 		s.ScoreBefore = beside.base().settings.ScoreBefore
 		s.Score = max(s.Score, beside.base().settings.Score)
 	} else if s.Score != 0 {
 		s.ScoreBefore = proc.Process(spec.Main).OOMScoreAdj()
 	}
-	if beside, ok := o.Beside.(tree); ok {
+	if beside, ok := spec.Beside.(tree); ok {
 		s.NProc, s.NProcBefore = beside.base().settings.NProc, beside.base().settings.NProcBefore
 	}
 	return s
@@ -62,7 +62,7 @@ func (b *jobBase) configure(list func() ([]Process, error)) {
 
 // unconfigure undoes that, and a pause by signals, for a family that has left.
 func (b *jobBase) unconfigure(root Process) {
-	list := func() ([]Process, error) { return b.machine.family(nil, root) }
+	list := func() ([]Process, error) { return b.common.family(nil, root) }
 	_, _ = chase(inheritRounds, list, func(p Process) error {
 		b.settings.restore(p)
 		b.cores.restore(p)

@@ -43,7 +43,7 @@ func unlessGone(err error) error {
 }
 
 // signalJob signals every member that it can, and reports those it could not.
-func signalJob(job Job, sig syscall.Signal) error {
+func signalJob(job Tree, sig syscall.Signal) error {
 	members, err := job.Members()
 	errs := []error{err}
 	for _, p := range members {
@@ -85,28 +85,62 @@ type stopper struct {
 	stopped bool      // or may be, in a recovered job
 	already []Process // stopped by someone else, and so not ours to resume
 	sent    map[Process]bool
+	deadman *deadman // nil for a stop that lasts a moment
+	undo    undo
 }
 
 // stop goes oldest first, so that a shell does not see its child stop.
 func (s *stopper) stop(list func() ([]Process, error)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.stopAll(list)
+}
+
+func (s *stopper) stopAll(list func() ([]Process, error)) error {
 	again := s.stopped
 	s.stopped = true
 	if s.sent == nil {
 		s.sent = make(map[Process]bool)
 	}
-	caughtUp, err := chase(maxRounds, list, func(p Process) error {
-		if status, _ := proc.Process(p).Status(); status.Stopped && !again {
-			s.already = append(s.already, p)
+	// The deadman learns of each process before it is stopped.
+	noted := func() ([]Process, error) {
+		members, err := list()
+		before := len(s.sent)
+		for _, p := range members {
+			if s.sent[p] {
+				continue
+			}
+			if status, _ := proc.Process(p).Status(); status.Stopped && !again {
+				s.already = append(s.already, p)
+			}
+			s.sent[p] = true
 		}
-		s.sent[p] = true
-		return p.Signal(sigStop)
-	})
+		if s.deadman != nil && len(s.sent) > before {
+			ours := slices.DeleteFunc(oldestFirst(s.sent), func(p Process) bool { return slices.Contains(s.already, p) })
+			s.deadman.set(&s.undo, continueCommand(ours), func() { s.stopAgain(list) })
+		}
+		return members, err
+	}
+	caughtUp, err := chase(maxRounds, noted, func(p Process) error { return p.Signal(sigStop) })
 	if !caughtUp {
 		return errors.New("pause the tree: it forks too fast")
 	}
 	return err
+}
+
+func (s *stopper) stopAgain(list func() ([]Process, error)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopped {
+		_ = s.stopAll(list) // the first stop has reported what can fail
+	}
+}
+
+// dismiss is for a tree that was resumed or has ended.
+func (s *stopper) dismiss() {
+	if s.deadman != nil {
+		s.deadman.drop(&s.undo)
+	}
 }
 
 // resume goes youngest first, for the same reason.
@@ -127,6 +161,7 @@ func (s *stopper) resume(list func() ([]Process, error)) error {
 	}
 	if err == nil {
 		s.stopped, s.already, s.sent = false, nil, nil
+		s.dismiss()
 	}
 	return err
 }

@@ -18,11 +18,11 @@ import (
 	"github.com/tollrun/tollrun/internal/proc/kernfile"
 )
 
-// recheckEvery is how soon a waiting tree notices that a member moved itself out.
+// recheckEvery is how soon a cgroup that awaits removal is seen to have lost a member that moved out.
 const recheckEvery = 5 * time.Second
 
 // cgroupState is what is saved of a cgroupTree. It is fixed once the tree is
-// placed: the two flags that change are kept in the tree.
+// placed: the fields that change are kept in the tree.
 type cgroupState struct {
 	Name       string        `json:"name"`
 	Main       Process       `json:"main"`
@@ -34,7 +34,8 @@ type cgroupState struct {
 	Baseline   map[dir]int64 `json:"baseline,omitempty"`
 	Inherited  bool          `json:"inherited,omitempty"` // the cgroup's memory limit is a copy of one above it
 	Counted    bool          `json:"counted,omitempty"`   // Dirs.Unified has the pids controller
-	Late       bool          `json:"late,omitempty"`
+	Carried    int64         `json:"carried,omitempty"`
+	Left       int64         `json:"left,omitempty"`
 	MainLeft   bool          `json:"main_left,omitempty"`
 }
 
@@ -46,7 +47,12 @@ type cgroupTree struct {
 	state    cgroupState
 	missing  error
 	mainLeft atomic.Bool // it was handed back
-	late     atomic.Bool // a member was already running when it was moved in
+	// A page stays charged to the cgroup in which it was first touched. So the kernel's
+	// count lacks what members carried in, and has what former members left.
+	carried, left atomic.Int64
+
+	lease   lease
+	freezer freezer
 
 	causes   oomCauses // nil without a memory controller
 	killed   chan struct{}
@@ -62,14 +68,19 @@ type cgroupTree struct {
 
 func (h *cgroupHost) newTree(state cgroupState) *cgroupTree {
 	t := &cgroupTree{host: h, state: state, killed: make(chan struct{})}
-	t.machine = h.machine
+	t.join(h.common)
+	t.lease.bell = make(chan struct{}, 1)
 	t.mainLeft.Store(state.MainLeft)
-	t.late.Store(state.Late)
+	t.carried.Store(state.Carried)
+	t.left.Store(state.Left)
 	t.released, t.cancel = context.WithCancel(h.closing)
 	unpin := h.pin(state.Name)
 	t.release = sync.OnceFunc(func() {
 		t.watch.Do(func() {})
 		t.cancel()
+		t.endLease()
+		t.stopper.dismiss()
+		t.common.deadman.drop(&t.freezer.undo)
 		t.watching.Wait()
 		t.mu.Lock()
 		if t.causes != nil {
@@ -77,7 +88,7 @@ func (h *cgroupHost) newTree(state cgroupState) *cgroupTree {
 			t.causes = nil
 		}
 		t.mu.Unlock()
-		t.cores.release(t.machine)
+		t.cores.release(t.common)
 		unpin()
 	})
 	return t
@@ -97,6 +108,7 @@ func (h *cgroupHost) recover(saved json.RawMessage, missing error) (tree, error)
 	}
 	t := h.newTree(state)
 	t.missing = missing
+	state.Dirs.Unified.liftLease()
 	if state.Controlled {
 		t.causes = newV2Causes(state.Dirs.Unified, state.Baseline)
 	} else if state.Dirs.Memory.has(v1Memory.events) {
@@ -136,7 +148,7 @@ func (t *cgroupTree) pidsDir() dir {
 
 func (t *cgroupTree) Save() string {
 	state := t.state
-	state.MainLeft, state.Late = t.mainLeft.Load(), t.late.Load()
+	state.MainLeft, state.Carried, state.Left = t.mainLeft.Load(), t.carried.Load(), t.left.Load()
 	text, _ := json.Marshal(state) // plain data cannot fail
 	return savedTree{Cgroup: text, Settings: t.settings}.encode(t.missing)
 }
@@ -219,26 +231,7 @@ func (t *cgroupTree) Contains(p Process) bool {
 
 func (t *cgroupTree) Signal(sig syscall.Signal) error { return signalJob(t, sig) }
 
-func (t *cgroupTree) Freeze() error {
-	if t.state.Dirs.Unified.has("cgroup.freeze") {
-		return t.setFrozen("1")
-	}
-	return t.stopper.stop(t.Members)
-}
-
-func (t *cgroupTree) Thaw() error {
-	if t.state.Dirs.Unified.has("cgroup.freeze") {
-		return t.setFrozen("0")
-	}
-	return t.stopper.resume(t.Members)
-}
-
-func (t *cgroupTree) setFrozen(value string) error {
-	if err := t.state.Dirs.Unified.write("cgroup.freeze", value); !removed(err) {
-		return err
-	}
-	return nil
-}
+func (t *cgroupTree) SetCores(n int) error { return setCores(t, n) }
 
 func (t *cgroupTree) Kill() error {
 	unified := t.state.Dirs.Unified
@@ -271,10 +264,6 @@ func (t *cgroupTree) look() (members []Process, empty bool, err error) {
 }
 
 func (t *cgroupTree) Wait(ctx context.Context) error {
-	return t.departures.waitEmpty(ctx, recheckEvery, t.look)
-}
-
-func (t *cgroupTree) WaitEmpty(ctx context.Context) error {
 	return t.departures.waitEmpty(ctx, never, t.look)
 }
 
@@ -299,5 +288,5 @@ func (t *cgroupTree) Remove() error {
 	t.host.mu.Lock()
 	defer t.host.mu.Unlock()
 	t.host.discard(t.state.Dirs.Unified)
-	return nil
+	return t.host.limitPool()
 }

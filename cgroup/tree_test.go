@@ -119,9 +119,9 @@ func usageCounts(t *testing.T, open func() *Host) {
 	s := hold(t, "i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done; $HOG 24 & wait")
 	tree := contain(t, open(), Spec{Main: s.Process, Memory: 256 << 20})
 	s.release().line()
-	eventually(t, "the memory is counted", func() bool { return must[Usage](t)(tree.Usage()).Anon >= 22<<20 })
+	eventually(t, "the memory is counted", func() bool { return must[Usage](t)(tree.Usage()).Memory >= 22<<20 })
 	finish(t, tree)
-	if u := must[Usage](t)(tree.Usage()); u.Anon != 0 || u.Peak < 22<<20 || u.Peak > 128<<20 || u.CPU <= 0 || u.OOM != NoOOM {
+	if u := must[Usage](t)(tree.Usage()); u.Memory != 0 || u.Peak < 22<<20 || u.Peak > 128<<20 || u.CPU <= 0 || u.OOM != NoOOM {
 		t.Errorf("final usage = %+v", u)
 	}
 }

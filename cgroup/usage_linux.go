@@ -12,9 +12,13 @@ import (
 // can still change its memory, by swapping it out or deleting its tmpfs files.
 const maxIdleSamples = 15
 
+// uncounted is how much memory may come or go with moved processes before they are measured one by one.
+const uncounted = 4 << 20
+
 // sampler is what a cgroupTree remembers between samples. t.mu guards it.
 type sampler struct {
-	sample  Sample
+	sample  Usage
+	waits   proc.WaitMeter
 	cpuStat string // the cgroup's cpu.stat at that sample, or "" to force the next
 	reused  int
 	pids    []int
@@ -29,12 +33,6 @@ func (t *cgroupTree) names() memoryNames {
 	return v1Memory
 }
 
-func (t *cgroupTree) Usage() (Usage, error) {
-	t.expireSample()
-	sample, err := t.Sample()
-	return sample.Usage, err
-}
-
 // expireSample is for a change that took none of the job's CPU time.
 func (t *cgroupTree) expireSample() {
 	t.mu.Lock()
@@ -42,7 +40,7 @@ func (t *cgroupTree) expireSample() {
 	t.cpuStat = ""
 }
 
-func (t *cgroupTree) Sample() (Sample, error) {
+func (t *cgroupTree) Usage() (Usage, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	cpuStat := t.state.Dirs.Unified.text("cpu.stat")
@@ -70,30 +68,39 @@ func (t *cgroupTree) measure(cpuStat string) error {
 	}
 	memory, tasks := t.memoryDir(), t.pidsDir()
 	var r proc.Reading
-	// Pages stay charged to the cgroup in which they were first touched.
-	if memory == "" || t.late.Load() {
+	carried, left := t.carried.Load(), t.left.Load()
+	metered := memory == "" || carried+left > uncounted
+	if metered {
 		r = t.readProcesses(t.meter.Read)
 	} else if tasks == "" || t.state.Dirs.Unified == "" {
 		r = t.readProcesses(t.meter.ReadCPU)
 	}
 	s := &t.sample
-	private, shmem := r.Anon-r.Shmem, r.Shmem
+	s.Memory, s.Shmem, s.Swapped = r.Anon, r.Shmem, r.Swapped
 	if memory != "" {
 		stat, err := memory.read("memory.stat")
 		if err != nil && !removed(err) {
 			return err
 		}
-		private = max(private, kernfile.Number(kernfile.Field(stat, t.names().anon)))
-		shmem = max(shmem, kernfile.Number(kernfile.Field(stat, t.names().shmem)))
+		private, shmem := t.names().resident(stat)
+		counted, swapped := private+shmem, memory.swapped(t.names(), stat)
+		if metered {
+			// The processes are asked only about what the kernel's count cannot tell.
+			private = min(max(r.Anon-r.Shmem, private-left), private+carried)
+			shmem = min(max(r.Shmem, shmem), shmem+carried)
+			swapped = min(max(r.Swapped, swapped-left), swapped+carried)
+		}
+		s.Memory, s.Shmem, s.Swapped = private+shmem, shmem, swapped
 		s.Peak = max(s.Peak, memory.number(t.names().peak))
-		t.noticeKill()
+		t.followUsage(counted, s.Memory)
 	}
-	s.Anon, s.Shmem = private+shmem, shmem
-	s.Peak = max(s.Peak, s.Anon)
+	t.noticeKill()
+	s.Peak = max(s.Peak, s.Memory)
 	if t.state.Dirs.Unified != "" {
 		r.CPU = time.Duration(kernfile.Number(kernfile.Field(cpuStat, "usage_usec"))) * time.Microsecond
 	}
 	s.CPU = max(s.CPU, r.CPU)
+	s.CPUWait = t.waits.Read(pids, s.CPU)
 	s.Tasks = max(r.Tasks, int(tasks.number("pids.current")))
 	s.HitProcessLimit = s.HitProcessLimit || t.settings.reached(s.Tasks) || t.forkWasRefused()
 	return nil
@@ -132,6 +139,10 @@ func (t *cgroupTree) forkWasRefused() bool {
 
 // noticeKill records the first kill for memory. The caller holds t.mu.
 func (t *cgroupTree) noticeKill() bool {
+	if t.sample.OOM == NoOOM && t.state.Dirs.Unified.killedByOOMD() {
+		t.sample.OOM = SystemdOOMD
+		close(t.killed)
+	}
 	if t.sample.OOM == NoOOM && t.causes != nil {
 		// The kernel counts a kill before it sends it, and its cause before that.
 		killed := kernfile.Number(kernfile.Field(t.memoryDir().text(t.names().events), "oom_kill")) > 0

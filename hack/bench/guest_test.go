@@ -92,7 +92,7 @@ func BenchmarkMixedBatch(b *testing.B) {
 		b.Fatal("this runs the machine out of memory: use make bench-guest")
 	}
 	e := testutil.New(b)
-	memory, err := cgroup.ReadMachineMemory()
+	memory, err := (&cgroup.MachineReader{Whole: true}).Read()
 	testutil.Must(b, err)
 	scripts := mixedBatch(memory.Total)
 

@@ -6,6 +6,7 @@ import "strings"
 // because a process in one of them is still in the same container.
 const (
 	JobCgroupPrefix    = "tollrun-job."
+	LeaseCgroupPrefix  = "tollrun-lease."
 	SharedCgroupPrefix = "tollrun-shared."
 	InitCgroup         = "tollrun-init"
 )

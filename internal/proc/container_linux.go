@@ -55,7 +55,7 @@ func originalCgroup(pid int) (string, error) {
 		return "/", nil // a kernel without cgroups
 	}
 	path := cmp.Or(in.Memory, in.Unified)
-	for _, ours := range []string{JobCgroupPrefix, SharedCgroupPrefix, InitCgroup} {
+	for _, ours := range []string{LeaseCgroupPrefix, JobCgroupPrefix, SharedCgroupPrefix, InitCgroup} {
 		path, _, _ = strings.Cut(path, "/"+ours)
 	}
 	return cmp.Or(path, "/"), err

@@ -13,11 +13,12 @@ type Meter struct {
 
 // Reading is what a set of processes uses.
 type Reading struct {
-	Living []Status
-	Tasks  int           // threads
-	Anon   int64         // anonymous and shared memory, each page counted once
-	Shmem  int64         // the part of Anon that is in tmpfs or System V segments
-	CPU    time.Duration // in total, also of those that have ended
+	Living  []Status
+	Tasks   int   // threads
+	Anon    int64 // anonymous and shared memory, each page counted once
+	Shmem   int64 // the part of Anon that is in tmpfs or System V segments
+	Swapped int64
+	CPU     time.Duration // in total, also of those that have ended
 }
 
 // counters is what one cheap read tells of a process.
@@ -39,7 +40,7 @@ type member struct {
 // since the last Read, that takes one small file.
 func (m *Meter) Read(processes []Process) Reading {
 	r, members := m.count(processes)
-	r.Anon, r.Shmem = m.memory.read(members)
+	r.Anon, r.Shmem, r.Swapped = m.memory.read(members)
 	return r
 }
 

@@ -41,22 +41,26 @@ type memoryMeter struct {
 
 type memberMemory struct {
 	anon, shmem int64 // resident
+	swapped     int64
 	// What others also map, and the member's faults and size, when Pss was last read.
-	sharedAnon, sharedShmem, faults, size int64
-	files                                 []OpenFile // in memory, and open for writing
+	sharedAnon, sharedShmem, sharedSwap, faults, size int64
+	files                                             []OpenFile // in memory, and open for writing
 }
 
-func (m *memoryMeter) read(members []*member) (anon, shmem int64) {
+func (m *memoryMeter) read(members []*member) (anon, shmem, swapped int64) {
 	for _, each := range members {
 		if each.changed {
-			each.memory.anon, each.memory.shmem = readResident(each.PID)
+			each.memory.anon, each.memory.shmem, each.memory.swapped = readResident(each.PID)
 			each.memory.files = slices.DeleteFunc(each.WritableFiles(&m.mounts), func(f OpenFile) bool { return !f.Mount.InMemory })
 		}
 	}
 	members = withOwnPages(members)
 	m.divideShared(members)
 	files := make(map[FileID]int64)
+	var largest int64
 	for _, each := range members {
+		largest = max(largest, each.memory.anon)
+		swapped += max(0, each.memory.swapped-each.memory.sharedSwap)
 		anon += max(0, each.memory.anon-each.memory.sharedAnon)
 		shmem += max(0, each.memory.shmem-each.memory.sharedShmem)
 		for _, f := range each.memory.files {
@@ -69,7 +73,8 @@ func (m *memoryMeter) read(members []*member) (anon, shmem int64) {
 	}
 	// A file that is open is often mapped too.
 	shmem = max(shmem, written)
-	return anon + shmem, shmem
+	// The shares of children that were left out are missing from the sum.
+	return max(anon, largest) + shmem, shmem, swapped
 }
 
 // withOwnPages leaves out the children that only borrow their parent's memory.
@@ -90,7 +95,7 @@ func withOwnPages(members []*member) []*member {
 func (m *memoryMeter) divideShared(members []*member) {
 	related := make(map[int]bool)
 	for _, each := range members {
-		if each.forked && each.memory.anon > smallShare {
+		if each.forked && each.memory.anon+each.memory.swapped > smallShare {
 			related[each.PID], related[each.Parent] = true, true
 		}
 	}
@@ -99,7 +104,7 @@ func (m *memoryMeter) divideShared(members []*member) {
 	for _, each := range members {
 		own := &each.memory
 		if len(members) == 1 || !related[each.PID] && own.shmem <= smallShare {
-			own.sharedAnon, own.sharedShmem = 0, 0
+			own.sharedAnon, own.sharedShmem, own.sharedSwap = 0, 0, 0
 			continue
 		}
 		sharers = append(sharers, each)
@@ -113,11 +118,32 @@ func (m *memoryMeter) divideShared(members []*member) {
 	}
 	m.sharers = sharers
 	for _, each := range sharers {
-		own := &each.memory
-		own.faults, own.size, own.sharedAnon, own.sharedShmem = each.faults, own.anon+own.shmem, 0, 0
-		if rollup, _ := readProc(each.PID, "smaps_rollup"); kernfile.Field(rollup, "Pss_Anon:") != "" {
-			own.sharedAnon = max(0, own.anon-kernfile.Size(rollup, "Pss_Anon:"))
-			own.sharedShmem = max(0, own.shmem-kernfile.Size(rollup, "Pss_Shmem:"))
+		each.readShares()
+	}
+	// The shares are not read at one instant. One that has let go of its pages
+	// meanwhile has raised those of the others, so its own must not count as well.
+	for _, each := range sharers {
+		if now, err := readCounters(each.PID); err != nil || now.Process != each.Process || now.forked != each.forked || now.resident < each.resident/2 {
+			own := &each.memory
+			own.sharedAnon, own.sharedShmem, own.sharedSwap = own.anon, own.shmem, own.swapped
+			m.sharers = nil
 		}
+	}
+}
+
+func (m *member) readShares() {
+	own := &m.memory
+	own.faults, own.size = m.faults, own.anon+own.shmem
+	rollup, _ := readProc(m.PID, "smaps_rollup")
+	if kernfile.Field(rollup, "Pss_Anon:") != "" {
+		own.sharedAnon = max(0, own.anon-kernfile.Size(rollup, "Pss_Anon:"))
+		own.sharedShmem = max(0, own.shmem-kernfile.Size(rollup, "Pss_Shmem:"))
+		own.sharedSwap = max(0, own.swapped-kernfile.Size(rollup, "SwapPss:"))
+		return
+	}
+	// Where that is hidden, a forked child counts for what it has beyond its parent.
+	own.sharedAnon, own.sharedShmem, own.sharedSwap = 0, 0, 0
+	if m.forked {
+		own.sharedAnon, own.sharedShmem, own.sharedSwap = readResident(m.Parent)
 	}
 }

@@ -157,16 +157,16 @@ func readIgnoredSignals(pid int) uint64 {
 }
 
 func readMemory(pid int) int64 {
-	anon, shmem := readResident(pid)
+	anon, shmem, _ := readResident(pid)
 	return anon + shmem
 }
 
-func readResident(pid int) (anon, shmem int64) {
+func readResident(pid int) (anon, shmem, swapped int64) {
 	details, _ := readProc(pid, "status")
 	if kernfile.Field(details, "RssAnon:") == "" {
-		return kernfile.Size(details, "VmRSS:"), 0 // gVisor tells no more
+		return kernfile.Size(details, "VmRSS:"), 0, 0 // gVisor tells no more
 	}
-	return kernfile.Size(details, "RssAnon:"), kernfile.Size(details, "RssShmem:")
+	return kernfile.Size(details, "RssAnon:"), kernfile.Size(details, "RssShmem:"), kernfile.Size(details, "VmSwap:")
 }
 
 func describe(pid int) (Description, error) {

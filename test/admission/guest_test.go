@@ -31,7 +31,7 @@ func TestKernelFullPoolCostsOneJobAndRaisesItsEstimate(t *testing.T) {
 func TestGuestMemoryTakenOutsideHoldsJobsBack(t *testing.T) {
 	e := newEnv(t, "75%", 4)
 	teach(e, 300)
-	memory, err := cgroup.ReadMemory()
+	memory, err := new(cgroup.MachineReader).Read()
 	testutil.Must(t, err)
 	outsider := e.Command("sh", "-c", ballast.Script(int(memory.Available/mib)-250, "echo; "+untilDone))
 	stdin, err := outsider.StdinPipe()

@@ -131,7 +131,7 @@ func TestGuestTheJobGoesBeforeTheMachineAndTheBystanderLives(t *testing.T) {
 	testutil.Long(t)
 	r := newRig(t, noCgroup)
 	forbidKernelOOM(t)
-	memory, err := cgroup.ReadMemory()
+	memory, err := new(cgroup.MachineReader).Read()
 	testutil.Must(t, err)
 	editor := r.Command("sh", "-c", ballast.Script(int(memory.Available/mib)-450, "echo $$ >editor.pid; cat <&3; true"))
 	input, err := editor.StdinPipe()
@@ -146,7 +146,7 @@ func TestGuestTheJobGoesBeforeTheMachineAndTheBystanderLives(t *testing.T) {
 	if strings.Contains(said, "admission.pool") {
 		t.Errorf("the advice blames the pool: %s", said)
 	}
-	if after, _ := cgroup.ReadMemory(); after.Available > 600*mib {
+	if after, _ := new(cgroup.MachineReader).Read(); after.Available > 600*mib {
 		t.Error("the bystander lost its memory")
 	}
 }
@@ -159,7 +159,7 @@ func TestGuestUnknownCallsThatNeedThreeTimesTheFreeMemoryAllPass(t *testing.T) {
 	for range 6 {
 		harnesses = append(harnesses, r.Harness())
 	}
-	memory, err := cgroup.ReadMemory()
+	memory, err := new(cgroup.MachineReader).Read()
 	testutil.Must(t, err)
 	r.Write("analyse", ballast.Script(int(memory.Available/mib)/2, "sleep 2"))
 	var calls []*standin.Call

@@ -242,7 +242,7 @@ func shownArgv(argv []string, name string) []string {
 // sessionOfLeftover finds the session of a process whose parent has ended. The
 // tracer's mark tells. Without one, it must have begun during a call and carry the harness's ids.
 func (d *discovery) sessionOfLeftover(row proc.Status, started time.Time, sessions []scheduler.WatchedSession) (none scheduler.WatchedSession) {
-	parent, _ := d.Host.Table().Get(row.Parent)
+	parent, _ := d.table.Get(row.Parent)
 	var likely []scheduler.WatchedSession
 	for _, s := range slices.Backward(sessions) { // an inner harness is younger than its outer one
 		// Whoever inherits a harness's orphans was there before the harness.
@@ -289,7 +289,7 @@ func likeliest(row proc.Status, sessions []scheduler.WatchedSession) (none sched
 
 // fromUsersShell is true for what was started in a terminal that no job holds, as in a tmux that was handed back.
 func (d *discovery) fromUsersShell(row proc.Status, s scheduler.WatchedSession) bool {
-	leader, alive := d.Host.Table().Get(row.Session)
+	leader, alive := d.table.Get(row.Session)
 	if !alive || row.Session == row.PID || row.Session == s.UnixSession || leader.Parent == s.Process.PID {
 		return false
 	}

@@ -38,7 +38,7 @@ func (d *discovery) holdGrowing(list scheduler.Watchlist) {
 			continue
 		}
 		var memory int64
-		for _, member := range d.Host.Table().Family(root) {
+		for _, member := range d.table.Family(root) {
 			memory += member.Memory()
 		}
 		// A small one is held too, since it may be about to grow. It goes on once it has a tree.
@@ -61,7 +61,7 @@ func (d *discovery) hold(root proc.Process, p *placing) {
 	spared := func(member proc.Status) bool {
 		return member.Name == "git" || member.Name == "tollrun" || d.isHarness(member.Process)
 	}
-	family := d.Host.Table().Family(root)
+	family := d.table.Family(root)
 	if !p.isCall || slices.ContainsFunc(family, spared) {
 		return
 	}
@@ -101,7 +101,7 @@ func (t *tree) releaseHeld() {
 func (d *discovery) releaseAfterCrash(row proc.Status) {
 	if row.Stopped && row.Age() > time.Since(d.started) {
 		var family []proc.Process
-		for _, member := range d.Host.Table().Family(row.Process) {
+		for _, member := range d.table.Family(row.Process) {
 			family = append(family, member.Process)
 		}
 		release(family)

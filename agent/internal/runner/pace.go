@@ -58,7 +58,7 @@ func (t *tree) samplePeriod(list scheduler.Watchlist) time.Duration {
 		return slowest
 	}
 	if t.sampled.busy {
-		headroom := min(list.Headroom, cmp.Or(t.record.Run.Limits.Memory, list.Headroom)-t.sampled.reading.Anon)
+		headroom := min(list.Headroom, cmp.Or(t.record.Run.Limits.Memory, list.Headroom)-t.sampled.reading.Memory)
 		period = min(period, time.Duration(float64(headroom)/float64(max(fastestGrowth, 8*t.sampled.growth))*float64(time.Second)))
 	}
 	return min(max(period, fastestSample), slowest)
@@ -68,7 +68,7 @@ func (t *tree) samplePeriod(list scheduler.Watchlist) time.Duration {
 func (s *sampler) chooseRest(list scheduler.Watchlist, trees []*tree) {
 	const restFactor, longestRest = 25, 2 * time.Second
 	surprises := func(t *tree) bool {
-		return t.sampled.growth > max(list.Headroom/64, 0) && t.sampled.reading.Anon > list.Expected[t.id]
+		return t.sampled.growth > max(list.Headroom/64, 0) && t.sampled.reading.Memory > list.Expected[t.id]
 	}
 	switch took := time.Since(s.last); {
 	case s.discovery.young || slices.ContainsFunc(trees, surprises):

@@ -36,7 +36,7 @@ func (t *tree) lookForHeavyProgram() {
 	w.launchers, w.settled = map[int]proc.Status{}, true
 	defer func() { w.judged, w.at = judged, time.Now() }()
 
-	for _, row := range t.runner.Host.Table().Family(main) {
+	for _, row := range t.runner.table.Family(main) {
 		if _, beneath := w.launchers[row.Parent]; !beneath && row.Process != main || t.runner.isHarness(row.Process) {
 			continue
 		}

@@ -49,6 +49,7 @@ type Runner struct {
 	started time.Time
 	sampler *sampler
 	machine machineReader
+	table   proc.Table
 
 	// sweeping keeps a sweep from moving a held child back out of the cgroup that it was just given.
 	sweeping sync.RWMutex
@@ -81,7 +82,6 @@ func (r *Runner) Close() {
 	r.cancel()
 	r.mu.Unlock()
 	r.working.Wait()
-	r.warn("stop slowing the pool", r.Host.SlowPoolAfter(0))
 }
 
 // spawn runs work beside the caller, unless the daemon is exiting.

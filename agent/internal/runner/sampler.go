@@ -49,15 +49,12 @@ type sampler struct {
 	diskDue   time.Time
 	memory    map[string]int64 // of each harness
 	memoryAt  time.Time
-	slowedAt  time.Time   // when the pool was last told how much the machine has left
-	slowed    bool        // that was little
-	slowing   atomic.Bool // it is being told
 }
 
 // sampledTree is what the sampler remembers of one tree.
 type sampledTree struct {
 	at          time.Time
-	reading     cgroup.Sample
+	reading     cgroup.Usage
 	growth      int64 // in bytes a second, between the last two samples
 	busy        bool  // it used the CPU between the last two samples
 	largestAt   int64 // its memory when its largest process was last looked for
@@ -126,7 +123,7 @@ func (s *sampler) sampleNow() {
 	var started []proc.Status
 	if len(list.Sessions) > 0 || slices.ContainsFunc(trees, (*tree).needsTable) {
 		var err error
-		started, err = s.Host.Snapshot()
+		started, err = s.table.Refresh()
 		s.warn("list processes", err)
 	}
 	s.discovery.look(list.Sessions, started)
@@ -147,7 +144,6 @@ func (s *sampler) sampleNow() {
 			event.Jobs = append(event.Jobs, t.sample(trees, nil))
 		}
 		s.Loop.Post(event)
-		s.slowPool(event.Machine, freed)
 	}
 	for _, t := range trees {
 		if list.MayTakeTurn[t.id] && (len(started) > 0 || t.sampled.busy && slices.Contains(due, t) || !t.sampled.programs.settled) {
@@ -175,13 +171,13 @@ func (t *tree) needsTable() bool {
 }
 
 func (t *tree) read() {
-	reading, err := t.cgroup.Sample()
+	reading, err := t.cgroup.Usage()
 	since := time.Since(cmp.Or(t.sampled.at, t.began))
 	t.sampled.at = time.Now()
 	if err == nil {
 		before := t.sampled.reading
-		t.sampled.growth = int64(float64(max(reading.Anon-before.Anon, 0)) / max(since, fastestSample).Seconds())
-		t.sampled.reading, t.sampled.busy = reading, reading.CPU-before.CPU > time.Millisecond || reading.Anon > before.Anon
+		t.sampled.growth = int64(float64(max(reading.Memory-before.Memory, 0)) / max(since, fastestSample).Seconds())
+		t.sampled.reading, t.sampled.busy = reading, reading.CPU-before.CPU > time.Millisecond || reading.Memory > before.Memory
 	}
 }
 
@@ -190,9 +186,9 @@ var memoryLimits = map[cgroup.OOM]scheduler.MemoryLimit{
 	cgroup.CallerLimit: scheduler.CallerLimit, cgroup.MachineLimit: scheduler.MachineLimit,
 }
 
-func (t *tree) toSample(reading cgroup.Sample) scheduler.Sample {
+func (t *tree) toSample(reading cgroup.Usage) scheduler.Sample {
 	return scheduler.Sample{
-		ID: t.id, Memory: reading.Anon, Own: reading.Anon, Shmem: reading.Shmem, KernelPeak: reading.Peak, CPU: reading.CPU,
+		ID: t.id, Memory: reading.Memory, Own: reading.Memory, Shmem: reading.Shmem, KernelPeak: reading.Peak, CPU: reading.CPU,
 		KilledAt: memoryLimits[reading.OOM], HitProcessLimit: reading.HitProcessLimit,
 	}
 }
@@ -204,7 +200,7 @@ func (t *tree) sample(all []*tree, disk *scheduler.DiskFilling) scheduler.Sample
 	sample.Disk = disk
 	for _, inner := range all {
 		if inner.outer.Load() == t {
-			sample.Own, sample.Shmem = max(sample.Own-inner.sampled.reading.Anon, 0), max(sample.Shmem-inner.sampled.reading.Shmem, 0)
+			sample.Own, sample.Shmem = max(sample.Own-inner.sampled.reading.Memory, 0), max(sample.Shmem-inner.sampled.reading.Shmem, 0)
 		}
 	}
 	// After a kill by the kernel it is too late to ask which process was the largest.
@@ -223,7 +219,7 @@ func (t *tree) sample(all []*tree, disk *scheduler.DiskFilling) scheduler.Sample
 	if t.frozen.Load() {
 		sample.Signalled = t.record.Run.Main.AskedToEnd()
 	} else if t.record.Life.Unwrapped && (state.holdsIndexLock || state.growth > 0 && len(all) > 1) {
-		state.holdsIndexLock = slices.ContainsFunc(t.runner.Host.Table().Family(t.record.Run.Main), t.holdsIndexLock)
+		state.holdsIndexLock = slices.ContainsFunc(t.runner.table.Family(t.record.Run.Main), t.holdsIndexLock)
 	}
 	sample.HoldsIndexLock = state.holdsIndexLock
 	return sample

@@ -101,7 +101,7 @@ func (d *discovery) handBackPersonal(started []proc.Status) {
 		d.unsettled = append(d.unsettled, row.Process)
 	}
 	d.unsettled = slices.DeleteFunc(d.unsettled, func(p proc.Process) bool {
-		if _, listed := d.Host.Table().Get(p.PID); !listed || p.Age() < time.Second {
+		if _, listed := d.table.Get(p.PID); !listed || p.Age() < time.Second {
 			return !listed
 		}
 		if isPersonal(p.Argv()) {

@@ -60,7 +60,7 @@ func (t *tree) supervise(orders []scheduler.Effect) {
 		case <-t.orders.Ready():
 			orders = t.orders.Take()
 		case <-mainEnded:
-			mainEnded, empty, settled = nil, t.when(ctx, t.cgroup.WaitEmpty), time.After(settleTime)
+			mainEnded, empty, settled = nil, t.when(ctx, t.cgroup.Wait), time.After(settleTime)
 			t.mainEnded.Store(true)
 			t.post(scheduler.MainEnded{ID: t.id, Frozen: t.frozeMain.Load()})
 		case <-settled:
@@ -79,7 +79,7 @@ func (t *tree) supervise(orders []scheduler.Effect) {
 			if len(orders) == 0 && t.reap() {
 				return
 			}
-			empty = t.when(ctx, t.cgroup.WaitEmpty)
+			empty = t.when(ctx, t.cgroup.Wait)
 		}
 	}
 }
@@ -89,7 +89,7 @@ func (t *tree) obey(order scheduler.Effect) {
 	case scheduler.FreezeTree:
 		t.freeze(order.Frozen)
 	case scheduler.LimitCores:
-		t.runner.warn("limit the cores of job "+t.id, cgroup.SetCores(t.cgroup, order.Cores))
+		t.runner.warn("limit the cores of job "+t.id, t.cgroup.SetCores(order.Cores))
 	case scheduler.StopAttached:
 		t.stopAttached()
 	case scheduler.AddToTree:
@@ -156,8 +156,8 @@ func (t *tree) terminate(grace time.Duration) {
 }
 
 // reportLimitHit tells the scheduler at once if the kernel has enforced a limit on the tree.
-func (t *tree) reportLimitHit() (reading cgroup.Sample, hit bool) {
-	reading, _ = t.cgroup.Sample() // the last one, if it fails
+func (t *tree) reportLimitHit() (reading cgroup.Usage, hit bool) {
+	reading, _ = t.cgroup.Usage() // the last one, if it fails
 	hit = reading.OOM != cgroup.NoOOM || reading.HitProcessLimit
 	if hit {
 		t.post(scheduler.LimitHit{Sample: t.toSample(reading)})

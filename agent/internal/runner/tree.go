@@ -38,7 +38,7 @@ type tree struct {
 
 	// These do not change once running is set. Others read them only after that.
 	record  job.Record
-	cgroup  cgroup.Job
+	cgroup  cgroup.Tree
 	gitDir  *gitdir.Dir // nil unless a repository is observed
 	began   time.Time
 	running atomic.Bool
@@ -126,9 +126,9 @@ func (t *tree) contain() (err error) {
 	if t.limit == 0 {
 		t.limit = cgroup.DefaultMaxProcesses(spec.Main)
 	}
-	options := cgroup.JobOptions{MaxProcesses: t.limit, OOMScoreAdj: oomScoreAdj}
+	spec.MaxProcesses, spec.OOMScoreAdj = t.limit, oomScoreAdj
 	if spec.Running {
-		options.Spare = func(p cgroup.Process) bool { return r.isHarness(proc.Process(p)) }
+		spec.Spare = func(p cgroup.Process) bool { return r.isHarness(proc.Process(p)) }
 		r.sweeping.Lock()
 		defer r.sweeping.Unlock()
 	} else {
@@ -138,13 +138,13 @@ func (t *tree) contain() (err error) {
 		for _, outer := range r.running() {
 			if outer.contains(run.Main) {
 				if outer.record.Kind == protocol.Call || outer.record.Kind == protocol.Helper {
-					options.Beside = outer.cgroup
+					spec.Beside = outer.cgroup
 				}
 				break
 			}
 		}
 	}
-	made, err := r.Host.ContainJob(spec, options)
+	made, err := r.Host.Contain(spec)
 	if err == nil {
 		t.cgroup = made
 	}
@@ -170,7 +170,7 @@ func (t *tree) start() bool {
 		event.Missing = missing.Error()
 	}
 	if t.record.Cores > 0 {
-		if err := cgroup.SetCores(t.cgroup, t.record.Cores); err != nil {
+		if err := t.cgroup.SetCores(t.record.Cores); err != nil {
 			event.Notes = append(event.Notes, "its cores could not be limited: "+err.Error())
 		}
 	}

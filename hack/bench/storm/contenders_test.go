@@ -43,7 +43,7 @@ func (s storm) earlyoom() outcome {
 
 // scopes gives each session 60% of the machine. A fair share would be less than one check needs.
 func (s storm) scopes() outcome {
-	memory, err := cgroup.ReadMachineMemory()
+	memory, err := (&cgroup.MachineReader{Whole: true}).Read()
 	testutil.Must(s, err)
 	scope := []string{"--scope", "--quiet", "-p", "OOMPolicy=continue", "-p", fmt.Sprint("MemoryMax=", memory.Total*6/10)}
 	e := s.repository()

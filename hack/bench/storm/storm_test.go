@@ -54,7 +54,7 @@ func BenchmarkMemoryStorm(b *testing.B) {
 		score:      func(o outcome) time.Duration { return o.total },
 	}
 	p := startProbe(b)
-	memory, err := cgroup.ReadMachineMemory()
+	memory, err := (&cgroup.MachineReader{Whole: true}).Read()
 	testutil.Must(b, err)
 	p.stop()
 	each := int(*excess*float64(memory.Available)/sessions) >> 20

@@ -5,19 +5,20 @@ package cgroup
 import (
 	"errors"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 )
 
 // Swap is not asked for: these systems count what they can compress or swap as available.
-func readMachineMemory() (MemoryDetails, error) {
+func readMachine() (Machine, error) {
 	// Each system has one of these names.
 	for _, name := range []string{"hw.memsize", "hw.physmem64", "hw.physmem"} {
 		if total, err := unix.SysctlUint64(name); err == nil {
-			return MemoryDetails{Memory: Memory{Total: int64(total), Available: available(int64(total)), Pressure: pressure()}}, nil
+			return Machine{Total: int64(total), Available: available(int64(total)), Pressure: pressure(), Cores: float64(runtime.NumCPU())}, nil
 		}
 	}
-	return MemoryDetails{}, errors.New("no sysctl tells the size of memory")
+	return Machine{}, errors.New("no sysctl tells the size of memory")
 }
 
 // available asks as macOS and then as FreeBSD tell it. Where neither does, all

@@ -1,0 +1,212 @@
+package cgroup
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tollrun/tollrun/internal/proc/kernfile"
+)
+
+// A lease is memory.high on a cgroup that holds only the job's. On the job's
+// own, Node would size its heap by it.
+//
+// The kernel counts page cache against memory.high, so the value is set from
+// what the cgroup has now, plus what is left of the lease. Whenever cache uses
+// that room up, the kernel's event has it set again.
+
+const (
+	// answerWithin keeps a job that nobody attends to from stalling, which would set off systemd-oomd.
+	answerWithin = time.Second
+	// leastHigh bounds the kernel's delay, which grows with the square of the
+	// share by which a cgroup is over: one huge page costs half a second here.
+	leastHigh = 64 << 20
+)
+
+type lease struct {
+	bell chan struct{}
+
+	mu       sync.Mutex
+	bytes    int64 // 0 for none, also once it has been lifted
+	high     int64 // as last written
+	offset   int64 // Usage.Memory less the kernel's count
+	overdue  *time.Timer
+	watching bool
+	undo     undo
+}
+
+// leaseDir returns the cgroup that holds the lease of the job d, if it has one.
+func (d dir) leaseDir() dir {
+	if d != "" && strings.HasPrefix(d.parent().name(), leasePrefix) {
+		return d.parent()
+	}
+	return ""
+}
+
+// home returns the cgroup in which the job d lies side by side with others.
+func (d dir) home() dir {
+	if lease := d.leaseDir(); lease != "" {
+		return lease.parent()
+	}
+	return d.parent()
+}
+
+// liftLease ends a lease that an earlier daemon may have left on the job d.
+func (d dir) liftLease() {
+	if lease := d.leaseDir(); lease != "" {
+		_ = lease.write("memory.high", "max") // it may just have been removed
+	}
+}
+
+// withLease makes a job's cgroup inside one for its lease, which create places.
+func withLease(create maker) maker {
+	return func(origin dir, name string) (dir, error) {
+		lease, err := create(origin, leasePrefix+strings.TrimPrefix(name, jobPrefix))
+		if err != nil {
+			return lease, err
+		}
+		if err := limitV2(lease, 0, false, false); err != nil {
+			return lease, err
+		}
+		if err := lease.enable("memory", "pids", "cpu", "io"); err != nil {
+			return lease, err
+		}
+		return makeBeneath(lease, name)
+	}
+}
+
+func (t *cgroupTree) HoldsLease() bool {
+	return t.state.Controlled && t.state.Dirs.Unified.leaseDir() != ""
+}
+
+func (t *cgroupTree) AtLease() <-chan struct{} {
+	if !t.HoldsLease() {
+		return nil
+	}
+	return t.lease.bell
+}
+
+func (t *cgroupTree) SetLease(bytes int64) error {
+	if bytes < 0 {
+		return fmt.Errorf("lease %d is negative", bytes)
+	}
+	l := &t.lease
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !t.HoldsLease() || t.released.Err() != nil || bytes == l.bytes && l.overdue == nil {
+		return nil
+	}
+	l.answered()
+	if bytes == 0 {
+		return t.lift()
+	}
+	d := t.state.Dirs.Unified.leaseDir()
+	if !l.watching {
+		fd, err := unix.Open(d.file("memory.events"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return unlessRemoved(fmt.Errorf("watch %s: %w", d, err))
+		}
+		l.watching = true
+		t.watching.Go(func() { _ = kernfile.AwaitReadable(t.released, fd, t.reachedHigh) })
+	}
+	if l.bytes == 0 {
+		t.common.deadman.set(&l.undo, writeCommand(d.file("memory.high"), "max"), t.restoreLease)
+	}
+	l.bytes = bytes
+	return t.placeHigh(t.state.Dirs.Unified.resident(v2Memory))
+}
+
+// placeHigh never goes below what the cgroup has. The caller holds the lease's lock.
+func (t *cgroupTree) placeHigh(counted int64) error {
+	l, d := &t.lease, t.state.Dirs.Unified.leaseDir()
+	margin := max(l.bytes/64, 4<<20)
+	high := max(d.number(v2Memory.current)+max(l.bytes-l.offset-counted, 0)+margin, leastHigh)
+	if max(high-l.high, l.high-high) < margin/4 {
+		return nil
+	}
+	l.high = high
+	return unlessRemoved(d.write("memory.high", strconv.FormatInt(high, 10)))
+}
+
+// reachedHigh handles one event from the kernel.
+func (t *cgroupTree) reachedHigh() (done bool) {
+	l := &t.lease
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.bytes == 0 || l.overdue != nil {
+		return false
+	}
+	if counted := t.state.Dirs.Unified.resident(v2Memory); counted+l.offset < l.bytes {
+		_ = t.placeHigh(counted) // the next event tries again
+		return false
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(answerWithin, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.overdue == timer {
+			_ = t.lift() // it fails only for a cgroup that is gone
+		}
+	})
+	l.overdue = timer
+	select {
+	case l.bell <- struct{}{}:
+	default:
+	}
+	return false
+}
+
+// followUsage takes back the room of page cache that has been dropped since.
+func (t *cgroupTree) followUsage(counted, memory int64) {
+	l := &t.lease
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.offset = memory - counted
+	if memory < l.bytes {
+		_ = t.placeHigh(counted) // the next reading tries again
+	}
+}
+
+func (t *cgroupTree) restoreLease() {
+	l := &t.lease
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.bytes > 0 {
+		l.high = 0
+		_ = t.placeHigh(t.state.Dirs.Unified.resident(v2Memory)) // the next reading tries again
+	}
+}
+
+// lift ends the lease. The caller holds its lock.
+func (t *cgroupTree) lift() error {
+	l := &t.lease
+	l.answered()
+	l.bytes, l.high = 0, 0
+	defer t.common.deadman.drop(&l.undo)
+	return unlessRemoved(t.state.Dirs.Unified.leaseDir().write("memory.high", "max"))
+}
+
+func (t *cgroupTree) endLease() {
+	t.lease.mu.Lock()
+	defer t.lease.mu.Unlock()
+	if t.lease.bytes > 0 {
+		_ = t.lift() // the cgroup is usually gone by now
+	}
+}
+
+func (t *cgroupTree) leaseAnswered() {
+	t.lease.mu.Lock()
+	defer t.lease.mu.Unlock()
+	t.lease.answered()
+}
+
+func (l *lease) answered() {
+	if l.overdue != nil {
+		l.overdue.Stop()
+		l.overdue = nil
+	}
+}
