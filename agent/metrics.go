@@ -34,7 +34,7 @@ type metrics struct {
 	mu        sync.Mutex
 	resources map[string]bool // those that have a label
 
-	depth, holders, capacity, jobs, memory     *prometheus.Desc
+	depth, holders, capacity, jobs             *prometheus.Desc
 	poolSize, poolUsed, poolExpected, sessions *prometheus.Desc
 }
 
@@ -55,7 +55,6 @@ func newMetrics(d *daemon) *metrics {
 		holders:      gauge("queue_holders", "Jobs that hold a slot.", "resource"),
 		capacity:     gauge("queue_capacity", "Slots.", "resource"),
 		jobs:         gauge("jobs", "Jobs that are not completed.", "state"),
-		memory:       gauge("pool_memory_bytes", "Deprecated, because its series cannot be summed: use the three tollrun_pool_*_bytes.", "kind"),
 		poolSize:     gauge("pool_size_bytes", "The memory that all jobs may use together."),
 		poolUsed:     gauge("pool_used_bytes", "The anonymous memory that jobs use, and what they left in tmpfs."),
 		poolExpected: gauge("pool_expected_bytes", "The memory that running jobs are expected to reach."),
@@ -77,7 +76,7 @@ func (m *metrics) label(resource string) string {
 
 // Describe implements prometheus.Collector.
 func (m *metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{m.depth, m.holders, m.capacity, m.jobs, m.memory, m.poolSize, m.poolUsed, m.poolExpected, m.sessions} {
+	for _, desc := range []*prometheus.Desc{m.depth, m.holders, m.capacity, m.jobs, m.poolSize, m.poolUsed, m.poolExpected, m.sessions} {
 		out <- desc
 	}
 }
@@ -99,7 +98,6 @@ func (m *metrics) gauges() map[series]int64 {
 	status := loop.Read(events, func(s *scheduler.Scheduler) protocol.Status { return s.Status(admin, "", machine) })
 	pool := status.Pool
 	values := map[series]int64{
-		{m.memory, "size"}: pool.Size, {m.memory, "used"}: pool.Used, {m.memory, "expected"}: pool.Expected,
 		{desc: m.poolSize}: pool.Size, {desc: m.poolUsed}: pool.Used, {desc: m.poolExpected}: pool.Expected,
 		{desc: m.sessions}: int64(len(loop.Read(events, func(s *scheduler.Scheduler) []protocol.Session { return s.Sessions(admin) }))),
 	}

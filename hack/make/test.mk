@@ -10,7 +10,7 @@ RACE_PACKAGES = $(filter-out %/queue,$(shell go list ./agent/... ./bpf ./cgroup 
 
 GUESTS := 6.12 systemd v2 hybrid
 
-.PHONY: test test-all test-portable test-plain-user test-guest test-kernel build-race $(GUESTS:%=guest-%)
+.PHONY: test test-all test-portable test-plain-user test-guest test-kernel test-upgrade build-race $(GUESTS:%=guest-%)
 
 ifeq ($(RACE),1)
 test: build-race
@@ -33,13 +33,24 @@ build-race: build
 test-all: ## Every check but the benchmarks, fuzzers, git oracle and full soak; HARNESSES=all adds to it
 	$(MAKE) --jobs 2 --keep-going --output-sync=target RACE=1 LONG=1 \
 		guest-6.12 test guest-systemd test-harness guest-v2 guest-hybrid soak-short test-install \
-		test-plain-user test-portable demo lint vet-cross check-generated check-deploy lint-workflow
+		test-upgrade test-plain-user test-portable demo lint vet-cross check-generated check-deploy lint-workflow
 
 test-portable: build ## The end-to-end tests with the back ends of macOS and the BSDs, forced on Linux
 	TOLLRUN_TEST_LONG= TOLLRUN_PORTABLE=1 $(GO_TEST) ./test/...
 
 test-plain-user: build ## What root's privilege could hide, run as nobody; needs root
 	TOLLRUN_TEST_LONG= $(GO_TEST) -exec $(CURDIR)/hack/as-nobody ./agent/... ./bpf ./cgroup ./internal/... ./test/...
+
+LAST_RELEASE := 201b590
+LAST_BUILD := .cache/release-$(LAST_RELEASE)
+
+$(LAST_BUILD)/bin:
+	mkdir -p $(LAST_BUILD)
+	git archive $(LAST_RELEASE) | tar -x -C $(LAST_BUILD)
+	$(MAKE) -C $(LAST_BUILD) build VERSION=$(LAST_RELEASE)
+
+test-upgrade: build $(LAST_BUILD)/bin ## Replace a running daemon of the last release, which is built from the git history
+	TOLLRUN_TEST_EARLIER_BIN=$(CURDIR)/$(LAST_BUILD)/bin $(GO_TEST) ./test/stored
 
 test-guest: ## Memory kills, crashes and the tracer, in one QEMU guest
 	hack/test-kernel --only 6.12 --run '^Test(Kernel|Guest)'

@@ -18,12 +18,10 @@ import (
 
 func init() {
 	register(func() *cobra.Command {
-		cmd := group("daemon", "Start, inspect or stop the daemon", "  tollrun daemon status\n  tollrun daemon stop",
+		return group("daemon", "Start, inspect or stop the daemon", "  tollrun daemon status\n  tollrun daemon stop",
 			daemonReportCommand("start", "Start the daemon, unless one runs. It exits again when idle", askDaemon),
 			daemonReportCommand("status", "Describe the running daemon. Exit 1 if there is none", askRunningDaemon),
 			daemonStopCommand())
-		cmd.Aliases = []string{"agent"}
-		return cmd
 	})
 }
 

@@ -55,11 +55,8 @@ func jobAge(job protocol.Job) string {
 // jobWaited leaves out the moment that any admission takes.
 func jobWaited(job protocol.Job) string {
 	waited := seconds(job.WaitedSeconds)
-	switch {
-	case job.State == protocol.Queued:
+	if job.State == protocol.Queued {
 		waited = max(waited, time.Since(job.Created))
-	case waited == 0 && job.Kind == protocol.Admitted && job.Session == "": // an older release recorded no wait
-		waited = job.Started.Sub(job.Created)
 	}
 	if waited < 100*time.Millisecond {
 		return "-"

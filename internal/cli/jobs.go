@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -89,15 +88,11 @@ func fetchJobs(request protocol.Request, list jobList) (count int, err error) {
 	}
 	rested := time.Now()
 	err = daemon.Stream(request, func(page protocol.Reply) error {
-		// An older daemon does not know Since.
-		jobs := slices.DeleteFunc(page.Jobs, func(job protocol.Job) bool {
-			return job.State == protocol.Completed && job.Created.Before(request.Since)
-		})
-		if err := list.add(jobs); err != nil {
+		if err := list.add(page.Jobs); err != nil {
 			return err
 		}
 		// Resting for as long as a page took holds the daemon back too, and leaves the CPU to admissions.
-		count += len(jobs)
+		count += len(page.Jobs)
 		if count > fullSpeedJobs && page.More {
 			time.Sleep(min(time.Since(rested), time.Second))
 		}

@@ -93,7 +93,7 @@ func (c Client) Pin(limit time.Duration) (*protocol.Conn, Client, error) {
 			return nil, c, fmt.Errorf("no daemon listened within %s; see %s", limit, c.Home.AgentLog())
 		// A system daemon is brought back by its service manager.
 		case errors.Is(err, ErrNoAgent) && c.Home.Socket != c.Home.SystemSocket:
-			err = startDaemon(c.Home, began.Add(forStart))
+			err = startDaemon(c.Home, began.Add(forStart), 0)
 			if err != nil && !errors.Is(err, errStarting) {
 				return nil, c, err
 			}
@@ -119,7 +119,6 @@ func (c Client) Ask(request protocol.Request, limit time.Duration) (protocol.Rep
 
 // Stream is Ask for a request that may have several replies. It hands each to a function as it comes.
 func (c Client) Stream(request protocol.Request, each func(protocol.Reply) error) error {
-	request.Stream = true
 	conn, reply, err := c.begin(request, Patience)
 	if err != nil {
 		return err
@@ -158,8 +157,7 @@ func (c Client) begin(request protocol.Request, limit time.Duration) (*protocol.
 			return conn, reply, nil
 		}
 		conn.Close()
-		// An idle daemon may exit just as we connect.
-		if !Dropped(err) || attempt == 3 {
+		if again, err := c.Retry(err); !again || attempt == 3 {
 			return nil, reply, explain(err)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 var errWindows = errors.New("the daemon does not run on Windows")
 
-func startDaemon(home.Layout, time.Time) error { return errWindows }
+func startDaemon(home.Layout, time.Time, int) error { return errWindows }
 
 // DialMailbox reaches the daemon that serves a mailbox, as a sandboxed command does.
 func DialMailbox(string) (*protocol.Conn, error) { return nil, errWindows }

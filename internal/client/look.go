@@ -2,7 +2,6 @@ package client
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	"github.com/tollrun/tollrun/internal/protocol"
@@ -16,11 +15,11 @@ type Look struct {
 	Notices  []string
 }
 
-// Look asks for the sessions, the queues and the live jobs. A daemon from before sessions has none.
+// Look asks for the sessions, the queues and the live jobs.
 func (c Client) Look() (Look, error) {
 	// First, since the daemon then looks for new children of each harness.
 	sessions, err := c.Ask(protocol.Request{Op: protocol.OpSessions}, Patience)
-	if refusal, ok := errors.AsType[*protocol.Error](err); err != nil && (!ok || refusal.Code != protocol.CodeUnsupported && refusal.Code != protocol.CodeForbidden) {
+	if err != nil {
 		return Look{}, err
 	}
 	status, err := c.Ask(protocol.Request{Op: protocol.OpStatus}, Patience)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,11 +15,13 @@ import (
 	"time"
 
 	"github.com/tollrun/tollrun/internal/home"
+	"github.com/tollrun/tollrun/internal/version"
 )
 
 // startDaemon starts the tollrund beside this program and waits until it listens or fails.
 // It returns errStarting at once while another client is doing the same.
-func startDaemon(layout home.Layout, deadline time.Time) error {
+// If the daemon that listens has the pid outdated, that one is ended first, and leaves its jobs to the new one.
+func startDaemon(layout home.Layout, deadline time.Time, outdated int) error {
 	self, err := os.Executable()
 	if err == nil {
 		self, err = filepath.EvalSymlinks(self)
@@ -41,8 +44,13 @@ func startDaemon(layout home.Layout, deadline time.Time) error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 		return errStarting
 	}
-	if conn, err := DialSocket(layout.Socket); err == nil {
-		return conn.Close()
+	if pid, listens := listener(layout); listens && (outdated == 0 || pid != outdated) {
+		return nil
+	} else if listens {
+		// The lock keeps that daemon's own clients from starting its release again.
+		if err := makeWay(program, layout, pid, deadline); err != nil {
+			return err
+		}
 	}
 
 	// The daemon closes its stdout once it listens, after writing there why it cannot.
@@ -61,6 +69,31 @@ func startDaemon(layout home.Layout, deadline time.Time) error {
 		return fmt.Errorf("the daemon did not start: %s", strings.TrimSpace(string(failure)))
 	}
 	return nil
+}
+
+func listener(layout home.Layout) (pid int, listens bool) {
+	conn, err := DialSocket(layout.Socket)
+	if err != nil {
+		return 0, false
+	}
+	defer conn.Close()
+	return PID(conn), true
+}
+
+// makeWay ends a daemon, unless program would be no better: every command would then end another.
+func makeWay(program string, layout home.Layout, pid int, deadline time.Time) error {
+	if said, _ := exec.Command(program, "--version").Output(); !slices.Contains(strings.Fields(string(said)), version.Release) {
+		return fmt.Errorf("install the tollrund of this release as %s", program)
+	}
+	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
+		return fmt.Errorf("end it with `kill %d`: %w", pid, err)
+	}
+	for ; time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		if now, _ := listener(layout); now != pid {
+			return nil
+		}
+	}
+	return fmt.Errorf("it does not exit; after `kill -KILL %d` the next one takes its jobs over", pid)
 }
 
 // launch forks twice: a harness that kills a command's descendants must not reach the daemon.

@@ -25,7 +25,6 @@ func describeCommand(c harness.Call, work classifier.Work, checkout repo.Checkou
 		Label:       display.Cut(redact.Command(c.Script, work.Argv), maxLabel),
 		Digest:      work.Form.Digest(),
 		Family:      work.Form.FamilyDigest(),
-		ArgvDigest:  protocol.DigestArgv(work.Argv),
 		Dir:         c.Dir,
 		ProjectRoot: settings.ProjectRoot,
 		Repository:  checkout.Repository,

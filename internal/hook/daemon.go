@@ -11,6 +11,7 @@ import (
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/version"
 )
 
 // A sender gives the daemon one event. patience bounds the daemon's start and
@@ -62,7 +63,7 @@ func (d *daemon) send(event protocol.HookEvent, patience time.Duration, show fun
 func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, error) {
 	began := time.Now()
 	deadline := began.Add(patience)
-	line, err := json.Marshal(protocol.Request{Version: protocol.Version, Op: protocol.OpHook, Hook: &event})
+	line, err := json.Marshal(protocol.Request{Version: protocol.Version, Release: version.Release, Op: protocol.OpHook, Hook: &event})
 	if err != nil {
 		return reply{}, err
 	}
@@ -89,8 +90,7 @@ func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, e
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			return first, fmt.Errorf("the daemon did not answer within %s", patience)
 		}
-		// An idle daemon may exit just as the hook connects.
-		if !client.Dropped(err) || attempt == 3 {
+		if again, err := d.client.Retry(err); !again || attempt == 3 {
 			return first, err
 		}
 		d.hangUp()

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/tollrun/tollrun/internal/version"
 )
 
 const (
@@ -43,7 +45,7 @@ func (c *Conn) SetDeadline(t time.Time) error {
 
 // Send writes a request of this protocol version.
 func (c *Conn) Send(request Request) error {
-	request.Version = Version
+	request.Version, request.Release = Version, version.Release
 	return write(c, request, MaxRequest)
 }
 

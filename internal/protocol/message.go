@@ -6,7 +6,7 @@ package protocol
 import "time"
 
 // Version rises when a request gains a meaning that an older daemon must not ignore.
-const Version = 1
+const Version = 2
 
 // Op is what a request asks for.
 type Op string
@@ -17,7 +17,7 @@ const (
 	OpStop     Op = "stop"     // with Force
 	OpHook     Op = "hook"     // with Hook; Reply.Jobs are those to tell the model about
 	OpStatus   Op = "status"   // with Resource; Reply.Status
-	OpJobs     Op = "jobs"     // with All and Limit; Reply.Jobs
+	OpJobs     Op = "jobs"     // with All and Limit; Reply.Jobs, with All in several replies, each but the last with More
 	OpShow     Op = "show"     // with ID; Reply.Job
 	OpWait     Op = "wait"     // with ID; Reply.Job once it is completed
 	OpCancel   Op = "cancel"   // with ID; Reply.Job once it is completed
@@ -38,15 +38,14 @@ const (
 
 // Request is a client's message.
 type Request struct {
-	Version  int    `json:"version"`
-	Op       Op     `json:"op"`
-	ID       string `json:"id,omitempty"`
-	Resource string `json:"resource,omitempty"`
-	All      bool   `json:"all,omitempty"`
-	Limit    int    `json:"limit,omitempty"`
-	// Stream lets OpJobs answer in several replies, each but the last with More.
-	Stream bool          `json:"stream,omitempty"`
-	For    time.Duration `json:"for,omitempty"`
+	Version  int           `json:"version"`
+	Release  string        `json:"release,omitempty"` // the client's
+	Op       Op            `json:"op"`
+	ID       string        `json:"id,omitempty"`
+	Resource string        `json:"resource,omitempty"`
+	All      bool          `json:"all,omitempty"`
+	Limit    int           `json:"limit,omitempty"`
+	For      time.Duration `json:"for,omitempty"`
 	// Since leaves out older jobs, for OpJobs and OpReport.
 	Since    time.Time        `json:"since,omitzero"`
 	DryRun   bool             `json:"dry_run,omitempty"`

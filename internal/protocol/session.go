@@ -33,8 +33,6 @@ type Command struct {
 	Branch     string `json:"branch,omitempty"`
 	// Family is a coarser Digest, which a command shares with its variants.
 	Family string `json:"family,omitempty"`
-	// ArgvDigest is [DigestArgv] of the command concerned: stores of format 2 keep sizes by it.
-	ArgvDigest string `json:"argv_digest,omitempty"`
 	// Variable is a NAME=VALUE entry that only this call has in its environment, if there is one.
 	Variable   string `json:"variable,omitempty"`
 	Background bool   `json:"background,omitempty"`

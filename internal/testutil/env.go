@@ -153,7 +153,7 @@ func (e *Env) Jobs() []protocol.Job {
 	// Polling by socket spares an emulated guest a process for each look.
 	if conn, err := e.Client().Dial(); err == nil {
 		defer conn.Close()
-		if reply, err := conn.Call(protocol.Request{Op: protocol.OpJobs, All: true}); err == nil {
+		if reply, err := conn.Call(protocol.Request{Op: protocol.OpJobs, All: true}); err == nil && !reply.More {
 			return reply.Jobs
 		}
 	}

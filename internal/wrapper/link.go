@@ -68,6 +68,12 @@ func (l *link) run() {
 			fruitless = 0
 		}
 		_, refused := errors.AsType[*protocol.Error](err)
+		if refused && fruitless < maxFruitless {
+			var again bool
+			if again, err = agent.Retry(err); again {
+				continue
+			}
+		}
 		switch {
 		case err == nil:
 			return

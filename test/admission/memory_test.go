@@ -57,7 +57,7 @@ func TestSizesBelongToAProjectAndOutliveTheAgent(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t, "400MiB", 1)
 	teach(e, 30)
-	if result := e.Run("agent", "stop"); result.Code != 0 {
+	if result := e.Run("daemon", "stop"); result.Code != 0 {
 		t.Fatalf("%+v", result)
 	}
 

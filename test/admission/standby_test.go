@@ -55,7 +55,7 @@ func TestKernelFirstWaiterIsContainedEarly(t *testing.T) {
 		t.Errorf("it started without its cgroup: %+v", job)
 	}
 	dismissed.awaitStandby()
-	if result := e.Run("agent", "stop", "--force"); result.Code != 0 {
+	if result := e.Run("daemon", "stop", "--force"); result.Code != 0 {
 		t.Fatalf("%+v", result)
 	}
 

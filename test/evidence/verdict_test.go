@@ -45,7 +45,7 @@ func provenAndViolated(t *testing.T) {
 
 	// The harness's end leaves nothing that could run, so the verdict outlives the daemon.
 	h.exit()
-	e.Run("agent", "stop")
+	e.Run("daemon", "stop")
 	wantVerdict(t, testutil.JSON[verdict.Report](e, "audit"), commit("obeyed"), verdict.Proven)
 }
 

@@ -58,13 +58,13 @@ func TestStopNamesLiveJobsAndRefusesUnlessForced(t *testing.T) {
 	e := newEnv(t)
 	running, job := hold(e, "running", protocol.Running)
 	waiting, _ := hold(e, "waiting", protocol.Queued)
-	expect(t, e.Run("agent", "stop"), 1, job.ID, "waiting", "--force")
-	expect(t, e.Run("agent", "stop", "--force"), 0)
+	expect(t, e.Run("daemon", "stop"), 1, job.ID, "waiting", "--force")
+	expect(t, e.Run("daemon", "stop", "--force"), 0)
 	if a, b := running.wait(), waiting.wait(); a.ExitStatus() != 143 || b.ExitStatus() != 143 {
 		t.Errorf("the callers ended with %v and %v", a, b)
 	}
-	expect(t, e.Run("agent", "status"), 1, "no daemon is running")
-	expect(t, e.Run("agent", "stop"), 0)
+	expect(t, e.Run("daemon", "status"), 1, "no daemon is running")
+	expect(t, e.Run("daemon", "stop"), 0)
 	expectNoCgroup(t, job.ID)
 }
 
@@ -79,7 +79,7 @@ func survivesAgent(e *testutil.Env, sig syscall.Signal) {
 	old := daemonProcess(e)
 	testutil.Must(e.T, old.Signal(sig))
 	testutil.Eventually(e.T, "a wrapper to start the next daemon", func() bool {
-		return !old.Alive() && e.Run("agent", "status").Code == 0
+		return !old.Alive() && e.Run("daemon", "status").Code == 0
 	})
 	expectQueue(e, []string{"first"}, []string{"second", "third"})
 	if after := awaitState(e, "first", protocol.Running); !after.Deadline.Equal(before.Deadline) || after.ID != before.ID {

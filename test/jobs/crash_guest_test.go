@@ -72,7 +72,7 @@ func TestGuestAgentKilledAtRandomPoints(t *testing.T) {
 	if ran, _ := os.ReadFile(filepath.Join(e.Dir, "ran")); len(strings.Fields(string(ran))) != jobs || len(all) != jobs {
 		t.Errorf("ran %q as %d jobs", ran, len(all))
 	}
-	expect(t, e.Run("agent", "stop"), 0)
+	expect(t, e.Run("daemon", "stop"), 0)
 	for _, job := range all {
 		expectNoCgroup(t, job.ID)
 	}
@@ -128,10 +128,10 @@ func TestGuestAFullDiskStopsNoCommand(t *testing.T) {
 	e.Agent()
 	e.Bash(`cat /dev/zero >"$TOLLRUN_HOME/filler"`)
 	expect(t, e.Run(admit("while it runs", "--", "sh", "-c", "exit 3")...), 3, "could not be recorded", "full")
-	expect(t, e.Run("agent", "stop"), 0)
+	expect(t, e.Run("daemon", "stop"), 0)
 	e.Bash(`cat /dev/zero >>"$TOLLRUN_HOME/filler"`)
 	expect(t, e.Run(admit("at its start", "--", "sh", "-c", "exit 4")...), 4, "tollrun:")
-	expect(t, e.Run("agent", "stop"), 0)
+	expect(t, e.Run("daemon", "stop"), 0)
 }
 
 func TestGuestAStalledAgentDoesNotHoldACommandForEver(t *testing.T) {

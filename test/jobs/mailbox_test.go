@@ -74,7 +74,7 @@ func TestAMailboxClientCanReadButNotControl(t *testing.T) {
 	inside := sandboxed(e)
 	expectText(t, inside.Run("admission", "status").Stdout, job.ID)
 	expect(t, inside.Run("job", "cancel", job.ID), 1, "inside a sandbox")
-	expect(t, inside.Run("agent", "stop", "--force"), 1, "inside a sandbox")
+	expect(t, inside.Run("daemon", "stop", "--force"), 1, "inside a sandbox")
 	awaitState(e, "holder", protocol.Running)
 }
 

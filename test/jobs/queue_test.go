@@ -201,6 +201,6 @@ func TestAnIdleDaemonExits(t *testing.T) {
 	}
 	holder.finish()
 	testutil.Eventually(t, "the daemon to exit", func() bool { return !agent.Alive() })
-	expect(t, e.Run("agent", "status"), 1, "no daemon is running")
+	expect(t, e.Run("daemon", "status"), 1, "no daemon is running")
 	expectOutcome(e, "holder", protocol.Exited)
 }

@@ -202,7 +202,7 @@ func (m machine) isObservable(t *testing.T) {
 	metrics := get(t, "/metrics")
 	wantWords(t, metrics,
 		`tollrun_queue_depth{resource="build"} 1`, `tollrun_queue_holders{resource="build"} 1`, `tollrun_queue_wait_seconds_count{resource="build"}`,
-		`tollrun_jobs_completed_total{kind="admitted",outcome="oom"} 2`, `tollrun_pool_memory_bytes{kind="size"}`)
+		`tollrun_jobs_completed_total{kind="admitted",outcome="oom"} 2`, `tollrun_pool_size_bytes`)
 	wantWords(t, get(t, "/healthz"), "ok")
 	holder.finish()
 	waiter.finish()

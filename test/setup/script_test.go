@@ -45,7 +45,7 @@ func TestScripts(t *testing.T) {
 				cmd.Env = env.Vars
 				return cmd.Run()
 			}
-			env.Defer(func() { _ = run(env.Getenv("TOLLRUN"), "agent", "stop", "--force") }) // most scripts start none
+			env.Defer(func() { _ = run(env.Getenv("TOLLRUN"), "daemon", "stop", "--force") }) // most scripts start none
 			if err := os.MkdirAll(env.Getenv("HOME"), 0o755); err != nil {
 				return err
 			}

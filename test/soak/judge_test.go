@@ -6,17 +6,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 // judge compares the daemon's history with what each job is known to have done, and counts the outcomes.
 func (s *soak) judge(attempts []attempt) map[protocol.Outcome]int {
-	history, err := s.Client().Ask(protocol.Request{Op: protocol.OpJobs, All: true, Limit: 4 * len(attempts)}, client.Patience)
-	testutil.Must(s.T, err)
 	byLabel := map[string][]protocol.Job{}
-	for _, job := range history.Jobs {
+	for _, job := range s.Jobs() {
 		byLabel[job.Label] = append(byLabel[job.Label], job)
 	}
 	outcomes := map[protocol.Outcome]int{}

@@ -99,7 +99,7 @@ func (s *Server) describeCommand(ran *scheduler.HookRan) error {
 	}
 	if c.Resource != "" && c.Digest != "" {
 		ran.Past, err = s.Store.Past(job.Work{
-			UID: ran.User.UID, Repository: c.Repository, ProjectRoot: c.ProjectRoot, Dir: c.Dir, Form: c.Digest, Family: c.Family, Argv: c.ArgvDigest,
+			UID: ran.User.UID, Repository: c.Repository, ProjectRoot: c.ProjectRoot, Dir: c.Dir, Form: c.Digest, Family: c.Family,
 		})
 		s.warn("read a command's past runs", err)
 	}

@@ -52,7 +52,7 @@ func (s *Server) sessions(p peer) *protocol.Reply {
 }
 
 // list answers with the peer's live jobs, and with All its newest completed ones, oldest first.
-// A client that can take them in pages gets them so, and the daemon holds one page at a time.
+// The daemon holds one page of them at a time.
 func (s *Server) list(conn *protocol.Conn, p peer, request protocol.Request) *protocol.Reply {
 	// Live jobs are read first, so that one which completes meanwhile is not missed.
 	live := s.liveJobs(p, "")
@@ -74,7 +74,7 @@ func (s *Server) list(conn *protocol.Conn, p peer, request protocol.Request) *pr
 
 	var page []protocol.Job
 	err := s.Store.CompletedJobs(p.storeViewer(), request.Since, limit, func(records []job.Record) error {
-		if request.Stream && len(page) > 0 {
+		if len(page) > 0 {
 			if err := send(conn, protocol.Reply{Jobs: page, More: true}); err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
@@ -66,7 +67,7 @@ func (s *Server) answer(conn *protocol.Conn, p peer, request protocol.Request) *
 		return &protocol.Reply{Agent: s.describe()}
 	case op == protocol.OpStop:
 		return s.stop(p, request.Force)
-	case request.Version > protocol.Version:
+	case request.Version > protocol.Version, request.Release != version.Release && op != protocol.OpAttach && s.wasInstalledOver():
 	case op == protocol.OpHook && request.Hook != nil:
 		s.hook(conn, p, *request.Hook)
 		return nil
@@ -98,6 +99,20 @@ func (s *Server) answer(conn *protocol.Conn, p peer, request protocol.Request) *
 	return new(refusal(protocol.CodeUnsupported, fmt.Sprintf(
 		"the running daemon (%s) does not know this request; after an upgrade, restart it: `tollrun daemon stop`, or `systemctl restart tollrund` for a system daemon",
 		version.Release)))
+}
+
+// program is the daemon's file, as it was at the start.
+var program, _ = statProgram()
+
+func statProgram() (os.FileInfo, error) {
+	path, _ := os.Executable() // then Stat fails
+	return os.Stat(path)
+}
+
+// wasInstalledOver reports whether an on-demand daemon's file is now another. A client that it refuses replaces it.
+func (s *Server) wasInstalledOver() bool {
+	now, err := statProgram()
+	return s.OnDemand && err == nil && !os.SameFile(program, now)
 }
 
 // allowedInMailbox lets a sandboxed client enter itself, report on itself and read its user's status.

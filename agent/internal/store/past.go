@@ -17,9 +17,6 @@ const pastLifetime = 90 * 24 * time.Hour
 // has not run yet gets the size learned for it by directory, or else its family's.
 func (s *Store) Past(work job.Work) (job.Past, error) {
 	key, directory, family := work.Key(), work.DirectoryKey(), work.FamilyKey()
-	if !s.pastKeys.mayHave(key) && !s.pastKeys.mayHave(directory) && !s.pastKeys.mayHave(family) {
-		return job.Past{Key: key, FamilyKey: family}, nil
-	}
 	var found, body string
 	var past job.Past
 	err := s.pastQuery.QueryRow(key, directory, family).Scan(&found, &past.History.Size, &body)
@@ -44,7 +41,6 @@ func (s *Store) SavePast(past job.Past, now time.Time) error {
 	body, err := json.Marshal(job.Past{History: past.History, Borrowed: past.Borrowed, Killed: past.Killed, HalveCores: past.HalveCores})
 	for _, key := range []string{past.Key, past.FamilyKey} {
 		if key != "" && err == nil {
-			s.pastKeys.add(key)
 			_, err = s.db.Exec("INSERT OR REPLACE INTO sizes VALUES (?, ?, ?, ?)", key, past.History.Size, now.Unix(), string(body))
 		}
 	}

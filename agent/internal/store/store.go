@@ -35,7 +35,6 @@ type Store struct {
 	db         *sql.DB // the one writer
 	reader     *sql.DB // never waits for the writer, unless the store is in memory: close rows before the next query
 	pastQuery  *sql.Stmt
-	pastKeys   keyFilter
 	path       string
 	warn       func(error)
 	live       liveCopy
@@ -132,9 +131,6 @@ func (s *Store) open(source, readSource string) error {
 	}
 	if err == nil {
 		s.pastQuery, err = s.reader.Prepare(selectPast)
-	}
-	if err == nil {
-		err = s.loadPastKeys()
 	}
 	if err == nil {
 		_, err = s.LiveJobs() // damage here would stop every recovery

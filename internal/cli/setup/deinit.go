@@ -110,7 +110,7 @@ func stopDaemon(site harness.Site, scope harness.Scope) (steps []string) {
 			return []string{"The daemon goes on, for a coding agent in " + site.Short(session.Project) + "."}
 		}
 	}
-	_, _ = ask(protocol.OpResume) // a daemon of an earlier release has no pause to lift
+	_, _ = ask(protocol.OpResume) // only root can lift a shared daemon's pause
 	if _, err := ask(protocol.OpStop); err != nil {
 		return []string{fmt.Sprintf("The daemon is still running: %v", err)}
 	}

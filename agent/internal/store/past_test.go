@@ -2,6 +2,7 @@ package store
 
 import (
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
@@ -40,4 +41,23 @@ func TestWhatWasLearnedIsFoundAtOnceAndAfterARestart(t *testing.T) {
 		s = open()
 	}
 	s.Close()
+}
+
+// BenchmarkNoPast is what a hook waits for when its command has never run.
+func BenchmarkNoPast(b *testing.B) {
+	s, err := Open(filepath.Join(b.TempDir(), "tollrun.db"), func(err error) { b.Error(err) })
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer s.Close()
+	for i := range 5000 {
+		if err := s.SavePast(job.Past{Key: job.Work{Form: strconv.Itoa(i)}.Key()}, time.Now()); err != nil {
+			b.Fatal(err)
+		}
+	}
+	for b.Loop() {
+		if _, err := s.Past(job.Work{Form: "new", Family: "new too"}); err != nil {
+			b.Fatal(err)
+		}
+	}
 }
