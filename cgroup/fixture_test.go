@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -22,6 +23,9 @@ const patience = time.Minute
 
 // The test binary stands in for a program that holds memory: `$HOG MIB`.
 func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == "freeze" {
+		actAsDaemon(os.Args[2])
+	}
 	if len(os.Args) == 3 && os.Args[1] == "hog" {
 		size, _ := strconv.Atoi(os.Args[2])
 		memory, err := syscall.Mmap(-1, 0, size<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
@@ -125,11 +129,14 @@ func end(t testing.TB, p Process) {
 	check(t, p.Wait(patiently(t)))
 }
 
+var hostNames sync.Map
+
 func openHost(t testing.TB, options Options) *Host {
 	if options.Name == "" {
 		options.Name = "test-" + rand.Text()[:8]
 	}
 	h := Open(options)
+	hostNames.Store(h, options.Name)
 	t.Cleanup(func() { check(t, h.Close()) })
 	return h
 }

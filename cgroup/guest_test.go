@@ -399,8 +399,11 @@ func TestKernelContainerOrSandbox(t *testing.T) {
 // The same promises hold where systemd hands out the cgroups. The end-to-end
 // tests cover a user who is inside the user manager.
 func TestSystemdUserOutsideTheManager(t *testing.T) {
-	self := must[string](t)(os.Executable())
-	cmd := exec.Command(self, "-test.run=^TestKernel(Trees|LimitsAreSet|OwnLimit)$")
+	runAsTester(t, "^TestKernel(Trees|LimitsAreSet|OwnLimit)$")
+}
+
+func runAsTester(t *testing.T, tests string) {
+	cmd := exec.Command(must[string](t)(os.Executable()), "-test.run="+tests)
 	cmd.Dir = "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 1000, Gid: 1000}}
 	// As a service's main process it stays where it is, and so do its children.

@@ -31,6 +31,7 @@ type cgroupHost struct {
 	base            dir // the pool's parent
 	poolSize        int64
 	live            map[string]int // trees in use, by the name of their cgroups
+	leftBehind      map[dir]int64  // see noteLeft
 	awaitingRemoval map[dir]bool   // cgroups to remove once they are empty
 }
 
@@ -46,7 +47,7 @@ func openBackend(options Options, m *common) (backend, error) {
 	}
 	h := &cgroupHost{
 		name: options.Name, sidecar: options.Sidecar, common: m, mounts: mounts, poolSize: options.Pool,
-		live: make(map[string]int), awaitingRemoval: make(map[dir]bool),
+		leftBehind: make(map[dir]int64), live: make(map[string]int), awaitingRemoval: make(map[dir]bool),
 	}
 	h.closing, h.cancel = context.WithCancel(context.Background())
 	own, err := h.leaveOwnJob()

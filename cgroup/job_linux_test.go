@@ -49,7 +49,11 @@ func TestKernelSettingsAreMadeAndUndone(t *testing.T) {
 		if got, want := read(child), (state{max(900, before.score), 1, max(ioprioLowest, before.io)}); got != want {
 			t.Errorf("in the job: %+v, want %+v", got, want)
 		}
-		check(t, job.HandBack(child))
+		check(t, job.SetCores(0))
+		if got := read(child).cpus; got != before.cpus {
+			t.Errorf("with no limit it has %d CPUs, want %d", got, before.cpus)
+		}
+		check(t, errors.Join(job.SetCores(1), job.HandBack(child)))
 		if got := read(child); got != before {
 			t.Errorf("handed back: %+v, want %+v", got, before)
 		}

@@ -148,6 +148,9 @@ func (t *cgroupTree) HandBack(p Process) error {
 	}
 	t.forget(p)
 	t.unconfigure(p)
+	if t.inPool() {
+		return t.host.noteLeft(t.state.Dirs.Unified, t.left.Load())
+	}
 	return nil
 }
 

@@ -195,8 +195,19 @@ func (h *cgroupHost) limitPool() error {
 			strays -= d.resident(v2Memory)
 		}
 	}
+	for _, left := range h.leftBehind {
+		strays += left
+	}
 	if strays < noise {
 		strays = 0
 	}
 	return unlessRemoved(h.pool().write(v2Memory.limit, strconv.FormatInt(h.poolSize+strays, 10)))
+}
+
+// noteLeft tells the pool how much of a living job's count belongs to servers that have left it.
+func (h *cgroupHost) noteLeft(job dir, bytes int64) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.leftBehind[job] = min(bytes, job.resident(v2Memory))
+	return h.limitPool()
 }

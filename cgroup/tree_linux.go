@@ -288,5 +288,6 @@ func (t *cgroupTree) Remove() error {
 	t.host.mu.Lock()
 	defer t.host.mu.Unlock()
 	t.host.discard(t.state.Dirs.Unified)
+	delete(t.host.leftBehind, t.state.Dirs.Unified)
 	return t.host.limitPool()
 }

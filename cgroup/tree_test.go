@@ -31,6 +31,7 @@ var promises = []struct {
 	{"an orphan is added and handed back", orphanIsAdded},
 	{"a job beside another takes its processes", jobBesideAnother},
 	{"a frozen job is thawed by another host or by SIGTERM", freezeAndThaw},
+	{"a frozen job thaws when its host is stopped or killed", frozenTreeOutlivesItsHost},
 	{"kill ends a frozen job", killEndsFrozen},
 	{"the process limit is reported", processLimitIsReported},
 }

@@ -27,6 +27,20 @@ func TestForkedWorkersShareTheirPagesUntilTheyWrite(t *testing.T) {
 	}
 }
 
+// Workers come and go between the reads of one reading, as those of a multiprocessing.Pool do.
+func TestSharedPagesCountOnceWhileForksGoOn(t *testing.T) {
+	s := start(t, `exec perl -e '$| = 1; vec($x, (64 << 20) - 1, 8) = 1; $x =~ tr/\0/a/; print "full\n";
+		while (1) { for (1..4) { fork or do { substr($x, $_ << 12, 1) = "b" for 1..300; select undef, undef, undef, 0.11; kill 9, $$ } } 1 while wait > 0 }'`)
+	s.line()
+	var meter Meter
+	for start := time.Now(); time.Since(start) < 2*time.Second; {
+		children, _ := s.Children()
+		if r := meter.Read(append(children, s.Process)); r.Anon < 64*mib || r.Anon > 80*mib {
+			t.Fatalf("sharing 64 MiB: %d MiB in %d tasks", r.Anon/mib, r.Tasks)
+		}
+	}
+}
+
 func TestAnOpenFileInMemoryCountsOnce(t *testing.T) {
 	dir, err := os.MkdirTemp("/dev/shm", "tollrun-test")
 	if err != nil {
