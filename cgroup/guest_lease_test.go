@@ -69,7 +69,7 @@ func TestGuestLeaseThatNobodyAnswersIsLifted(t *testing.T) {
 func TestGuestPageCacheTakesNoneOfALease(t *testing.T) {
 	// The host's files are the only ones in the guest that are not in memory already.
 	check(t, os.WriteFile("/proc/sys/vm/drop_caches", []byte("1"), 0))
-	s := hold(t, `$HOG 60 & read go; for i in 1 2; do find /usr/bin /usr/lib -type f -size +8M | sort | head -n 6 | xargs cat >/dev/null; done; echo read; read go`)
+	s := hold(t, `$HOG 60 & read go; cd /usr/bin; ls -S | head -n 8 | xargs cat >/dev/null; echo read; read go`)
 	tree := leased(t, openKernel(t, Options{}), s, 80*mib)
 	s.release().line()
 	s.release().line()

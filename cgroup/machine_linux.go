@@ -97,7 +97,7 @@ func findOwnLimits(m Machine) (limits ownLimits) {
 		if limit := d.number(limits.names.limit); 0 < limit && limit < m.Total {
 			limits.memory = append(limits.memory, d)
 		}
-		if text := d.text(limits.names.swapLimit); text != "" && text != "max" && kernfile.Number(text) < m.Total+m.TotalSwap {
+		if text := d.text(limits.names.swapLimit); !d.isDaemonLeaf() && text != "" && text != "max" && kernfile.Number(text) < m.Total+m.TotalSwap {
 			limits.swap = append(limits.swap, d)
 		}
 	}

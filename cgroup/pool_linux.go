@@ -48,6 +48,9 @@ func (h *cgroupHost) openPool(own dir, name string) error {
 	}
 	job, err := h.makeInPool(h.base, name)
 	h.pooled = err == nil && job.has(v2Memory.limit)
+	if h.scope != nil {
+		protect(h.base)
+	}
 	h.discard(job)
 	if err != nil && !errors.Is(err, errShared) {
 		return h.withFix(err)
@@ -139,7 +142,7 @@ func isStranger(pid int) bool {
 func (h *cgroupHost) levelsOf(origin dir) ([]level, error) {
 	var levels []level
 	for d := range origin.upwards() {
-		if d.holds(h.pool()) {
+		if d.holds(h.pool()) || d.isDaemonLeaf() {
 			break
 		}
 		l := level{name: limitsPrefix + strconv.FormatUint(d.id(), 10)}

@@ -14,12 +14,20 @@ import (
 
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+	"golang.org/x/sys/unix"
 
 	"github.com/tollrun/tollrun/internal/inherited"
 )
 
 // systemdTimeout bounds one exchange with systemd.
 const systemdTimeout = 20 * time.Second
+
+const (
+	// daemonLeaf is the cgroup in the scope that holds the daemon.
+	daemonLeaf = "agent"
+	// daemonMemory is how much of that the kernel spares, if the cgroups above are spared as much.
+	daemonMemory = 64 << 20
+)
 
 // scope is a transient unit whose cgroup systemd delegates to us, from the
 // system manager for root and from the user's own for anyone else.
@@ -124,6 +132,7 @@ func (s *scope) start(ctx context.Context, conn *systemd.Conn, pid int) (existed
 		systemd.PropSlice("-.slice"),
 		{Name: "CPUWeight", Value: dbus.MakeVariant(cpuWeight)},
 		{Name: "IOWeight", Value: dbus.MakeVariant(ioWeight)},
+		{Name: "MemoryMin", Value: dbus.MakeVariant(uint64(daemonMemory))},
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
 		{Name: "TasksMax", Value: dbus.MakeVariant(uint64(math.MaxUint64))},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
@@ -155,13 +164,26 @@ func (s *scope) join(ctx context.Context, conn *systemd.Conn, pid int) (dir, err
 	if base == "" {
 		return "", errors.New("it has no cgroup")
 	}
-	if err := base.child("agent").ensure(); err != nil {
+	if err := base.child(daemonLeaf).ensure(); err != nil {
 		return "", err
 	}
-	if base.child("agent").addProcess(pid) == nil {
+	if base.child(daemonLeaf).addProcess(pid) == nil {
 		return base, nil
 	}
-	return base, conn.AttachProcessesToUnit(ctx, s.unit, "/agent", []uint32{uint32(pid)})
+	return base, conn.AttachProcessesToUnit(ctx, s.unit, "/"+daemonLeaf, []uint32{uint32(pid)})
+}
+
+// protect keeps the daemon out of swap, and systemd-oomd away from it. Each setting needs its own kernel.
+func protect(base dir) {
+	leaf := base.child(daemonLeaf)
+	_ = leaf.write("memory.min", strconv.Itoa(daemonMemory))
+	_ = leaf.write("memory.swap.max", "0")
+	_ = unix.Setxattr(string(leaf), "user.oomd_avoid", []byte("1"), 0)
+}
+
+// isDaemonLeaf is true for a cgroup whose limits are the daemon's alone, and say nothing of the machine.
+func (d dir) isDaemonLeaf() bool {
+	return d.name() == daemonLeaf && strings.HasPrefix(d.parent().name(), "tollrun-")
 }
 
 // holds reports whether d is in the scope, and its path from there.

@@ -37,33 +37,32 @@ bench-batch: build
 $(SAFETY_NET):
 	npm install --ignore-scripts --no-audit --no-fund --prefix .cache/peers/$(SAFETY_NET_VERSION) cc-safety-net@$(SAFETY_NET_VERSION)
 
-# One run of one contender: make bench-storm STORMS=memory CONTENDERS=unseen RUNS=1
+# One run of one contender: make bench-storm STORMS=memory GUESTS=1024 CASES=over CONTENDERS=unseen RUNS=1
 STORMS ?= memory cpu simulated
-CONTENDERS ?= none earlyoom scope fixed unseen seen
+CONTENDERS ?= none earlyoom slice fixed unseen seen
 RUNS ?= 3
 SLOTS ?= 0
-EXCESS ?= 3
-PASSES ?= 24
-STORM_GUEST ?= --kernel 6.12 --systemd --mem 1024
-STORM_FLAGS = $(BENCH_FLAGS) -contenders '$(CONTENDERS)' -runs $(RUNS) -slots $(SLOTS) -excess $(EXCESS) -passes $(PASSES) -peers $(STORM_PEERS)
+# Each guest is its memory and perhaps its swap, in MiB.
+GUESTS ?= 1024 1024+2048 4096 4096+8192
+CASES ?= over|tools|small|fits|runaway
+STORM_GUEST = --kernel 6.12 --steady --systemd --with earlyoom --with systemd-oomd --mem $(subst +, --swap ,$*)
+STORM_FLAGS = $(BENCH_FLAGS) -test.timeout 0 -contenders '$(CONTENDERS)' -runs $(RUNS) -slots $(SLOTS) -peers $(STORM_PEERS)
 
 .PHONY: bench-storm storm-memory storm-cpu storm-simulated
 
-bench-storm: ## Six checks at once, under tollrun and its alternatives; needs root, npm and the guest
+bench-storm: ## Many checks at once, under tollrun and its alternatives; needs root, npm and the guest
 	$(MAKE) -k -j1 $(STORMS:%=storm-%)
 
-storm-memory: bench-programs $(STORM_PEERS)/earlyoom
-	$(call in_guest,hack/bench/storm,$(STORM_GUEST),$(BENCH_BIN)) $(STORM_FLAGS) -test.bench MemoryStorm
+storm-memory: $(GUESTS:%=storm-memory-%)
+
+storm-memory-%: bench-programs
+	$(call in_guest,hack/bench/storm,$(STORM_GUEST),$(BENCH_BIN)) $(STORM_FLAGS) -test.bench 'MemoryStorm/$(CASES:%=(%))'
 
 storm-cpu: bench-programs $(STORM_PEERS)/node_modules
 	$(GO_BENCH) ./hack/bench/storm $(STORM_FLAGS) -test.bench CPUStorm
 
 storm-simulated:
 	TOLLRUN_TEST_LONG=1 go test -trimpath -vet=off -count=1 -v -run Simulation ./agent/internal/queue
-
-# Unpacked and never installed, since the package would start it on the host.
-$(STORM_PEERS)/earlyoom:
-	mkdir -p $(@D) && cd $(@D) && apt-get download earlyoom && dpkg -x earlyoom_*.deb earlyoom && rm earlyoom_*.deb
 
 $(STORM_PEERS)/node_modules:
 	npm install --ignore-scripts --no-audit --no-fund --prefix $(@D) $(STORM_TOOLS)

@@ -1,8 +1,10 @@
 package inherited
 
 import (
+	"fmt"
 	"os"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,7 +15,7 @@ const (
 	favouredScore = -500
 )
 
-// Favour puts this process ahead of ordinary ones, for the CPU and in the eyes of the OOM killer.
+// Favour puts this process ahead of ordinary ones, for the CPU, for memory and in the eyes of the OOM killer.
 // It does nothing without privilege, and leaves a value that is not the default: someone chose it.
 func Favour() {
 	if niceOf(0) == 0 {
@@ -21,6 +23,22 @@ func Favour() {
 	}
 	if oomScore("self") == 0 {
 		setOOMScore("self", favouredScore)
+	}
+	keepCodeResident()
+}
+
+// keepCodeResident locks each page of this program once it has been used. The kernel
+// evicts code first, and a daemon that must read its own back cannot act in time.
+// The heap is left alone: Go could not return locked pages.
+func keepCodeResident() {
+	const onFault = 1 // MLOCK_ONFAULT
+	program, _ := os.Readlink("/proc/self/exe")
+	maps, _ := os.ReadFile("/proc/self/maps")
+	for line := range strings.Lines(string(maps)) {
+		var from, to uintptr
+		if _, err := fmt.Sscanf(line, "%x-%x", &from, &to); err == nil && strings.HasSuffix(line, " "+program+"\n") {
+			_, _, _ = unix.Syscall(unix.SYS_MLOCK2, from, to-from, onFault) // as far as RLIMIT_MEMLOCK allows
+		}
 	}
 }
 

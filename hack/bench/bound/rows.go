@@ -62,10 +62,19 @@ var (
 	BatchKills          = Row{"Kills under tollrun", 0, Count}
 
 	// The storms.
-	StormFailures     = Row{"Checks that did not pass under tollrun, in all runs", 0, Count}
-	MemoryStormUnseen = Row{"Never seen: total time against the best fixed count", 1.25, Times}
-	MemoryStormSeen   = Row{"Seen once: total time against the best fixed count", 1.05, Times}
-	CPUStormMean      = Row{"Mean time to a result against no guard", 0.7, Times}
-	CPUStormTotal     = Row{"Total time against no guard", 1.05, Times}
-	StormProbe        = Row{"The probe's 99th percentile against its idle value", 2, Times}
+	StormFailures      = Row{"checks that did not pass, in all runs", 0, Count}
+	StormRunsWithAKill = Row{"runs with a kill, of a hundred", 5, Count}
+	StormExtraKills    = Row{"kills beyond those with no guard", 0, Count}
+	MemoryStormUnseen  = Row{"total time against the best fixed count", 1.25, Times}
+	MemoryStormSeen    = Row{"total time against the best fixed count", 1.05, Times}
+	StormSlowest       = Row{"the slowest result against the best fixed count's", 2, Times}
+	StormProbe         = Row{"the probe's 99th percentile against the best fixed count's", 1.5, Times}
+	FitsFrozen         = Row{"jobs that were frozen for memory", 0, Count}
+	FitsTotal          = Row{"total time against no guard", 1.05, Times}
+	FitsUnseen         = Row{"total time against no guard", 1.5, Times}
+	RunawayPeers       = Row{"peers that did not pass", 0, Count}
+	RunawayUnexplained = Row{"runaways whose end was not explained", 0, Count}
+	MachineKills       = Row{"kills by the kernel", 0, Count}
+	CPUStormMean       = Row{"mean time to a result against no guard", 0.7, Times}
+	CPUStormTotal      = Row{"total time against no guard", 1.05, Times}
 )

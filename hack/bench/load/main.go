@@ -1,8 +1,9 @@
 //go:build unix
 
-// Command load is the two programs of make bench-storm that are not real tools.
+// Command load is the programs of make bench-storm that are not real tools.
 //
 //	load check MIB PASSES    takes that much memory, reads it that often and exits
+//	load runaway             takes memory without end
 //	load probe FILE          acts as an editor until stdin ends, and prints the 99th percentile of its delay
 package main
 
@@ -31,10 +32,14 @@ func main() {
 	switch args := append(os.Args[1:], "", "", ""); args[0] {
 	case "check":
 		err = check(args[1], args[2])
+	case "runaway":
+		for err == nil {
+			_, err = allocate(8 << 20)
+		}
 	case "probe":
 		err = probe(args[1])
 	default:
-		log.Fatal("usage: load check MIB PASSES | load probe FILE")
+		log.Fatal("usage: load check MIB PASSES | load runaway | load probe FILE")
 	}
 	if err != nil {
 		log.Fatal(err)

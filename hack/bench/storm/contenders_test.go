@@ -5,10 +5,10 @@ package storm
 import (
 	"fmt"
 	"os/exec"
-	"path/filepath"
 	"slices"
+	"time"
 
-	"github.com/tollrun/tollrun/cgroup"
+	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
@@ -20,10 +20,10 @@ func (s storm) unguarded(slots int) outcome {
 
 // searchCount raises the count until a check fails or the score gets worse.
 func (s storm) searchCount() (count int, best outcome) {
-	for slots := 1; slots <= sessions; slots++ {
+	for slots := 1; slots <= len(s.commands); slots++ {
 		o := s.unguarded(slots)
 		fmt.Printf("    %d at a time: %v\n", slots, o.cells())
-		if o.passed < sessions || count > 0 && s.score(o) >= s.score(best) {
+		if o.passed < o.of || count > 0 && s.score(o) >= s.score(best) {
 			break
 		}
 		count, best = slots, o
@@ -35,19 +35,21 @@ func (s storm) searchCount() (count int, best outcome) {
 }
 
 func (s storm) earlyoom() outcome {
-	killer := exec.Command(filepath.Join(*peers, "earlyoom", "usr", "bin", "earlyoom"), "-r", "0")
+	killer := exec.Command("earlyoom", "-r", "0")
 	testutil.Must(s, killer.Start())
 	defer func() { _, _ = killer.Process.Kill(), killer.Wait() }()
-	return s.unguarded(sessions)
+	return s.unguarded(len(s.commands))
 }
 
-// scopes gives each session 60% of the machine. A fair share would be less than one check needs.
-func (s storm) scopes() outcome {
-	memory, err := (&cgroup.MachineReader{Whole: true}).Read()
-	testutil.Must(s, err)
-	scope := []string{"--scope", "--quiet", "-p", "OOMPolicy=continue", "-p", fmt.Sprint("MemoryMax=", memory.Total*6/10)}
+// slice puts all sessions in one slice that may have nine tenths of the available
+// memory. systemd-oomd watches it as Ubuntu has it watch a user's programs.
+func (s storm) slice() outcome {
 	e := s.repository()
-	return s.run(e, sessions, func(o *standin.Options) {
+	succeed(e, fmt.Sprintf("systemctl start systemd-oomd agents.slice && systemctl set-property --runtime agents.slice "+
+		"MemoryMax=%d ManagedOOMMemoryPressure=kill ManagedOOMMemoryPressureLimit=50%%", s.available*9/10))
+	defer succeed(e, "systemctl stop agents.slice systemd-oomd.socket systemd-oomd")
+	scope := []string{"--scope", "--quiet", "--slice", "agents"}
+	return s.run(e, len(s.commands), func(o *standin.Options) {
 		o.Launch = func(argv []string) *exec.Cmd {
 			cmd := e.Command("systemd-run", slices.Concat(scope, argv)...)
 			cmd.Dir = o.Dir
@@ -62,7 +64,20 @@ func (s storm) tollrun() (run func() outcome, stop func()) {
 	succeed(e, "tollrun init --adapter claude-code")
 	e.Agent()
 	run = func() outcome {
-		return s.run(e, sessions, func(o *standin.Options) { o.HookLine = standin.SessionLine })
+		began := time.Now()
+		o := s.run(e, len(s.commands), func(o *standin.Options) { o.HookLine = standin.SessionLine })
+		for _, job := range e.Jobs() {
+			if job.Created.Before(began) {
+				continue
+			}
+			if len(testutil.JSON[protocol.Job](e, "job", "show", job.ID).Decisions) > 0 {
+				o.held++
+			}
+			if *verbose {
+				fmt.Print(e.Run("job", "show", job.ID).Stdout)
+			}
+		}
+		return o
 	}
 	return run, func() { succeed(e, "tollrun daemon stop --force") }
 }

@@ -45,9 +45,3 @@ func (p probe) stop() time.Duration {
 	}
 	return time.Duration(delay)
 }
-
-func idleDelay(b *testing.B) time.Duration {
-	p := startProbe(b)
-	time.Sleep(5 * time.Second)
-	return p.stop()
-}

@@ -10,27 +10,33 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"testing"
 	"time"
 
 	"github.com/tollrun/tollrun/hack/bench/bound"
 	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/proc/kernfile"
 	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
 
 // limit ends a run in which the machine only thrashes. What has not passed by then has failed.
-func limit() time.Duration { return time.Minute * time.Duration(max(*passes/usualPasses, 1)) }
+func limit() time.Duration { return *patience }
 
-// An outcome is one run. Times count from the moment at which all six were asked for.
+// An outcome is one run. Times count from the moment at which all checks were asked for.
 type outcome struct {
-	passed, kills      int
+	passed, of int
+	// kills counts the checks that were killed, and machineKills the processes that the kernel killed.
+	kills, machineKills int
+	// held counts the jobs that tollrun froze or ended for memory, and explained the failures that it told the model of.
+	held, explained    int
 	total, mean, worst time.Duration // mean and worst are of the checks that passed
 	probe              time.Duration
 	failures           string
 }
 
 func (o outcome) cells() []string {
-	cells := []string{fmt.Sprintf("%d of %d", o.passed, sessions), fmt.Sprint(o.kills)}
+	cells := []string{fmt.Sprintf("%d of %d", o.passed, o.of), fmt.Sprint(o.kills)}
 	for _, d := range []time.Duration{o.total, o.mean, o.worst, o.probe} {
 		if d == 0 {
 			cells = append(cells, "none")
@@ -48,6 +54,7 @@ func median(runs []outcome) outcome {
 		withResults = runs
 	}
 	return outcome{
+		of:     runs[0].of,
 		passed: column(runs, func(o outcome) int { return o.passed }),
 		kills:  column(runs, func(o outcome) int { return o.kills }),
 		total:  column(runs, func(o outcome) time.Duration { return o.total }),
@@ -63,6 +70,12 @@ func column[Value ~int | ~int64](runs []outcome, of func(outcome) Value) Value {
 		values = append(values, of(o))
 	}
 	return bound.Median(values)
+}
+
+func machineKills(b *testing.B) int {
+	counters, err := kernfile.Read("/proc/vmstat")
+	testutil.Must(b, err)
+	return int(kernfile.Number(kernfile.Field(counters, "oom_kill")))
 }
 
 func succeed(e *testutil.Env, script string) {
@@ -91,7 +104,7 @@ func killChecks(harnesses []*standin.Harness) {
 	for _, h := range harnesses {
 		root, _ := proc.Find(h.PID) // the kernel may have killed it
 		for _, member := range table.Family(root) {
-			if member.Name == "load" {
+			if member.Process != root {
 				_ = member.Signal(syscall.SIGKILL)
 			}
 		}
@@ -116,7 +129,7 @@ func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o
 	defer closeAll()
 
 	results, ended := make([]standin.Result, len(harnesses)), make([]time.Duration, len(harnesses))
-	p := startProbe(s.B)
+	p, killsBefore := startProbe(s.B), machineKills(s.B)
 	start, taken := time.Now(), make(chan struct{}, slots)
 	defer time.AfterFunc(limit(), closeAll).Stop()
 	var running sync.WaitGroup
@@ -130,6 +143,7 @@ func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o
 	}
 	running.Wait()
 	o.total, o.probe = time.Since(start), p.stop()
+	o.of, o.machineKills = len(results), machineKills(s.B)-killsBefore
 
 	var failures strings.Builder
 	for i, r := range results {
@@ -139,6 +153,9 @@ func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o
 		}
 		if (r.Code > 128 || r.Err != nil) && ended[i] < limit() { // its harness may be the one that was killed
 			o.kills++
+		}
+		if strings.Contains(r.Model, "memory") {
+			o.explained++
 		}
 		fmt.Fprintf(&failures, "%s: %+v\n", s.commands[i], r)
 	}

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package storm starts six checks at once, one in each of six sessions, under
+// Package storm starts several checks at once, each in a session of its own, under
 // tollrun and under what else a user could do. Run it with make bench-storm.
 package storm
 
@@ -9,27 +9,19 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
-	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/hack/bench/bound"
-	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 var (
-	chosen = flag.String("contenders", "none earlyoom scope fixed unseen seen", "which to run; unseen and seen are tollrun's")
-	runs   = flag.Int("runs", 3, "of each contender")
-	slots  = flag.Int("slots", 0, "the fixed count; 0 searches for the best")
-	excess = flag.Float64("excess", 3, "how many times the available memory the memory storm needs")
-	passes = flag.Int("passes", usualPasses, "how often each check of the memory storm reads its memory")
-	peers  = flag.String("peers", "", "the `directory` with earlyoom's package and node_modules")
-)
-
-const (
-	sessions    = 6
-	usualPasses = 24
+	chosen   = flag.String("contenders", "none earlyoom slice fixed unseen seen", "which to run; unseen and seen are tollrun's")
+	runs     = flag.Int("runs", 3, "of each contender; each run has a seed of its own")
+	slots    = flag.Int("slots", 0, "the fixed count; 0 searches for the best")
+	patience = flag.Duration("patience", 2*time.Minute, "after which a run is ended")
+	peers    = flag.String("peers", "", "the `directory` with node_modules")
+	verbose  = flag.Bool("jobs", false, "show each of tollrun's jobs")
 )
 
 // A storm is a repository, and the command that each session runs in its own worktree.
@@ -38,94 +30,77 @@ type storm struct {
 	files      map[string]string
 	commands   []string
 	vars       []string
+	available  int64                       // the machine's memory, in a memory storm
 	contenders []string                    // those that apply
 	score      func(outcome) time.Duration // by which a fixed count is the best
 }
 
-func BenchmarkMemoryStorm(b *testing.B) {
-	if !testutil.InGuest() {
-		b.Fatal("this runs the machine out of memory: use make bench-storm")
-	}
-	// Once its own code is evicted, this program could not end a run that only thrashes.
-	testutil.Must(b, syscall.Mlockall(syscall.MCL_CURRENT))
-	s := storm{
-		B: b, commands: slices.Repeat([]string{"./analyse"}, sessions),
-		contenders: []string{"none", "earlyoom", "scope", "fixed", "unseen", "seen"},
-		score:      func(o outcome) time.Duration { return o.total },
-	}
-	p := startProbe(b)
-	memory, err := (&cgroup.MachineReader{Whole: true}).Read()
-	testutil.Must(b, err)
-	p.stop()
-	each := int(*excess*float64(memory.Available)/sessions) >> 20
-	s.files = map[string]string{"analyse": fmt.Sprintf("#!/bin/sh\nload check %d %d\n", each, *passes)}
+func total(o outcome) time.Duration { return o.total }
+func mean(o outcome) time.Duration  { return o.mean }
+func worst(o outcome) time.Duration { return o.worst }
+func delay(o outcome) time.Duration { return o.probe }
 
-	r := s.compare(fmt.Sprintf("Six scripts of %d MiB, with %d MiB available", each, memory.Available>>20))
-	r.check("unseen", bound.MemoryStormUnseen, "fixed", s.score)
-	r.check("seen", bound.MemoryStormSeen, "fixed", s.score)
-}
-
-// earlyoom and MemoryMax act only on memory, of which this storm has enough. Neither belongs on the host.
+// earlyoom and a slice act only on memory, of which this storm has enough. Neither belongs on the host.
 func BenchmarkCPUStorm(b *testing.B) {
 	s := storm{
 		B: b, files: project(), vars: toolVars(b),
-		commands:   slices.Repeat([]string{"tsc --noEmit", "go test -count=1 ./...", "vitest run"}, sessions/3),
+		commands:   slices.Repeat([]string{"tsc --noEmit", "go test -count=1 ./...", "vitest run"}, 2),
 		contenders: []string{"none", "fixed", "unseen", "seen"},
-		score:      func(o outcome) time.Duration { return o.mean },
+		score:      mean,
 	}
 	warmUp := s
 	warmUp.commands = s.commands[:3]
-	if o := warmUp.unguarded(sessions); o.passed != len(warmUp.commands) {
+	if o := warmUp.unguarded(len(warmUp.commands)); o.passed != o.of {
 		b.Fatalf("the checks fail by themselves:\n%s", o.failures)
 	}
-	r := s.compare("Two each of tsc, go test and vitest")
-	for _, name := range []string{"unseen", "seen"} {
-		mean, total := bound.CPUStormMean, bound.CPUStormTotal
-		mean.Name, total.Name = titles[name]+": "+mean.Name, titles[name]+": "+total.Name
-		r.check(name, mean, "none", s.score)
-		r.check(name, total, "none", func(o outcome) time.Duration { return o.total })
+	r := compare("Two each of tsc, go test and vitest", func(int) storm { return s })
+	for _, name := range ours {
+		r.count(name, bound.StormFailures, failed)
+		r.check(name, bound.CPUStormMean, "none", mean)
+		r.check(name, bound.CPUStormTotal, "none", total)
+		r.check(name, bound.StormProbe, "fixed", delay)
 	}
 }
+
+var ours = []string{"unseen", "seen"}
 
 var titles = map[string]string{
 	"none":     "No guard",
 	"earlyoom": "earlyoom",
-	"scope":    "A systemd scope with `MemoryMax` for each session",
+	"slice":    "One systemd slice with a limit, and systemd-oomd",
 	"fixed":    "The best fixed count",
-	"unseen":   "tollrun, commands never seen",
-	"seen":     "tollrun, seen once, in new worktrees",
+	"unseen":   "tollrun, never seen",
+	"seen":     "tollrun, seen once",
 }
 
-// results has the median run of each contender.
+// results has every run of each contender.
 type results struct {
-	b      *testing.B
-	median map[string]outcome
+	b    *testing.B
+	runs map[string][]outcome
 }
 
-// compare runs the contenders in turn, round after round, and prints their medians.
-func (s storm) compare(title string) results {
+// compare runs the contenders in turn, one round for each seed, and prints their medians.
+func compare(title string, withSeed func(seed int) storm) results {
+	s := withSeed(0)
 	for name := range strings.FieldsSeq(*chosen) {
 		if titles[name] == "" {
 			s.Fatalf("no contender is called %q", name)
 		}
 	}
-	wanted := func(name string) bool {
-		return slices.Contains(s.contenders, name) && slices.Contains(strings.Fields(*chosen), name)
-	}
-	all, count := map[string][]outcome{}, *slots
-	var idle []time.Duration
+	wanted := slices.DeleteFunc(slices.Clone(s.contenders), func(name string) bool { return !slices.Contains(strings.Fields(*chosen), name) })
+	r, count := results{s.B, map[string][]outcome{}}, *slots
 	run := func(name string, contender func() outcome) {
-		if wanted(name) {
+		if slices.Contains(wanted, name) {
 			o := contender()
 			fmt.Printf("    %s: %s\n", name, strings.Join(o.cells(), ", "))
-			all[name] = append(all[name], o)
+			if slices.Contains(ours, name) {
+				fmt.Print(o.failures)
+			}
+			r.runs[name] = append(r.runs[name], o)
 		}
 	}
-	for range *runs {
-		idle = append(idle, idleDelay(s.B))
-		run("none", func() outcome { return s.unguarded(sessions) })
-		run("earlyoom", s.earlyoom)
-		run("scope", s.scopes)
+	for seed := range *runs {
+		s = withSeed(seed)
 		run("fixed", func() (o outcome) {
 			if count == 0 {
 				count, o = s.searchCount()
@@ -133,46 +108,55 @@ func (s storm) compare(title string) results {
 			}
 			return s.unguarded(count)
 		})
-		if wanted("unseen") || wanted("seen") {
+		if slices.Contains(wanted, "unseen") || slices.Contains(wanted, "seen") {
 			again, stop := s.tollrun()
 			first := again()
 			run("unseen", func() outcome { return first })
 			run("seen", again)
 			stop()
 		}
+		run("none", func() outcome { return s.unguarded(len(s.commands)) })
+		run("earlyoom", s.earlyoom)
+		run("slice", s.slice)
 	}
 
-	r := results{s.B, map[string]outcome{}}
-	bound.Heading(title, "Passed", "Kills", "Total", "Mean time to a result", "Worst", "Probe, 99th percentile")
-	bound.Print("An idle machine", "", "", "", "", "", bound.Time(bound.Median(idle)))
-	for _, name := range slices.DeleteFunc(slices.Clone(s.contenders), func(name string) bool { return !wanted(name) }) {
-		r.median[name] = median(all[name])
+	bound.Heading(title, "Passed", "Kills", "Total", "Mean time to a result", "Slowest", "Probe, 99th percentile")
+	for _, name := range wanted {
 		title := titles[name]
 		if name == "fixed" {
 			title += fmt.Sprint(", which is ", count)
 		}
-		bound.Print(append([]string{title}, r.median[name].cells()...)...)
+		bound.Print(append([]string{title}, median(r.runs[name]).cells()...)...)
 	}
-	if ours := slices.Concat(all["unseen"], all["seen"]); len(ours) > 0 {
-		failed := 0
-		for _, o := range ours {
-			failed += sessions - o.passed
-			if o.failures != "" {
-				s.Log(o.failures)
-			}
-		}
-		bound.Heading("tollrun", "Time", "Result", "Bound")
-		bound.StormFailures.Check(s.B, float64(failed), "")
-		delay := max(r.median["unseen"].probe, r.median["seen"].probe)
-		bound.StormProbe.Check(s.B, bound.Ratio(delay, bound.Median(idle)), bound.Time(delay))
-	}
+	bound.Heading("Target", "Time", "Result", "Bound")
 	return r
+}
+
+func named(row bound.Row, contender string) bound.Row {
+	row.Name = titles[contender] + ": " + row.Name
+	return row
 }
 
 // check holds one contender's time to a multiple of another's, if both ran.
 func (r results) check(name string, row bound.Row, against string, of func(outcome) time.Duration) {
-	ours, ran := r.median[name]
-	if theirs, compared := r.median[against]; ran && compared {
-		row.Check(r.b, bound.Ratio(of(ours), of(theirs)), bound.Time(of(ours)))
+	if len(r.runs[name]) > 0 && len(r.runs[against]) > 0 {
+		ours, theirs := of(median(r.runs[name])), of(median(r.runs[against]))
+		named(row, name).Check(r.b, bound.Ratio(ours, theirs), bound.Time(ours))
 	}
 }
+
+// count holds a sum over all runs of a contender, if it ran.
+func (r results) count(name string, row bound.Row, of func(outcome) int) {
+	if len(r.runs[name]) > 0 {
+		named(row, name).Check(r.b, float64(r.sum(name, of)), "")
+	}
+}
+
+func (r results) sum(name string, of func(outcome) int) (sum int) {
+	for _, o := range r.runs[name] {
+		sum += of(o)
+	}
+	return sum
+}
+
+func failed(o outcome) int { return o.of - o.passed }
