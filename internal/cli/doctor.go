@@ -33,12 +33,16 @@ at its memory limit. It exits 1 if a check fails, and 0 with only warnings.`,
 			return err
 		}
 		out := cmd.OutOrStdout()
+		firstWith := map[string]string{} // the check under which each fix was printed
 		report := doctor.Examine(site, func(check doctor.Check) {
 			if *asJSON {
 				return
 			}
 			fmt.Fprintf(out, "%-4s  %-19s  %s\n", check.Status, check.Name, display.Text(check.Detail))
-			if check.Fix != "" {
+			if first, printed := firstWith[check.Fix]; printed {
+				fmt.Fprintf(out, "%25s  as for %s, above\n", "fix:", first)
+			} else if check.Fix != "" {
+				firstWith[check.Fix] = check.Name
 				fmt.Fprintf(out, "%25s  %s\n", "fix:", display.Text(check.Fix))
 			}
 		})

@@ -17,7 +17,7 @@ type Wiring struct {
 	Unhandled []string
 	// ByHand is set when the user wrote a line, so that what it runs is not known.
 	ByHand bool
-	// Old is set when a line begins no session, as those of earlier releases do.
+	// Old is set when a line is an earlier release's: it may begin no session, and a crash of tollrun blocks the shell.
 	Old bool
 	// Stale is set when a line or script is in another way not what this tollrun would write.
 	Stale bool
@@ -90,8 +90,8 @@ func (h Harness) inspectFile(w *Wiring, site Site) (wired bool) {
 		switch bin := binOf(p.command); {
 		case !h.wrote(p.command):
 			w.ByHand = true
-		case !strings.Contains(p.command, " --session"):
-			w.Old, w.Stale = true, w.Stale || !settings.SameFile(bin, site.Bin)
+		case strings.Contains(p.command, replacesShell):
+			w.Old, w.Stale = true, w.Stale || bin != "" && !settings.SameFile(bin, site.Bin)
 		case s.cutsWaitShort(doc, p):
 			w.ShortTimeout = true
 		case p.command == h.Line(site, Project), filepath.IsAbs(bin) && settings.SameFile(bin, site.Bin) && p.command == h.fixedLine(bin):

@@ -27,44 +27,46 @@ const (
 
 	// A line starts in one of these ways. The second looks tollrun up, and so names no path of this machine.
 	fixedStart    = "test -x "
-	portableStart = `PATH="$PATH:` + linkDir + `"; command -v ` + programOnPath + " >/dev/null"
-	// ifMissing reads the payload, to spare its writer a broken pipe.
-	ifMissing = " || { cat >/dev/null; "
+	portableStart = `PATH="$PATH:` + linkDir + `"; ` + lookUp
+	lookUp        = "command -v " + programOnPath + " >/dev/null"
+	// onFailure reads the payload, to spare its writer a broken pipe. The daemon looks past
+	// a shell that runs only the hook and builtins such as `command`, to find the harness.
+	onFailure = " || { command cat >/dev/null; "
+	lineEnd   = "; }; exit 0"
 
-	removedMessage = "tollrun is no longer where this hook expects it, so commands run unguarded. Install it, then run: tollrun init"
-	absentMessage  = "tollrun is not on PATH, so commands run unguarded. Install it, then run: tollrun init --user"
+	// FailedMessage is what a line says when the program does not answer.
+	FailedMessage = "tollrun is missing or has crashed, so commands run unguarded. Install it if need be, then run: tollrun init"
 )
 
 // Line is the shell text that the harness runs for every event.
 //
-// Two harnesses block the shell on exit 127, so a missing binary is answered
-// with exit 0. The exec makes the harness the hook's parent, which is how the
-// daemon knows whose children to watch.
+// It exits 0 whatever becomes of the program. Harnesses block the shell on exit 2, which
+// is Go's when its runtime cannot start, and some do on exit 127 or a signal.
 func (h Harness) Line(site Site, scope Scope) string {
 	switch scope {
 	case User:
 		return h.fixedLine(site.Bin)
 	case Project:
-		// A teammate who never ran init has no link, and hears nothing.
-		otherwise := ""
+		// A teammate who never had tollrun has no link either, and hears nothing.
+		reply := `{ ` + lookUp + ` || test -L "` + linkDir + `/` + programOnPath + `"; } && ` + h.warn(FailedMessage)
 		if silence := h.setup().silence; silence != "" {
-			otherwise = " || echo '" + silence + "'"
+			reply += " || command echo '" + silence + "'"
 		}
-		return h.line(portableStart, `test -L "`+linkDir+`/`+programOnPath+`" && `+h.warn(removedMessage)+otherwise, programOnPath)
+		return h.line(portableStart, programOnPath, reply)
 	}
-	return h.line(portableStart, h.warn(absentMessage), programOnPath)
+	return h.line(portableStart, programOnPath, h.warn(FailedMessage+" --user"))
 }
 
 func (h Harness) fixedLine(bin string) string {
-	return h.line(fixedStart+ShellWord(bin), h.warn(removedMessage), ShellWord(bin))
+	return h.line(fixedStart+ShellWord(bin), ShellWord(bin), h.warn(FailedMessage+" --user"))
 }
 
-func (h Harness) line(check, reply, program string) string {
-	return check + ifMissing + reply + "; exit 0; }; exec " + program + h.arguments() + " --session --wait " + waitFlag
+func (h Harness) line(check, program, reply string) string {
+	return check + " && " + program + h.arguments() + " --session --wait " + waitFlag + onFailure + reply + lineEnd
 }
 
 func (h Harness) warn(message string) string {
-	return "echo '" + fmt.Sprintf(cmp.Or(h.setup().warning, `{"warning":"%s"}`), message) + "'"
+	return "command echo '" + fmt.Sprintf(cmp.Or(h.setup().warning, `{"warning":"%s"}`), message) + "'"
 }
 
 func (h Harness) arguments() string { return " hook --adapter " + h.Name }
@@ -72,10 +74,15 @@ func (h Harness) arguments() string { return " hook --adapter " + h.Name }
 // wrote reports whether init wrote command, in whatever release and for whatever binary.
 func (h Harness) wrote(command string) bool {
 	_, flags, calls := strings.Cut(command, h.arguments())
+	flags, _, guarded := strings.Cut(flags, onFailure)
+	guarded = guarded && strings.HasSuffix(command, lineEnd) || strings.Contains(command, replacesShell)
 	wait, waits := strings.CutPrefix(flags, " --session --wait ")
-	return calls && (flags == "" || waits && !strings.Contains(wait, " ")) && strings.Contains(command, ifMissing) &&
+	return calls && guarded && (flags == "" || waits && !strings.Contains(wait, " ")) &&
 		(strings.HasPrefix(command, fixedStart) || strings.HasPrefix(command, portableStart))
 }
+
+// replacesShell marks the lines of earlier releases, which init replaces and deinit removes.
+const replacesShell = "; exit 0; }; exec "
 
 // calls reports whether command runs this harness's adapter, as a line written by hand may.
 func (h Harness) calls(command string) bool {
@@ -85,8 +92,7 @@ func (h Harness) calls(command string) bool {
 
 // binOf reads the binary's path back from a fixed line.
 func binOf(line string) string {
-	test, _, _ := strings.Cut(line, ifMissing)
-	if commands, plain := classifier.Commands(test); plain && len(commands) == 1 && len(commands[0].Argv) == 3 {
+	if commands, _ := classifier.Commands(line); strings.HasPrefix(line, fixedStart) && len(commands) > 0 && len(commands[0].Argv) == 3 {
 		return commands[0].Argv[2]
 	}
 	return ""

@@ -14,9 +14,17 @@ import (
 	"github.com/tollrun/tollrun/internal/version"
 )
 
-// A sender gives the daemon one event. patience bounds the daemon's start and
-// its first answer. If the call then has to wait, show gets lines for the user.
-type sender func(event protocol.HookEvent, patience time.Duration, show func(string)) (news, error)
+// A sender gives the daemon one event. If the call has to wait, show gets lines for the user.
+type sender func(event protocol.HookEvent, p patience, show func(string)) (news, error)
+
+// patience is how long the hook waits for the daemon's start and its first answer.
+type patience struct {
+	limit time.Duration
+	// notIfStopped gives up at once on a daemon that is seen to be stopped.
+	notIfStopped bool
+}
+
+var errTooSlow = errors.New("the daemon did not answer")
 
 // news is all that the daemon said about one event.
 type news struct {
@@ -32,22 +40,24 @@ type daemon struct {
 	client client.Client
 	conn   *protocol.Conn // nil while there is none
 	lines  *bufio.Reader
-	parent int // the harness
+	parent int // the harness, or the shell that it started for the hook line
 }
 
 // connect dials before there is anything to say, so that the daemon finds out
 // who is calling while the command is judged.
 func connect(layout home.Layout) sender {
-	d := &daemon{client: client.Client{Home: layout}, parent: firstParent()}
+	d := &daemon{client: client.Client{Home: layout}, parent: os.Getppid()}
 	d.conn, _ = d.client.Dial() // send tries again
 	return d.send
 }
 
-func (d *daemon) send(event protocol.HookEvent, patience time.Duration, show func(string)) (news, error) {
-	if event.Harness != nil {
-		event.Harness.Parent = d.parent
+func (d *daemon) send(event protocol.HookEvent, p patience, show func(string)) (news, error) {
+	if d.conn != nil && p.notIfStopped {
+		if halt := client.Stopped(d.conn); halt != nil {
+			return news{}, halt
+		}
 	}
-	first, err := d.ask(event, patience)
+	first, err := d.ask(event, p.limit)
 	switch {
 	case err != nil:
 		return news{}, err
@@ -63,6 +73,12 @@ func (d *daemon) send(event protocol.HookEvent, patience time.Duration, show fun
 func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, error) {
 	began := time.Now()
 	deadline := began.Add(patience)
+	if event.Harness != nil {
+		event.Harness.Parent = d.parent
+		if d.abandoned() { // its parent is then whoever inherits orphans
+			event.Harness.Parent = -1
+		}
+	}
 	line, err := json.Marshal(protocol.Request{Version: protocol.Version, Release: version.Release, Op: protocol.OpHook, Hook: &event})
 	if err != nil {
 		return reply{}, err
@@ -73,6 +89,9 @@ func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, e
 				return reply{}, client.ErrNoAgent
 			}
 			if d.conn, err = d.client.Connect(time.Until(deadline).Round(time.Millisecond)); err != nil {
+				if time.Now().After(deadline) {
+					err = fmt.Errorf("%w: %w", errTooSlow, err)
+				}
 				return reply{}, err
 			}
 		}
@@ -88,7 +107,10 @@ func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, e
 			first, err = d.read()
 		}
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			return first, fmt.Errorf("the daemon did not answer within %s", patience)
+			if halt := client.Stopped(d.conn); halt != nil {
+				return first, halt
+			}
+			return first, fmt.Errorf("%w within %s", errTooSlow, patience)
 		}
 		if again, err := d.client.Retry(err); !again || attempt == 3 {
 			return first, err
@@ -96,6 +118,9 @@ func (d *daemon) ask(event protocol.HookEvent, patience time.Duration) (reply, e
 		d.hangUp()
 	}
 }
+
+// abandoned reports whether the harness has died, or has given up on the hook.
+func (d *daemon) abandoned() bool { return os.Getppid() != d.parent || nobodyReads() }
 
 func (d *daemon) hangUp() {
 	d.conn.Close()

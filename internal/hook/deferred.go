@@ -30,7 +30,7 @@ func deferContext(layout home.Layout, c harness.Call, r *result) string {
 	return r.Context
 }
 
-// removeStale clears away what was kept for calls that never ran.
+// removeStale clears away what was kept for calls that never ran, and for conversations that are over.
 func removeStale(dir string) {
 	entries, _ := os.ReadDir(dir) // there is none before the first call
 	for _, entry := range entries {

@@ -21,7 +21,7 @@ func listening(t testing.TB) (handler, *[]protocol.HookEvent) {
 		t.Fatal(err)
 	}
 	var told []protocol.HookEvent
-	send := func(event protocol.HookEvent, _ time.Duration, _ func(string)) (news, error) {
+	send := func(event protocol.HookEvent, _ patience, _ func(string)) (news, error) {
 		told = append(told, event)
 		return news{}, nil
 	}
@@ -75,7 +75,7 @@ func TestAPanicWhileReportingKeepsTheDenial(t *testing.T) {
 	const command = "git commit-tree HEAD"
 	h, _ := listening(t)
 	h.connect = func(home.Layout) sender {
-		return func(protocol.HookEvent, time.Duration, func(string)) (news, error) { panic("boom") }
+		return func(protocol.HookEvent, patience, func(string)) (news, error) { panic("boom") }
 	}
 	if got := answerOf(h, "codex", command, bytes.NewReader(Payload("codex", command, t.TempDir()))); got.Runs || !strings.Contains(got.Diagnostic, "boom") {
 		t.Errorf("%+v", got)

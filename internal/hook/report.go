@@ -24,18 +24,27 @@ func (h handler) report(send sender, f flags, c harness.Call, r *result, show fu
 		r.warn(oldLineWarning)
 	}
 
-	answer, failure := send(event, patience(f, c, r), show)
+	var known outage
+	if f.session {
+		known = outageOf(h.home, c)
+	}
+	answer, failure := send(event, patienceFor(f, c, r, known.cause), show)
+	switch {
+	case !hasDaemon:
+	case f.session && (c.Event == harness.SessionStart || c.Event == harness.BeforeCommand || c.Event == harness.AfterCommand):
+		known.tell(r, failure) // at other events the model hears nothing, or would have to go on
+	case failure != nil && c.Event == harness.SessionStart:
+		r.warn(fmt.Sprintf("tollrun: %v. Commands are still denied, but may run with no queue and no limits. Run `tollrun doctor`.", failure))
+	}
 	r.add(answer, c)
 	if f.session && f.adapter.DropsEarlyContext {
 		r.Context = deferContext(h.home, c, r)
 	}
-	switch {
-	case failure == nil:
+	if failure == nil {
 		return nil
-	case answer.waited || r.command != nil && r.command.Heavy:
-		r.fault(c, failure, "The command runs now, without waiting for its turn and with no limits. Run `tollrun doctor`.")
-	case c.Event == harness.SessionStart && hasDaemon: // said once, and not before every command
-		r.warn(fmt.Sprintf("tollrun: %v. Commands are still denied, but may run with no queue and no limits. Run `tollrun doctor`.", failure))
+	}
+	if answer.waited || r.command != nil && r.command.Heavy { // audit lists each check that took no turn
+		r.record(c, protocol.Record{Kind: protocol.RecordFault, Reason: reasonOf(failure)})
 	}
 	for _, record := range r.records {
 		if err := spool.Append(h.home, record); err != nil {
@@ -87,8 +96,18 @@ func moment(c harness.Call) protocol.Moment {
 	return protocol.NoMoment
 }
 
-// patience is how long the hook waits for the daemon's first answer.
-func patience(f flags, c harness.Call, r *result) time.Duration {
+// patienceFor spares a conversation that knows of an outage the wait for a daemon that will not answer.
+// A check still waits for one that runs: it may only be slow.
+func patienceFor(f flags, c harness.Call, r *result, known cause) patience {
+	const brief = 100 * time.Millisecond
+	p := patience{limit: usualPatience(f, c, r), notIfStopped: known != ""}
+	if known == silent && (r.command == nil || !r.command.Heavy) {
+		p.limit = brief
+	}
+	return p
+}
+
+func usualPatience(f flags, c harness.Call, r *result) time.Duration {
 	const enoughToStart = 3 * time.Second
 	switch {
 	case r.command != nil && r.command.Heavy:

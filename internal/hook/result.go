@@ -48,11 +48,16 @@ func (r *result) unjudged(c harness.Call, cause error) {
 
 // fault shows and records a failure of tollrun's.
 func (r *result) fault(c harness.Call, cause error, consequence string) {
-	reason := display.Text(display.Cut(strings.ReplaceAll(cause.Error(), "\n", "; "), 1000))
+	reason := reasonOf(cause)
 	sentence := reason
 	if !strings.HasSuffix(reason, ".") && !strings.HasSuffix(reason, "?") {
 		sentence += "."
 	}
 	r.warn("tollrun: " + sentence + " " + consequence)
 	r.record(c, protocol.Record{Kind: protocol.RecordFault, Reason: reason})
+}
+
+// reasonOf makes one line of an error.
+func reasonOf(cause error) string {
+	return display.Text(display.Cut(strings.ReplaceAll(cause.Error(), "\n", "; "), 1000))
 }

@@ -69,7 +69,7 @@ func (d *daemon) next(limit time.Time) (reply, error) {
 			return d.read()
 		}
 		over := time.Now().After(limit)
-		if os.Getppid() != d.parent { // nobody is left to run the command
+		if d.abandoned() { // nobody is left to run the command
 			return reply{}, errWaitOver
 		}
 		if over || time.Now().After(nextCheck) {
@@ -97,7 +97,7 @@ func (d *daemon) ping(limit time.Time) error {
 	if stopped, ok := errors.AsType[*client.StoppedError](err); ok {
 		return stopped
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		return fmt.Errorf("the daemon did not answer within %s", patience.Round(time.Second))
+		return fmt.Errorf("%w within %s", errTooSlow, patience.Round(time.Second))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -43,6 +44,7 @@ func testHookLines(t *testing.T, flags ...string) {
 
 	// Longer than a pipe's buffer, so that a line which does not read it breaks the pipe.
 	command := "git commit-tree HEAD^{tree} #" + strings.Repeat("x", 100<<10)
+	before := ""
 	eachReply := func(check func(hook.Reading) bool) {
 		t.Helper()
 		for _, h := range beforeTool {
@@ -53,7 +55,7 @@ func testHookLines(t *testing.T, flags ...string) {
 			doc, err := settings.ReadJSON(file)
 			testutil.Must(t, err)
 			payload := bytes.NewBuffer(hook.Payload(h.adapter, command, e.Dir))
-			cmd := e.Command("sh", "-c", doc.Scalar(strings.Fields(h.path)...))
+			cmd := e.Command("sh", "-c", before+doc.Scalar(strings.Fields(h.path)...))
 			cmd.Stdin = payload
 			result := e.Finish(cmd)
 			if !check(hook.ReadReply(h.adapter, []byte(result.Stdout), result.Code, command)) || result.Code != 0 || payload.Len() > 0 {
@@ -62,8 +64,19 @@ func testHookLines(t *testing.T, flags ...string) {
 		}
 	}
 	eachReply(func(r hook.Reading) bool { return !r.Runs })
+	warns := func(r hook.Reading) bool { return r.Runs && strings.Contains(r.Diagnostic, "tollrun init") }
+	if runtime.GOOS == "linux" { // where Go's runtime cannot start under this limit
+		before = "ulimit -c 0; ulimit -v 100000; "
+		eachReply(warns)
+		before = ""
+	}
+	for _, broken := range []string{"#!/bin/sh\nexit 2\n", "#!/bin/sh\nkill -KILL $$\n", string(program[:4096])} {
+		testutil.Must(t, os.Remove(installed))
+		testutil.Must(t, os.WriteFile(installed, []byte(broken), 0o755))
+		eachReply(warns)
+	}
 	testutil.Must(t, os.Remove(installed))
-	eachReply(func(r hook.Reading) bool { return r.Runs && strings.Contains(r.Diagnostic, "tollrun init") })
+	eachReply(warns)
 	if len(flags) == 0 { // a teammate who never had tollrun
 		testutil.Must(t, os.RemoveAll(filepath.Join(e.Home.State, "bin")))
 		eachReply(func(r hook.Reading) bool { return r.Runs && r.Diagnostic == "" })

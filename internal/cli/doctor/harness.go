@@ -51,7 +51,7 @@ func (d *doctor) wiring(h harness.Harness, wirings []harness.Wiring) (checks []C
 		case w.Stale:
 			checks = append(checks, fail(h.Name, file+" was written for another tollrun than "+d.site.Bin, rewire))
 		case w.Old:
-			checks = append(checks, warn(h.Name, file+" has the hooks of an earlier release: they begin no session, so no check waits in them, and commands have no limits", rewire))
+			checks = append(checks, warn(h.Name, file+" has the hooks of an earlier release: a crash of tollrun would block the shell, and the oldest make no check wait", rewire))
 		case len(w.Unhandled) > 0:
 			checks = append(checks, fail(h.Name, file+" has no hook for "+strings.Join(w.Unhandled, ", "), rewire))
 		case w.ShortTimeout:
@@ -91,6 +91,8 @@ func (d *doctor) tryHook(h harness.Harness, w harness.Wiring) Check {
 		return ok(h.Name, subject+" denied a trial command")
 	case w.Scope != harness.User && !d.site.Findable():
 		return fail(h.Name, subject+" cannot find tollrun", "Put tollrun on PATH, or run: "+w.Scope.InitCommand())
+	case strings.Contains(reading.Diagnostic, harness.FailedMessage):
+		return fail(h.Name, subject+" failed", "Install tollrun again, then run: "+w.Scope.InitCommand())
 	}
 	return fail(h.Name, subject+" let git commit-tree pass",
 		"Unset TOLLRUN_ALLOW_COMMIT_TREE and HARNERY_ALLOW_COMMIT_TREE, then see: tollrun explain 'git commit-tree HEAD'")

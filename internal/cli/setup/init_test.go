@@ -214,7 +214,7 @@ func TestInitUpgradesALineWithoutWideningItsNeighboursMatcher(t *testing.T) {
 	const old = `{"type": "command", "timeout": 10, "command": "test -x /old || { cat >/dev/null; echo '{}'; exit 0; }; exec /old hook --adapter claude-code"}`
 	site := newSite(t, files{".claude/settings.json": `{"hooks": {
 		"PreToolUse": [{"matcher": "Bash", "hooks": [` + old + `, {"command": "mine"}]}],
-		"PostToolUse": [{"matcher": "Bash", "hooks": [` + old + `]}],
+		"PostToolUse": [{"matcher": "Bash", "hooks": [` + strings.Replace(old, "claude-code", "claude-code --session --wait 29m", 1) + `]}],
 		"PermissionRequest": [{"matcher": "Bash", "hooks": [` + old + `]}]}}`})
 	run(t, Init, site, harness.Project, "claude-code")
 	doc, err := settings.ReadJSON(filepath.Join(site.Root, ".claude/settings.json"))

@@ -19,8 +19,8 @@ import (
 
 // The hook lines. They find tollrun on the PATH in Options.Vars.
 const (
-	// SessionLine begins a session, and lets a check wait in the hook.
-	SessionLine = "exec tollrun hook --adapter claude-code --session --wait 10m"
+	// SessionLine begins a session, and lets a check wait in the hook. Its shell stays, as that of init's line does.
+	SessionLine = "tollrun hook --adapter claude-code --session --wait 10m; exit $?"
 	// PlainLine begins none, so a check takes a turn only if the config has it rewritten.
 	PlainLine = "exec tollrun hook --adapter claude-code"
 	// NoHook is a harness without tollrun.
