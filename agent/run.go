@@ -54,6 +54,7 @@ type daemon struct {
 	settings *settings.Source
 	store    *store.Store
 	host     *cgroup.Host
+	machine  *cgroup.MachineReader
 	tracer   *tracing.Tracer
 	evidence *evidence.Recorder
 	loop     *loop.Loop
@@ -110,7 +111,11 @@ func Run(ctx context.Context, options Options) error {
 // loadSettings refuses a bad config, except in a daemon that some command is waiting for.
 func (d *daemon) loadSettings() error {
 	cores := runtime.NumCPU()
-	d.settings = &settings.Source{Home: d.home, Machine: func() (int64, int) { return runner.ReadMachine(d.mode.shared()).Total, cores }}
+	d.machine = &cgroup.MachineReader{Whole: d.mode.shared()} // a shared daemon's jobs do not run under its own limits
+	d.settings = &settings.Source{Home: d.home, Machine: func() (int64, int) {
+		machine, _ := d.machine.Read() // zero sets no limit
+		return machine.Total, cores
+	}}
 	problem := d.settings.Load().Problem
 	if d.mode != OnDemand {
 		return problem
@@ -130,12 +135,15 @@ func (d *daemon) wire() (closeAll func()) {
 		Tracer: d.tracer, Store: d.store, Config: d.settings.Config, Home: d.home, HostWide: shared, Log: d.log, Metrics: d.metrics.registry,
 	})
 
-	options := scheduler.Options{Boot: proc.BootID(), Sidecar: sidecar, HasCgroups: d.host.Kind() != cgroup.ProcessGroup, CountsFetches: d.tracer.Marks()}
+	options := scheduler.Options{
+		Boot: proc.BootID(), Sidecar: sidecar, HasCgroups: d.host.Kind() != cgroup.ProcessGroup, HasFreezer: d.host.Kind() == cgroup.V2,
+		CountsFetches: d.tracer.Marks(),
+	}
 	rand.Read(options.Seed[:])
 	d.loop = loop.New(scheduler.New(options, current))
 	d.settings.Changed = d.reconfigure
 	d.runner = runner.New(runner.Options{
-		Loop: d.loop, Host: d.host, Tracer: d.tracer, Store: d.store, Settings: d.settings, Shared: shared, Sidecar: sidecar, Log: d.log,
+		Loop: d.loop, Host: d.host, MachineReader: d.machine, Tracer: d.tracer, Store: d.store, Settings: d.settings, Shared: shared, Sidecar: sidecar, Log: d.log,
 	})
 	d.server = server.New(d.ctx, server.Options{
 		Home: d.home, Loop: d.loop, Runner: d.runner, Store: d.store, Settings: d.settings, Tracer: d.tracer, Evidence: d.evidence, Log: d.log,
@@ -184,7 +192,7 @@ func (d *daemon) describe() protocol.Agent {
 	self := protocol.Agent{
 		PID: os.Getpid(), Version: version.Release, Protocol: protocol.Version, Mode: string(d.mode),
 		Socket: d.home.Socket, State: d.home.State, Config: d.home.Config(), Started: d.started,
-		Containment: string(d.host.Kind()), Pool: d.settings.Current().Pool, PoolEnforcer: "agent", Problems: slices.Clone(d.inherited.Problems),
+		Containment: string(d.host.Kind()), Pool: d.settings.Current().JobMemory(), PoolEnforcer: "agent", Problems: slices.Clone(d.inherited.Problems),
 	}
 	self.Tracer, self.TracerMissing = d.tracer.Name()
 	if d.host.EnforcesPool() {

@@ -37,7 +37,7 @@ func Classify(policy Policy, repos Repositories, req Request) Decision {
 	}
 	d.Work = w.summarize()
 	if !d.Work.Heavy && (err != nil || w.gaveUp) {
-		d.Work.Reason, d.Work.Trivial = reasonUnread, false
+		d.Work.Reason = reasonUnread
 	}
 	if len(w.sites) > 0 && !w.gaveUp && !w.holdsSlot() {
 		w.rewrite(&d)

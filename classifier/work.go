@@ -22,8 +22,6 @@ type Work struct {
 	// Exempt is true when the user keeps all of the text out of the queue, and
 	// Endless when it starts a watcher or a server. Neither should ever wait.
 	Exempt, Endless bool
-	// Trivial is true when its programs only look at files, filter output or tidy up.
-	Trivial bool
 	// GitRule is the rule for git work that needs limits in the partial clone at GitDir.
 	GitRule, GitDir string
 	// Detaches is true when the text asks to outlive its shell, as nohup does.
@@ -152,7 +150,6 @@ func (w *walker) summarize() Work {
 		work.GitRule, work.GitDir = found.gitRule, found.gitDir
 	}
 	steps := preferring(found.steps, func(s *step) bool { return !s.trivial() })
-	work.Trivial = len(steps) == 0 || steps[0].trivial()
 	if len(steps) == 0 {
 		work.Reason = reasonNoProgram
 		return work

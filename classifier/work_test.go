@@ -259,14 +259,3 @@ func TestEveryHeavyArgvHasAForm(t *testing.T) {
 		}
 	}
 }
-
-func TestOnlyLookingAtFilesIsTrivial(t *testing.T) {
-	for command, want := range map[string]bool{
-		"cd src": true, "grep -r x . | head": true, "git status": true,
-		"ls; ./big.sh": false, "cat x | python3": false, "find . -exec ./big.sh {} +": false, "npm test": false, "ls 'open": false,
-	} {
-		if got := workOf(Policy{}, command).Trivial; got != want {
-			t.Errorf("%s: trivial is %t", command, got)
-		}
-	}
-}

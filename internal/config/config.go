@@ -118,15 +118,18 @@ type Evidence struct {
 	Tracer     string // auto, ebpf, proc-connector or none
 }
 
-// DefaultDeadline holds where neither a flag nor the config names a deadline.
-const DefaultDeadline = time.Hour
+// Where neither a flag nor the config names a deadline, a check is ended only as hung:
+// after DefaultIdleDeadline in which it did nothing, or after DefaultDeadline in all.
+const (
+	DefaultDeadline     = 24 * time.Hour
+	DefaultIdleDeadline = time.Hour
+)
 
 // Default returns what holds with no file at all.
 func Default() Config {
 	return Config{
 		Admission: Admission{
 			Guard: Guard{Resource: "build", Toolchains: classifier.Toolchains(), Mode: ModeWait, RewriteToolchains: []string{"node"}},
-			Pool:  Size{Percent: 75},
 		},
 		Git:      Git{Protect: true, Enforce: EnforceHarness, MaxLazyFetches: 50, MaxGrowth: Size{Percent: 25}},
 		Jobs:     Jobs{Grace: Duration(5 * time.Second), History: 100_000, IdleExit: Duration(30 * time.Second)},

@@ -34,7 +34,6 @@ func describeCommand(c harness.Call, work classifier.Work, checkout repo.Checkou
 		Background:  c.Background || work.Background,
 		Detaches:    work.Detaches,
 		Narrow:      work.Narrow,
-		Trivial:     work.Trivial,
 		GitDir:      work.GitDir,
 	}
 	if git := settings.Git; work.GitDir != "" {

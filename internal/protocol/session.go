@@ -46,8 +46,6 @@ type Command struct {
 	// Narrow says that the text runs part of a check: it names a test, a file or a package.
 	// The size of its Family then says nothing about it.
 	Narrow bool `json:"narrow,omitempty"`
-	// Trivial says that the text only looks at files, so it is not held as it starts.
-	Trivial bool `json:"trivial,omitempty"`
 	// Wait is how long the harness lets the hook wait.
 	Wait time.Duration `json:"wait,omitempty"`
 	// Limits are the project's for Resource, and hold only if the call takes a turn.

@@ -13,6 +13,8 @@ type Cause struct {
 	Explanation string           `json:"explanation"`
 	// Runaway says that every moment costs memory, processes or disk, so the job gets no grace.
 	Runaway bool `json:"runaway,omitempty"`
+	// Alone says of a kill for memory that other jobs had no part in it.
+	Alone bool `json:"alone,omitempty"`
 }
 
 // Transition is one step of a job's life.

@@ -63,8 +63,10 @@ type Facts struct {
 	MemoryLimit    int64   `json:"memory_limit,omitempty"`
 	MemoryEnforced bool    `json:"memory_enforced"`
 	Memory         int64   `json:"memory,omitempty"`
+	Swapped        int64   `json:"swapped,omitempty"`
 	PeakMemory     int64   `json:"peak_memory,omitempty"`
 	CPUSeconds     float64 `json:"cpu_seconds,omitempty"`
+	Ports          []int   `json:"ports,omitempty"`
 	Cores          int     `json:"cores,omitempty"`
 
 	Orphan      bool     `json:"orphan,omitempty"`
@@ -72,6 +74,8 @@ type Facts struct {
 	Explanation string   `json:"explanation,omitempty"`
 	Notes       []string `json:"notes,omitempty"`
 	Git         *Git     `json:"git,omitempty"`
+	// Decisions are its last freezes and its kill for want of memory.
+	Decisions []protocol.Decision `json:"decisions,omitempty"`
 }
 
 // Git is what was observed in a git job's repository.
@@ -105,7 +109,7 @@ type Run struct {
 	// DeadlineUptime is the deadline on the kernel's monotonic clock, which nobody can set.
 	DeadlineUptime time.Duration `json:"deadline_uptime,omitempty"`
 
-	// Recovered is set in effects only: the last daemon may have got as far as a cgroup for it.
+	// Recovered says that the last daemon may have got as far as a cgroup for it.
 	Recovered bool `json:"-"`
 
 	Past
@@ -114,11 +118,14 @@ type Run struct {
 	GiveUp time.Time `json:"give_up,omitzero"`
 	Urgent bool      `json:"urgent,omitempty"`
 	First  bool      `json:"first,omitempty"`
-	Group  string    `json:"group,omitempty"`
-	Pipes  [2]uint64 `json:"pipes,omitzero"` // the inodes of stdin and stdout
+	// MissedTurn says that its turn came while a prompt held it up.
+	MissedTurn bool      `json:"missed_turn,omitempty"`
+	Group      string    `json:"group,omitempty"`
+	Pipes      [2]uint64 `json:"pipes,omitzero"` // the inodes of stdin and stdout
 
 	Mailbox      string `json:"mailbox,omitempty"`
 	Call         string `json:"call,omitempty"`
+	Subagent     string `json:"subagent,omitempty"`     // whose call it is
 	Conversation string `json:"conversation,omitempty"` // where the owner does not name it
 	Told         bool   `json:"told,omitempty"`         // its conversation has heard that it still runs
 	Reminded     bool   `json:"reminded,omitempty"`     // and again at the end of a turn
@@ -129,15 +136,29 @@ type Run struct {
 	KeptWhole     bool          `json:"kept_whole,omitempty"` // by `job keep`
 	NeedsTurn     bool          `json:"needs_turn,omitempty"` // it is heavy, and started without a slot
 	ProjectLimits ProjectLimits `json:"project_limits,omitzero"`
-	// PausedSince is zero unless it is paused.
-	PausedSince time.Time `json:"paused_since,omitzero"`
+	// FrozenSince is zero unless it is frozen.
+	FrozenSince time.Time `json:"paused_since,omitzero"`
 	// Detaches says that its call asked to outlive the session.
 	Detaches bool `json:"detaches,omitempty"`
 	// CallLeader is the shell that led its call's Unix session, if that was seen.
 	CallLeader int `json:"call_leader,omitempty"`
 	// TurnsIn is the resource in which a heavy program inside it waits. Empty: none does.
 	TurnsIn string `json:"turns_in,omitempty"`
+	// Steps are the words of its call's simple commands. They are never stored.
+	Steps [][]string `json:"-"`
+	// Server is set for a job of kind shared.
+	Server Server `json:"server,omitempty"`
 }
+
+// Server says what a shared server is for, and so what may be done to it.
+type Server string
+
+// The kinds of shared server.
+const (
+	Multiplexer Server = "multiplexer"  // of terminals
+	BuildDaemon Server = "build-daemon" // its next client starts it again
+	OtherServer Server = "other"
+)
 
 // Past is what earlier runs of a command taught, and the keys under which that is stored.
 type Past struct {
@@ -154,8 +175,10 @@ type Past struct {
 
 // Limits are what a job gets, each with the place at which a user raises it.
 type Limits struct {
-	Memory       int64         `json:"memory,omitempty"`
-	Deadline     time.Duration `json:"deadline"` // 0 is none
+	Memory   int64         `json:"memory,omitempty"`
+	Deadline time.Duration `json:"deadline"` // 0 is none
+	// Idle ends it once it has done nothing for so long. Only the default deadline has that.
+	Idle         time.Duration `json:"idle,omitempty"`
 	Processes    int           `json:"processes,omitempty"`
 	Cores        int           `json:"cores,omitempty"`
 	MaxGrowth    []string      `json:"max_growth,omitempty"` // sizes or shares; the smallest holds
@@ -206,6 +229,18 @@ func (f *Facts) Note(text string) {
 	if len(f.Notes) < maxNotes && !slices.Contains(f.Notes, text) {
 		f.Notes = append(f.Notes, text)
 	}
+}
+
+// Decide records a freeze or a kill. It never writes to the old slice, so clones may share that.
+func (f *Facts) Decide(decision protocol.Decision) {
+	const kept = 10
+	f.Decisions = slices.Concat(f.Decisions[max(len(f.Decisions)+1-kept, 0):], []protocol.Decision{decision})
+}
+
+// DropDeadline lets a job run for as long as it likes.
+func (r *Record) DropDeadline() {
+	r.Deadline = time.Time{}
+	r.Run.Limits.Deadline, r.Run.Limits.Idle, r.Run.DeadlineUptime = 0, 0, 0
 }
 
 // Clone returns a copy that later changes to r do not reach.

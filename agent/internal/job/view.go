@@ -17,7 +17,7 @@ func (r *Record) View() protocol.Job {
 		Command: r.Command, Dir: r.Dir, ProjectRoot: r.ProjectRoot, Worktree: r.Worktree, Branch: r.Branch, Log: r.Log, PID: r.PID,
 		Created: r.Created, Started: r.Started, Deadline: r.Deadline, Ended: r.Ended, WaitedSeconds: r.Waited.Seconds(),
 		Containment: r.Containment, MemoryLimit: r.MemoryLimit, MemoryEnforced: r.MemoryEnforced,
-		Memory: r.Memory, PeakMemory: r.PeakMemory, CPUSeconds: r.CPUSeconds, Cores: r.Cores,
+		Memory: r.Memory, Swapped: r.Swapped, PeakMemory: r.PeakMemory, CPUSeconds: r.CPUSeconds, Cores: r.Cores, Ports: r.Ports,
 		Orphan: r.Orphan, Kept: r.Kept, Explanation: r.Explanation, Notes: slices.Clone(r.Notes),
 	}
 	if r.Git != nil {
@@ -43,10 +43,11 @@ func (r *Record) Transitions() []protocol.Transition {
 	return steps
 }
 
-// Detail is View with the transitions.
+// Detail is View with the transitions and the decisions on memory.
 func (r *Record) Detail() *protocol.Job {
 	view := r.View()
 	view.Transitions = r.Transitions()
+	view.Decisions = slices.Clone(r.Decisions)
 	return &view
 }
 

@@ -20,7 +20,7 @@ type Loop struct {
 	closed    bool
 
 	// ordered keeps a job's row ahead of the reply that depends on it.
-	// urgent has only kills, which must not wait for a slow disk.
+	// urgent has what keeps memory from running out, which must not wait for a slow disk.
 	ordered, urgent *FIFO[step]
 	stop            chan struct{}
 	working         sync.WaitGroup
@@ -85,7 +85,7 @@ func (l *Loop) handle(event scheduler.Event) (ordered, urgent bool) {
 		return false, false
 	}
 	for _, effect := range l.scheduler.Handle(time.Now(), event) {
-		if stop, ok := effect.(scheduler.StopTree); ok && stop.Grace == 0 {
+		if isUrgent(effect) {
 			l.urgent.push(step{effect: effect})
 			urgent = true
 		} else {
@@ -102,6 +102,16 @@ func (l *Loop) handle(event scheduler.Event) (ordered, urgent bool) {
 		}
 	}
 	return ordered, urgent
+}
+
+func isUrgent(effect scheduler.Effect) bool {
+	switch e := effect.(type) {
+	case scheduler.StopTree:
+		return e.Grace == 0
+	case scheduler.SetLease, scheduler.FreezeTree, scheduler.PageOutTree, scheduler.StopBranch:
+		return true
+	}
+	return false
 }
 
 // Read returns what look finds in the scheduler. Look must do no I/O.

@@ -1,243 +1,135 @@
 package queue
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+)
 
+// A waiter is overdue once it has waited for patience, or so many others have started since it came.
 const (
-	// A blocked waiter is passed freely until it has waited this long or has
-	// been passed this often. After that, memory is reserved for it.
 	patience       = 30 * time.Second
 	patiencePasses = 8
-	// highPressure is the share of time, in percent, that tasks stall on memory.
-	highPressure = 10
-	// unsizedFloor is the most available memory that a guess alone asks for.
-	unsizedFloor = 512 << 20
 )
 
-// An obstacle is what keeps a waiter from starting.
-type obstacle int
+// Admit starts the first waiter that may start, with its group, and returns
+// their ids. Each start changes what memory is left, so call it again with a new Room until it returns none.
+func (q *Queue) Admit(now time.Time, room Room) []string {
+	q.now = now
+	q.room = room
+	if joined := q.joined; len(joined) > 0 {
+		q.joined = nil
+		return joined
+	}
+	var best *slotRequest
+	for _, r := range q.resources {
+		taken := q.occupancy(r)
+		if len(r.turns) == 0 || taken.full != "" {
+			continue
+		}
+		order := q.order(r)
+		i := slices.IndexFunc(order, func(request *slotRequest) bool { return taken.obstacle(request) == "" })
+		if i >= 0 && (best == nil || order[i].before(best)) {
+			best = order[i]
+			best.squeezed = taken.coresFull
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	best.resource.start(best, q.moment(now))
+	return best.appendIDs(nil)
+}
 
-const (
-	none obstacle = iota
-	isSuspended
-	queuePaused
-	noSlot
-	noUnsizedSlot
-	coresBusy
-	// The rest are for want of memory.
-	underPressure
-	poolFull
-	machineFull
-	reservedForAnother
-)
+// Candidate is a waiter that is considered for a start.
+type Candidate struct {
+	ID string
+	// Overdue says that smaller jobs should no longer pass it.
+	Overdue bool
+}
 
-// Admit starts every waiter that may start, and returns their ids. Call it
-// after each event and each sample.
-func (q *Queue) Admit(now time.Time, m Machine) []string {
-	q.now, q.machine = now, m
-	started := q.joined
-	q.joined = nil
-	for request := q.next(); request != nil; request = q.next() {
-		request.resource.start(request, q.moment(now))
-		started = request.appendIDs(started)
-		for _, r := range q.resources {
-			if b := &r.blocked; b.request != nil && (r == request.resource || b.request.before(request)) {
-				b.passed++
+// Candidates lists those of all resources, in the order in which they are offered a slot.
+func (q *Queue) Candidates(now time.Time) []Candidate {
+	q.now = now
+	var orders [][]*slotRequest
+	for _, r := range q.resources {
+		if len(r.turns) > 0 {
+			orders = append(orders, q.order(r))
+		}
+	}
+	var candidates []Candidate
+	for len(orders) > 0 {
+		next := 0
+		for i, order := range orders {
+			if order[0].before(orders[next][0]) {
+				next = i
 			}
 		}
-	}
-	return started
-}
-
-// next picks the waiter to start, or nil.
-func (q *Queue) next() *slotRequest {
-	for {
-		for _, r := range q.resources {
-			q.updateReservation(r)
+		request := orders[next][0]
+		orders[next] = orders[next][1:]
+		if len(orders[next]) == 0 {
+			orders = slices.Delete(orders, next, next+1)
 		}
-		if request, settled := q.pick(); settled {
-			return request
+		if q.passesOver(request) != "" {
+			continue
+		}
+		overdue := request.priority != ordinary || request.passes() >= patiencePasses || now.Sub(request.arrived.at) >= patience
+		for _, j := range request.jobs {
+			candidates = append(candidates, Candidate{j.ID, overdue})
 		}
 	}
+	return candidates
 }
 
-func (q *Queue) updateReservation(r *resourceQueue) {
-	switch b := &r.blocked; {
-	case b.request == nil:
-	case q.passesOver(b.request) != none:
-		r.blocked, r.sorted = blockedWaiter{}, false
-	case b.reserved == 0 && (b.request.priority != ordinary || b.passed >= patiencePasses || q.now.Sub(b.request.arrived.at) >= patience):
-		b.reserved = q.moment(q.now).event
-	}
-}
-
-// passesOver tells why a waiter is not considered at all.
-func (q *Queue) passesOver(request *slotRequest) obstacle {
+// passesOver tells why a waiter is not considered at all, if so.
+func (q *Queue) passesOver(request *slotRequest) string {
 	switch {
 	case request.suspended():
-		return isSuspended
+		return "it is suspended"
 	case q.paused && request.priority != personal:
-		return queuePaused
+		return cmp.Or(q.pauseReason, "the queue is paused")
 	}
-	return none
+	return ""
 }
 
-// pick finds the earliest waiter with no obstacle. It is not settled when it
-// found a new blocked waiter, which may need a reservation before anyone passes it.
-func (q *Queue) pick() (best *slotRequest, settled bool) {
-	totals := q.memoryTotals()
-	for _, r := range q.resources {
-		room := totals.headroom(r)
-		if len(r.turns) == 0 || room.full() {
-			continue
-		}
-		for _, request := range q.order(r) {
-			why := room.obstacle(request)
-			if why == none {
-				if best == nil || request.before(best) {
-					best, request.squeezed = request, room.coresFull
-				}
-				break
-			}
-			if blocked := r.blocked.request; why >= underPressure && (blocked == nil || request.compareRank(blocked) < 0) {
-				r.blocked, r.sorted = blockedWaiter{request: request}, false
-				return nil, false
-			}
-		}
-	}
-	return best, true
-}
-
-// memoryTotals is the state of memory across all resources.
-type memoryTotals struct {
+// occupancy is what the holders of one resource take.
+type occupancy struct {
 	*Queue
-	held claim
-	// running counts the holders, and busy those that are not idle.
-	running, busy int
-	reservedFor   *slotRequest
-	spare         int64 // what others may take without delaying reservedFor
-}
-
-// memoryTotals adds up the holders, and works out the reservation.
-//
-// Take a pool of 10 GiB, a holder A of 5, and a reservation for B of 9. B waits
-// for A in any case, and then leaves 1 GiB. So jobs of less than 1 GiB in all may
-// still start while A runs. Once A is gone none may, and B cannot starve.
-func (q *Queue) memoryTotals() memoryTotals {
-	t := memoryTotals{Queue: q}
-	var since uint64
-	for _, r := range q.resources {
-		if b := r.blocked; b.reserved != 0 && (t.reservedFor == nil || b.request.before(t.reservedFor)) {
-			t.reservedFor, since = b.request, b.reserved
-		}
-	}
-	// staying is the memory that will still be taken when the earlier holders are gone.
-	var staying, idle int64
-	var hasEarlier bool
-	for _, r := range q.resources {
-		t.held.firm += r.waitersUse
-		staying += r.waitersUse
-		guess := q.slots(r.name).guess
-		for _, holder := range r.holders {
-			isIdle := q.idle(holder)
-			c := holder.claim(guess, q.limits.Pool, isIdle)
-			t.held.add(c)
-			t.running++
-			switch {
-			case isIdle:
-				idle += c.firm
-				continue
-			case holder.admitted.event < since:
-				hasEarlier = true
-			case t.reservedFor != nil && t.reservedFor.resource == r:
-				staying += c.firm + c.guessed
-			default:
-				staying += c.firm
-			}
-			t.busy++
-		}
-	}
-	if t.reservedFor == nil {
-		return t
-	}
-	s := q.slots(t.reservedFor.resource.name)
-	left := q.limits.Pool - q.machine.Outside - idle - s.toStart(t.reservedFor.claim(s.guess, q.limits.Pool, false)) + t.reservedFor.using()
-	switch {
-	case idle > 0 && left < 0: // it waits for an idle holder, which may never end
-		t.reservedFor = nil
-	case hasEarlier:
-		t.spare = left - staying
-	}
-	return t
-}
-
-// headroom is what is left for the waiters of one resource.
-type headroom struct {
-	memoryTotals
 	resource *resourceQueue
-	slots    slots
-	// users are the holders that are not idle, and unsized counts those of unknown size.
-	users     []coreUser
-	unsized   int
+	users    []coreUser
+	// full is the reason for a wait, if no slot is free.
+	full      string
 	coresFull bool
-	pool      int64
 }
 
-func (t memoryTotals) headroom(r *resourceQueue) headroom {
-	h := headroom{memoryTotals: t, resource: r, slots: t.slots(r.name), users: make([]coreUser, 0, len(r.holders))}
-	h.pool = t.limits.Pool - t.machine.Outside - t.held.firm
+func (q *Queue) occupancy(r *resourceQueue) occupancy {
+	h := occupancy{Queue: q, resource: r, users: make([]coreUser, 0, len(r.holders))}
 	for _, holder := range r.holders {
-		if t.idle(holder) {
-			continue
-		}
-		left, _ := t.remaining(holder)
-		h.users = append(h.users, coreUser{holder.cores(t.limits.Cores), left, holder.squeezed})
-		h.pool -= holder.claim(h.slots.guess, t.limits.Pool, false).guessed
-		if !holder.sized() {
-			h.unsized++
+		if !q.idle(holder) {
+			left, _ := q.remaining(holder)
+			h.users = append(h.users, coreUser{holder.cores(q.limits.Cores), left, holder.squeezed})
 		}
 	}
-	h.coresFull = !h.slots.fixed && !h.coresFree(func(coreUser) bool { return true })
+	if slots := cmp.Or(q.limits.Capacity[r.name], max(q.limits.Cores, 1)*maxJobsPerCore); len(h.users) >= slots {
+		h.full = fmt.Sprintf("no free slot (%d of %d taken)", len(h.users), slots)
+	}
+	h.coresFull = !q.fixed(r.name) && !h.coresFree(func(coreUser) bool { return true })
 	return h
 }
 
-func (h *headroom) full() bool { return len(h.users) >= h.slots.total }
-
-func (h *headroom) obstacle(request *slotRequest) obstacle {
-	switch why := h.passesOver(request); {
-	case why != none:
+// obstacle is what keeps a waiter from starting, or empty.
+func (h *occupancy) obstacle(request *slotRequest) string {
+	if why := cmp.Or(h.passesOver(request), h.full); why != "" {
 		return why
-	case h.full():
-		return noSlot
-	case h.unsized >= h.slots.unsized && !request.sized():
-		return noUnsizedSlot
-	case request.priority != personal && !h.coresFit(request):
-		return coresBusy
-	case h.limits.Pool <= 0:
-		return none
 	}
-	return h.memoryObstacle(request)
-}
-
-func (h *headroom) memoryObstacle(request *slotRequest) obstacle {
-	c := request.claim(h.slots.guess, h.limits.Pool, false)
-	c.firm -= request.using() // the totals have it already
-	need, least, m := h.slots.toStart(c), c.firm+min(c.guessed/2, unsizedFloor), h.machine
-	if h.busy == 0 {
-		need = least // a guess must not wait for an idle holder
+	if request.priority != personal && !h.coresFit(request) {
+		return "no free slot: the cores are busy"
 	}
-	switch {
-	case h.running == 0:
-	// A job that fills its own limit with page cache stalls too, on a machine
-	// with plenty to spare. So pressure counts only when memory is short.
-	case m.Pressure >= highPressure && m.Available < h.limits.Pool/2:
-		return underPressure
-	case need > h.pool:
-		return poolFull
-	case m.Available > 0 && least > m.Available-h.held.growth:
-		return machineFull
+	for _, j := range request.jobs {
+		if why := h.room.NoMemory[j.ID]; why != "" {
+			return why
+		}
 	}
-	if other := h.reservedFor; other != nil && other != request && request.compareRank(other) >= 0 && need >= h.spare {
-		return reservedForAnother
-	}
-	return none
+	return ""
 }

@@ -2,22 +2,15 @@ package queue
 
 import (
 	"cmp"
-	"math"
+	"slices"
 	"time"
 )
 
 const (
-	// cpuWindow is the shortest time over which a job's use of cores is measured.
-	cpuWindow = time.Second
-	// A holder is idle once it has used less than idleCores, and has not grown, for idleAfter.
-	idleCores = 0.1
-	idleAfter = 10 * time.Second
 	// maxJobsPerCore bounds the jobs that run at once, however little CPU they use.
 	maxJobsPerCore = 4
 	// guessedDuration is assumed of a command that has never run.
 	guessedDuration = time.Minute
-	// coresHalfLife is how fast a job's count of cores falls when it uses fewer.
-	coresHalfLife = 2 * time.Second
 	// freeShare is the part of the cores that must be free for another job to start.
 	freeShare = 0.1
 	// A job starts on full cores beside those that have muchLonger times its CPU time left.
@@ -26,60 +19,24 @@ const (
 	guessShare = 0.25
 )
 
-// cpuUse is what a holder has been seen to use.
-type cpuUse struct {
-	total   time.Duration // its CPU time at the start of the current window
-	sampled time.Time     // when that was
-	busy    time.Time     // when it last did any work
-	// cores follows a rise at once and a fall slowly. It is 0 until it is measured.
-	cores float64
-}
-
-// ObserveCPU records the CPU time that a holder has used since it started.
-func (q *Queue) ObserveCPU(id string, total time.Duration, now time.Time) {
-	j := q.jobs[id]
-	if j == nil || !j.request.holds() || j.suspended {
-		return
+// Observe records how many cores a holder keeps busy, or 0 if that is not known yet. An idle
+// one, such as a watcher, keeps nobody waiting, unless the capacity is fixed.
+func (q *Queue) Observe(id string, cores float64, idle bool) {
+	if j := q.jobs[id]; j != nil {
+		j.busy = cores
+		j.idle = idle
 	}
-	u := &j.cpu
-	window := now.Sub(u.sampled)
-	switch {
-	case u.sampled.IsZero():
-		u.busy = now
-	case window < cpuWindow:
-		return
-	default:
-		// Without a cgroup the total falls when a process ends, which is activity too.
-		used := float64(total-u.total) / float64(window)
-		if math.Abs(used) >= idleCores {
-			u.busy = now
-		}
-		u.cores = max(used, j.cores(q.limits.Cores)*math.Exp2(-float64(window)/float64(coresHalfLife)), 1.0/maxJobsPerCore)
-	}
-	u.total, u.sampled = total, now
-}
-
-// Idle reports whether a holder has done nothing for a while, as a watcher does,
-// and so keeps nobody waiting. With a fixed capacity no holder is idle.
-func (q *Queue) Idle(id string) bool {
-	j := q.jobs[id]
-	return j != nil && q.idle(j.request)
 }
 
 func (q *Queue) idle(holder *slotRequest) bool {
-	for _, j := range holder.jobs {
-		if j.cpu.sampled.Sub(j.cpu.busy) < idleAfter || j.cpu.sampled.Sub(j.memory.grew) < idleAfter {
-			return false
-		}
-	}
-	return !q.fixed(holder.resource.name)
+	return !q.fixed(holder.resource.name) && !slices.ContainsFunc(holder.jobs, func(j *job) bool { return !j.idle })
 }
 
 // cores is what a job counts for on a machine that has so many: what it has
 // been using, or else what it used in past runs, or else a guess.
 func (j *job) cores(machine int) float64 {
 	all := float64(max(machine, 1))
-	return min(max(cmp.Or(j.cpu.cores, j.Cores, max(all*guessShare, 1)), 1.0/maxJobsPerCore), all)
+	return min(max(cmp.Or(j.busy, j.Cores, max(all*guessShare, 1)), 1.0/maxJobsPerCore), all)
 }
 
 // cores is that of the widest job. The stages of a pipeline mostly wait for each other.
@@ -120,8 +77,9 @@ type coreUser struct {
 }
 
 // coresFree reports whether the holders that count leave enough cores for another job.
-func (h *headroom) coresFree(counts func(coreUser) bool) bool {
-	all := float64(max(h.limits.Cores, 1))
+func (h *occupancy) coresFree(counts func(coreUser) bool) bool {
+	// Jobs get a core even where other programs would take them all.
+	all := max(float64(h.limits.Cores)-h.room.Outside, 1)
 	free := all
 	for _, user := range h.users {
 		if counts(user) {
@@ -137,7 +95,7 @@ func (h *headroom) coresFree(counts func(coreUser) bool) bool {
 // one core for one as long on 16: it squeezes in, which costs the other next to
 // nothing. In return squeezed jobs do not count against a first waiter whose delay
 // is over, so a stream of lints starves nobody.
-func (h *headroom) coresFit(waiter *slotRequest) bool {
+func (h *occupancy) coresFit(waiter *slotRequest) bool {
 	if !h.coresFull {
 		return true
 	}

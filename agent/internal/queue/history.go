@@ -11,9 +11,9 @@ const (
 	smallRuns = 3
 	smallPeak = 100 << 20
 	smallCPU  = 2 * time.Second
-	// It is heavy if any run reached heavyCPU, or heavyPeak or an eighth of the pool.
-	heavyPeak = 512 << 20
-	heavyCPU  = 10 * time.Second
+	// It is heavy if any run reached heavyCPU, or one part in heavyShare of the memory.
+	heavyShare = 16
+	heavyCPU   = 10 * time.Second
 )
 
 // History is what past runs of one command have taught. A zero field is unknown.
@@ -45,7 +45,11 @@ type Run struct {
 	Peak     int64         // of anonymous memory; 0 if it ended before it was measured
 	Duration time.Duration // without the time that it was paused
 	CPU      time.Duration
-	Outcome  Outcome
+	// CPUWait is how long its threads were ready to run and had no core.
+	CPUWait time.Duration
+	Outcome Outcome
+	// HandedOff says that a daemon or an engine did some of its work, which may not have been seen.
+	HandedOff bool
 }
 
 // After returns the history with one more run in it. Any run can raise an
@@ -62,15 +66,17 @@ func (h History) After(run Run) History {
 	case h.Duration == 0 && (whole || run.Peak >= h.Size/2):
 		h.Duration = run.Duration
 	}
-	// Beside other jobs a run gets fewer cores than it would use, so this falls slowly too.
+	// On a busy machine a run gets fewer cores than it would use, so its wait for them counts too.
 	if run.Duration > 0 && run.CPU > 0 {
-		if cores := float64(run.CPU) / float64(run.Duration); cores > h.Cores {
+		if cores := float64(run.CPU+run.CPUWait) / float64(run.Duration); cores > h.Cores {
 			h.Cores = cores
 		} else if whole {
 			h.Cores -= (h.Cores - cores) / 4
 		}
 	}
-	if run.Outcome == Succeeded || run.Outcome == Unknown {
+	if run.HandedOff {
+		h.Runs = 1 // never enough to count as small
+	} else if run.Outcome == Succeeded || run.Outcome == Unknown {
 		h.Runs++
 	}
 	h.LargestPeak, h.LargestCPU = max(h.LargestPeak, run.Peak), max(h.LargestCPU, run.CPU)
@@ -85,18 +91,18 @@ func (h History) didItsWork(run Run) bool {
 	case Succeeded:
 		return run.Duration >= h.Duration/4
 	case Unknown:
-		return h.Duration > 0 && run.Duration >= h.Duration/2 && run.CPU >= usualCPU/2
+		return h.Duration > 0 && run.Duration >= h.Duration/2 && run.CPU+run.CPUWait >= usualCPU/2
 	}
 	return false
 }
 
 // ProvedHeavy reports whether the command should take a turn, whatever its text says.
-func (h History) ProvedHeavy(pool int64) bool {
+func (h History) ProvedHeavy(memory int64) bool {
 	peak := h.LargestPeak
 	if peak == 0 {
 		peak = h.Size // from a store that kept nothing else
 	}
-	return h.LargestCPU >= heavyCPU || peak >= max(atMost(heavyPeak, pool/8), smallPeak)
+	return h.LargestCPU >= heavyCPU || peak >= max(memory/heavyShare, smallPeak)
 }
 
 // AlwaysSmall reports whether the command need not take a turn, whatever its text says.

@@ -37,15 +37,15 @@ func TestOnlyARunThatDidItsWorkLowersAnEstimate(t *testing.T) {
 		run    Run
 		lowers bool
 	}{
-		"quick failure":         {learned, Run{10 * mib, time.Second, time.Second, Failed}, false},
-		"slow failure":          {learned, Run{10 * mib, time.Minute, time.Minute, Failed}, false},
-		"quick, status unknown": {learned, Run{10 * mib, time.Second, time.Second, Unknown}, false},
-		"hung, status unknown":  {learned, Run{10 * mib, time.Minute, time.Second, Unknown}, false},
-		"cached":                {learned, Run{10 * mib, time.Second, time.Second, Succeeded}, false},
-		"interrupted":           {learned, Run{10 * mib, time.Minute, time.Minute, Interrupted}, false},
-		"only a size is known":  {History{Size: 440 * mib}, Run{10 * mib, time.Second, time.Second, Unknown}, false},
-		"success":               {learned, Run{100 * mib, 40 * time.Second, time.Minute, Succeeded}, true},
-		"whole, status unknown": {learned, Run{100 * mib, 50 * time.Second, 90 * time.Second, Unknown}, true},
+		"quick failure":         {learned, Run{10 * mib, time.Second, time.Second, 0, Failed, false}, false},
+		"slow failure":          {learned, Run{10 * mib, time.Minute, time.Minute, 0, Failed, false}, false},
+		"quick, status unknown": {learned, Run{10 * mib, time.Second, time.Second, 0, Unknown, false}, false},
+		"hung, status unknown":  {learned, Run{10 * mib, time.Minute, time.Second, 0, Unknown, false}, false},
+		"cached":                {learned, Run{10 * mib, time.Second, time.Second, 0, Succeeded, false}, false},
+		"interrupted":           {learned, Run{10 * mib, time.Minute, time.Minute, 0, Interrupted, false}, false},
+		"only a size is known":  {History{Size: 440 * mib}, Run{10 * mib, time.Second, time.Second, 0, Unknown, false}, false},
+		"success":               {learned, Run{100 * mib, 40 * time.Second, time.Minute, 0, Succeeded, false}, true},
+		"whole, status unknown": {learned, Run{100 * mib, 50 * time.Second, 90 * time.Second, 0, Unknown, false}, true},
 	} {
 		h := c.from
 		for range 6 {
@@ -74,6 +74,7 @@ func TestPastRunsOutrankText(t *testing.T) {
 		"only failed":         {runs: []Run{failed, failed, failed}, pool: gib},
 		"large for this pool": {runs: []Run{{Peak: 250 * mib}, tiny, tiny, tiny}, pool: gib, heavy: true},
 		"small for this pool": {runs: []Run{{Peak: 250 * mib}, tiny, tiny, tiny}, pool: 64 * gib},
+		"handed off":          {runs: []Run{tiny, tiny, tiny, {HandedOff: true}, tiny}},
 		"much CPU":            {runs: []Run{{CPU: time.Minute}}, heavy: true},
 	} {
 		var h History

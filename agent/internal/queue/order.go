@@ -38,7 +38,7 @@ type priority int
 
 const (
 	ordinary priority = iota
-	holdsIndexLock
+	urgent
 	movedToFront
 	personal
 )
@@ -48,7 +48,7 @@ func priorityOf(t Ticket) priority {
 	case t.First:
 		return personal
 	case t.Urgent:
-		return holdsIndexLock
+		return urgent
 	}
 	return ordinary
 }
@@ -60,12 +60,9 @@ type resourceQueue struct {
 	turns   []*ownerQueue // sorted by turn
 	owners  map[string]*ownerQueue
 	groups  map[string]*slotRequest
-	// waitersUse is the sum of the waiters' Ticket.Using.
-	waitersUse int64
-	starts     int // how many requests it has started
+	starts  int // how many requests it has started
 	// round is the work of each owner's first waiter together, as of the last sort.
 	round   time.Duration
-	blocked blockedWaiter
 	ordered []*slotRequest
 	sorted  bool // ordered is current
 }
@@ -78,14 +75,6 @@ type ownerQueue struct {
 	lastStart moment
 	turn      moment
 	due       time.Time // turn, delayed by the length of the first waiter
-}
-
-// A blockedWaiter is the first waiter that had a slot but no memory. Smaller
-// jobs pass it for a while, and then memory is reserved for it.
-type blockedWaiter struct {
-	request  *slotRequest
-	passed   int    // how many started instead
-	reserved uint64 // the event from which memory is reserved; 0 before
 }
 
 func newResourceQueue(name string) *resourceQueue {
@@ -113,7 +102,6 @@ func (r *resourceQueue) start(request *slotRequest, now moment) {
 		own.lastStart = now
 	}
 	r.dequeue(request)
-	r.waitersUse -= request.using()
 	request.admitted = now
 	r.starts++
 	r.holders = append(r.holders, request)
@@ -131,9 +119,6 @@ func (r *resourceQueue) remove(request *slotRequest) {
 func (r *resourceQueue) dequeue(request *slotRequest) {
 	own := r.owners[request.owner]
 	own.requests = without(own.requests, request)
-	if r.blocked.request == request {
-		r.blocked = blockedWaiter{}
-	}
 	r.updateTurn(request.owner)
 }
 
@@ -154,23 +139,19 @@ func (r *resourceQueue) updateTurn(owner string) {
 }
 
 // order lists the waiters as they are offered a slot: those with a priority,
-// the blocked one, then one of each owner in turn.
+// then one of each owner in turn.
 func (q *Queue) order(r *resourceQueue) []*slotRequest {
 	if r.sorted {
 		return r.ordered
 	}
 	r.ordered, r.sorted = r.ordered[:0], true
 	var ahead []*slotRequest
-	if blocked := r.blocked.request; blocked != nil && blocked.priority == ordinary {
-		r.ordered = append(r.ordered, blocked)
-	}
 	owners := q.ownersInTurn(r)
 	for round := 0; len(owners) > 0; round++ {
 		for _, own := range owners {
-			switch request := own.requests[round]; {
-			case request.priority != ordinary:
+			if request := own.requests[round]; request.priority != ordinary {
 				ahead = append(ahead, request)
-			case request != r.blocked.request:
+			} else {
 				r.ordered = append(r.ordered, request)
 			}
 		}
@@ -203,7 +184,7 @@ func (q *Queue) ownersInTurn(r *resourceQueue) []*ownerQueue {
 func (q *Queue) delay(request *slotRequest) time.Duration {
 	r, factor := request.resource, float64(delayFactor)
 	switch {
-	case r.starts-request.startsBefore >= patiencePasses+passesPerOwner*len(r.turns),
+	case request.passes() >= patiencePasses+passesPerOwner*len(r.turns),
 		q.now.Sub(request.arrived.at).Seconds() > maxRounds*r.round.Seconds():
 		return 0
 	case request.duration() > 0:
@@ -218,8 +199,8 @@ func (q *Queue) delay(request *slotRequest) time.Duration {
 // work is the time for which a waiter would keep the whole machine's cores or memory busy.
 func (q *Queue) work(request *slotRequest) time.Duration {
 	share := request.cores(q.limits.Cores) / float64(max(q.limits.Cores, 1))
-	if q.limits.Pool > 0 {
-		share = max(share, float64(request.claim(0, q.limits.Pool, false).firm)/float64(q.limits.Pool))
+	for _, j := range request.jobs {
+		share = max(share, min(j.Memory, 1))
 	}
 	return time.Duration(share * float64(cmp.Or(request.duration(), guessedDuration)))
 }
@@ -237,3 +218,6 @@ func (s *slotRequest) compareRank(o *slotRequest) int {
 func (s *slotRequest) before(o *slotRequest) bool {
 	return cmp.Or(s.compareRank(o), s.arrived.compare(o.arrived)) < 0
 }
+
+// passes counts the requests of its resource that have started since it came.
+func (s *slotRequest) passes() int { return s.resource.starts - s.startsBefore }

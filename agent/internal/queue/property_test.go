@@ -24,10 +24,10 @@ var resources = []string{"build", "test"}
 
 // A model is what a server would believe about its queue.
 type model struct {
-	q       *Queue
-	now     time.Time
-	machine Machine
-	added   int
+	q     *Queue
+	now   time.Time
+	room  Room
+	added int
 	// cpuSeen is true once a holder may have been idle, and so have made room for more.
 	cpuSeen bool
 	waiting map[string]Ticket
@@ -42,13 +42,13 @@ func (m *model) add(t *rapid.T) {
 		Owner:    rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "owner"),
 		Group:    rapid.SampledFrom([]string{"", "", "", "g", "h"}).Draw(t, "group"),
 		Since:    m.now.Add(-rapid.SampledFrom([]time.Duration{0, 0, time.Minute}).Draw(t, "retry")),
-		Size:     rapid.Int64Range(0, 12).Draw(t, "size") * gib,
-		Limit:    rapid.SampledFrom([]int64{0, 0, gib}).Draw(t, "limit"),
 		Urgent:   rapid.IntRange(0, 9).Draw(t, "urgent") == 9,
 		First:    rapid.IntRange(0, 9).Draw(t, "first") == 9,
-		Using:    rapid.SampledFrom([]int64{0, 0, 50 * mib}).Draw(t, "using"),
-		Duration: rapid.SampledFrom([]time.Duration{0, time.Second, time.Hour}).Draw(t, "duration"),
-		Cores:    float64(rapid.IntRange(0, 6).Draw(t, "cores")),
+		Estimate: Estimate{
+			Duration: rapid.SampledFrom([]time.Duration{0, time.Second, time.Hour}).Draw(t, "duration"),
+			Cores:    float64(rapid.IntRange(0, 6).Draw(t, "cores")),
+			Memory:   rapid.Float64Range(0, 2).Draw(t, "memory"),
+		},
 	}
 	m.q.Add(ticket)
 	m.waiting[ticket.ID] = ticket
@@ -63,7 +63,7 @@ func (m *model) remove(id string) {
 }
 
 func (m *model) admitAndCheck(t *rapid.T) {
-	for _, id := range m.q.Admit(m.now, m.machine) {
+	for _, id := range admitAll(m.q, m.now, m.room) {
 		ticket, ok := m.waiting[id]
 		if !ok {
 			t.Fatalf("%s started, but was not waiting", id)
@@ -110,7 +110,6 @@ func (m *model) admitAndCheck(t *rapid.T) {
 func TestAnyEventsKeepTheQueueConsistent(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{now: epoch, waiting: map[string]Ticket{}, holding: map[string]Ticket{}, q: New(Limits{
-			Pool:     rapid.Int64Range(0, 20).Draw(t, "pool") * gib,
 			Cores:    rapid.IntRange(1, 6).Draw(t, "cores"),
 			Capacity: map[string]int{"build": rapid.IntRange(0, 4).Draw(t, "capacity")},
 		})}
@@ -119,24 +118,17 @@ func TestAnyEventsKeepTheQueueConsistent(t *testing.T) {
 			"add":      m.add,
 			"add more": func(t *rapid.T) { m.add(t); m.add(t) },
 			"remove":   func(t *rapid.T) { m.remove(m.anyID(t)) },
-			"observe":  func(t *rapid.T) { m.q.Observe(m.anyID(t), rapid.Int64Range(0, 8).Draw(t, "anon")*gib, m.now) },
-			"resize":   func(t *rapid.T) { m.q.Relearn(m.anyID(t), History{Size: rapid.Int64Range(1, 8).Draw(t, "size") * gib}) },
 			"cpu": func(t *rapid.T) {
 				m.cpuSeen = true
-				m.q.ObserveCPU(m.anyID(t), time.Duration(rapid.IntRange(0, 1).Draw(t, "cpu"))*time.Minute, m.now)
+				m.q.Observe(m.anyID(t), rapid.Float64Range(0, 4).Draw(t, "cores"), rapid.Bool().Draw(t, "idle"))
 			},
+			"relearn": func(t *rapid.T) { m.q.Relearn(m.anyID(t), Estimate{Duration: time.Minute}) },
 			"suspend": func(t *rapid.T) { m.q.Suspend(m.anyID(t), rapid.Bool().Draw(t, "suspended")) },
 			"front":   func(t *rapid.T) { m.q.MoveToFront(m.anyID(t)) },
 			"pause":   func(*rapid.T) { m.q.Pause("") },
 			"resume":  func(*rapid.T) { m.q.Resume() },
 			"sleep":   func(*rapid.T) { m.now = m.now.Add(20 * time.Second) },
-			"machine": func(t *rapid.T) {
-				m.machine = Machine{
-					Available: rapid.Int64Range(0, 20).Draw(t, "available") * gib,
-					Pressure:  rapid.Float64Range(0, 20).Draw(t, "pressure"),
-					Outside:   rapid.Int64Range(0, 4).Draw(t, "outside") * gib,
-				}
-			},
+			"load":    func(t *rapid.T) { m.room.Outside = rapid.Float64Range(0, 8).Draw(t, "outside") },
 		})
 		m.q.Resume()
 		for id := range m.waiting {
@@ -150,33 +142,5 @@ func TestAnyEventsKeepTheQueueConsistent(t *testing.T) {
 		if len(m.q.jobs)+len(m.q.resources) > 0 {
 			t.Fatalf("an empty queue keeps %d jobs and %d resources", len(m.q.jobs), len(m.q.resources))
 		}
-	})
-}
-
-// Small jobs overlap without end, so the pool is never free by chance.
-func TestLargeJobOutlastsAnyStreamOfSmallOnes(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		q := New(Limits{Pool: 16 * gib, Cores: 8})
-		var running []string
-		for step := range 40 {
-			if step == 4 {
-				q.Add(Ticket{ID: "large", Resource: "build", Owner: "a", Since: epoch, Size: rapid.Int64Range(8, 20).Draw(t, "large") * gib})
-			}
-			q.Add(Ticket{
-				ID: fmt.Sprint(step), Since: epoch,
-				Resource: rapid.SampledFrom(resources).Draw(t, "resource"),
-				Owner:    rapid.SampledFrom([]string{"a", "b"}).Draw(t, "owner"),
-				Size:     rapid.Int64Range(0, 4).Draw(t, "size") * gib,
-			})
-			if step > 3 {
-				q.Remove(running[0])
-				running = running[1:]
-			}
-			running = append(running, q.Admit(epoch, Machine{})...)
-			if slices.Contains(running, "large") {
-				return
-			}
-		}
-		t.Fatalf("the large job still waits: %v", q.Waiters("build"))
 	})
 }

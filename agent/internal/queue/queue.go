@@ -1,4 +1,5 @@
-// Package queue decides which waiting jobs start. It does no I/O and reads no
+// Package queue decides in what order waiting jobs start, and whether there are
+// cores for them. Memory is the caller's to judge. It does no I/O and reads no
 // clock: the caller reports events and measurements, then calls Admit.
 // docs/admission.md describes the policy. A Queue is not safe for concurrent use.
 package queue
@@ -10,7 +11,6 @@ import (
 
 // Limits is what the machine and the daemon's config allow.
 type Limits struct {
-	Pool     int64 // bytes for all jobs together; 0 when memory is not managed
 	Cores    int
 	Capacity map[string]int // only resources whose capacity is configured
 }
@@ -24,24 +24,26 @@ type Ticket struct {
 	// Command is the same for tickets that learn from each other's runs. It may be empty.
 	Command string
 	Since   time.Time // its place; earlier than its arrival for a retry
-	Limit   int64     // its memory limit; 0 for none
-	// Using is the memory that it has already, because it was paused as it started.
-	Using int64
+	Estimate
 
-	// These are learned from past runs, and 0 when unknown.
-	Size     int64
-	Duration time.Duration
-	Cores    float64
-
-	Urgent bool // it runs beneath a git that holds index.lock
+	Urgent bool // it runs beneath a git that holds index.lock, or missed its turn behind a prompt
 	First  bool // a person runs it: it goes ahead of all others, and past a Pause
 }
 
-// Machine is the latest reading of memory.
-type Machine struct {
-	Available int64   // page cache counts as available; 0 when it could not be read
-	Pressure  float64 // PSI, as a percentage of recent time
-	Outside   int64   // anonymous memory of our jobs that are not in the queue
+// Estimate is what past runs say of a job. A zero field is unknown.
+type Estimate struct {
+	Duration time.Duration
+	Cores    float64
+	// Memory is its size, as a share of all that there is.
+	Memory float64
+}
+
+// Room is what the caller knows of the machine.
+type Room struct {
+	// Outside is how many cores are kept busy by programs that hold no slot.
+	Outside float64
+	// NoMemory has the waiters whose memory does not fit, each with the reason.
+	NoMemory map[string]string
 }
 
 // Queue holds the waiters and holders of every resource.
@@ -52,7 +54,7 @@ type Queue struct {
 	joined    []string         // added to a group that holds; the next Admit reports them
 	events    uint64           // orders what happens within one tick of the clock
 	now       time.Time
-	machine   Machine
+	room      Room
 
 	paused      bool
 	pauseReason string
@@ -61,9 +63,10 @@ type Queue struct {
 type job struct {
 	Ticket
 	request   *slotRequest
-	memory    memoryUse
-	cpu       cpuUse
 	suspended bool
+	// busy is how many cores a holder keeps busy, or 0 until that is measured.
+	busy float64
+	idle bool
 }
 
 // A slotRequest is what takes one slot: a single job, or a group.
@@ -102,16 +105,20 @@ func (q *Queue) Add(t Ticket) {
 	}
 }
 
-// Hold restores a job that an earlier daemon admitted, whether or not it fits.
-func (q *Queue) Hold(t Ticket, admitted time.Time) {
-	request := q.enter(t)
-	if request == nil || request.holds() {
-		return
+// Hold gives a waiter its slot whether or not one is free, as of the time given.
+func (q *Queue) Hold(id string, admitted time.Time) {
+	q.joined = without(q.joined, id)
+	if j := q.jobs[id]; j != nil && !j.request.holds() {
+		j.request.resource.start(j.request, q.moment(admitted))
 	}
-	for _, j := range request.jobs[:len(request.jobs)-1] {
-		q.joined = append(q.joined, j.ID)
+}
+
+// Force is Hold for a waiter that the next Admit is to report, with its group.
+func (q *Queue) Force(id string, now time.Time) {
+	if j := q.jobs[id]; j != nil && !j.request.holds() {
+		q.Hold(id, now)
+		q.joined = j.request.appendIDs(q.joined)
 	}
-	request.resource.start(request, q.moment(admitted))
 }
 
 // enter files a ticket under its slotRequest, or returns nil for a duplicate.
@@ -130,10 +137,7 @@ func (q *Queue) enter(t Ticket) *slotRequest {
 		r.enqueue(request)
 	}
 	request.priority, r.sorted = max(request.priority, priorityOf(t)), false
-	j := &job{Ticket: t, request: request, memory: memoryUse{anon: t.Using, peak: t.Using}}
-	if !request.holds() {
-		r.waitersUse += t.Using
-	}
+	j := &job{Ticket: t, request: request}
 	request.jobs = append(request.jobs, j)
 	q.jobs[t.ID] = j
 	return request
@@ -148,9 +152,6 @@ func (q *Queue) Remove(id string) {
 	delete(q.jobs, id)
 	q.joined = without(q.joined, id)
 	request, r := j.request, j.request.resource
-	if !request.holds() {
-		r.waitersUse -= j.Using
-	}
 	request.jobs = without(request.jobs, j)
 	if len(request.jobs) > 0 {
 		return
@@ -162,19 +163,24 @@ func (q *Queue) Remove(id string) {
 }
 
 // Relearn gives a job what another run of its command has just taught.
-func (q *Queue) Relearn(id string, h History) {
+func (q *Queue) Relearn(id string, estimate Estimate) {
 	if j := q.jobs[id]; j != nil {
-		j.Size, j.Duration, j.Cores = h.Size, h.Duration, h.Cores
+		j.Estimate = estimate
 		j.request.resource.sorted = false
 	}
 }
 
-// Suspend says whether a job is stopped. A waiter that is keeps its place, and
-// is passed over. A holder that is does not count as idle, since it will go on.
+// Suspend says whether a waiter is stopped. One that is keeps its place, and is passed over.
 func (q *Queue) Suspend(id string, suspended bool) {
-	if j := q.jobs[id]; j != nil && j.suspended != suspended {
-		j.suspended, j.cpu = suspended, cpuUse{}
+	if j := q.jobs[id]; j != nil {
+		j.suspended = suspended
 	}
+}
+
+// Suspended reports what Suspend last said.
+func (q *Queue) Suspended(id string) bool {
+	j := q.jobs[id]
+	return j != nil && j.suspended
 }
 
 // MoveToFront puts a waiter ahead of all but a person's own commands. It reports
@@ -209,6 +215,27 @@ func (q *Queue) Holders(resource string) []string {
 	return ids
 }
 
+// Resources lists those that have a holder or a waiter.
+func (q *Queue) Resources() []string {
+	names := make([]string, len(q.resources))
+	for i, r := range q.resources {
+		names[i] = r.name
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Capacity is the number of slots to show for a resource: the configured one, or else one for each core or holder.
+func (q *Queue) Capacity(resource string) int {
+	if q.fixed(resource) {
+		return q.limits.Capacity[resource]
+	}
+	if r := q.resource(resource); r != nil {
+		return max(q.limits.Cores, len(r.holders), 1)
+	}
+	return max(q.limits.Cores, 1)
+}
+
 func (q *Queue) resource(name string) *resourceQueue {
 	for _, r := range q.resources {
 		if r.name == name {
@@ -233,11 +260,6 @@ func (s *slotRequest) appendIDs(ids []string) []string {
 		ids = append(ids, j.ID)
 	}
 	return ids
-}
-
-// sized reports whether every job of the request has a learned size.
-func (s *slotRequest) sized() bool {
-	return !slices.ContainsFunc(s.jobs, func(j *job) bool { return j.Size <= 0 })
 }
 
 func (s *slotRequest) suspended() bool {

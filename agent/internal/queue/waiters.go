@@ -2,11 +2,8 @@ package queue
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
-
-	"github.com/tollrun/tollrun/internal/display"
 )
 
 // Waiter is a job that has no slot yet.
@@ -27,25 +24,12 @@ func (q *Queue) Waiters(resource string) []Waiter {
 	if r == nil || len(r.turns) == 0 {
 		return nil
 	}
-	room, ends, order := q.memoryTotals().headroom(r), q.expectedEnds(r), q.order(r)
+	taken, ends, order := q.occupancy(r), q.expectedEnds(r), q.order(r)
 	waiters := make([]Waiter, 0, len(order))
-	type cause struct {
-		why  obstacle
-		size int64
-	}
-	reasons := map[cause]string{}
 	for i, request := range order {
-		c := cause{why: room.obstacle(request)}
-		if (c.why == poolFull || c.why == machineFull) && request.sized() {
-			c.size = request.claim(0, q.limits.Pool, false).firm
-		}
-		reason, ok := reasons[c]
-		if !ok {
-			reason = room.reason(c.why, c.size)
-			reasons[c] = reason
-		}
+		reason := cmp.Or(taken.obstacle(request), "about to start")
 		var start time.Time
-		if q.passesOver(request) == none {
+		if q.passesOver(request) == "" {
 			start = ends.take(request.duration())
 		}
 		for _, j := range request.jobs {
@@ -91,34 +75,4 @@ func (q *Queue) Next() (ids []string) {
 		}
 	}
 	return ids
-}
-
-func (h *headroom) reason(why obstacle, size int64) string {
-	need := "a first run"
-	if size > 0 {
-		const mebibyte = 1 << 20
-		need = display.Size((size + mebibyte - 1) / mebibyte * mebibyte)
-	}
-	switch why {
-	case isSuspended:
-		return "it is suspended"
-	case queuePaused:
-		return cmp.Or(h.pauseReason, "the queue is paused")
-	case noSlot:
-		return fmt.Sprintf("no free slot (%d of %d taken)", len(h.users), h.slots.total)
-	case noUnsizedSlot:
-		return fmt.Sprintf("no free slot for a first run (%d of %d taken)", h.unsized, h.slots.unsized)
-	case coresBusy:
-		return "no free slot: the cores are busy"
-	case underPressure:
-		return "the machine is under memory pressure"
-	case poolFull:
-		return "no memory in the pool for " + need
-	case machineFull:
-		return "no memory on the machine for " + need
-	case reservedForAnother:
-		return "memory is kept for a job that is ahead"
-	default:
-		return "about to start"
-	}
 }

@@ -134,10 +134,10 @@ func causeOf(reason string) string {
 		return "no free slot"
 	case has("paused until there is memory"):
 		return "paused while other jobs grew"
-	case has("memory pressure"), has("no memory on the machine"):
-		return "the machine was short of memory"
-	case has("memory"):
+	case has("in the pool"):
 		return "no memory in the pool"
+	case has("memory"):
+		return "the machine was short of memory"
 	}
 	return reason
 }

@@ -39,9 +39,16 @@ type discovery struct {
 	// placing are those that the scheduler was told of. Their children stay
 	// pending, in case the parent ends before its tree is made.
 	placing   map[proc.Process]*placing
-	unsettled []proc.Process  // those that may yet turn out to be the user's own programs
+	unsettled []proc.Process  // those that may yet turn out to be shared servers or the user's own programs
 	young     bool            // a session's process is about to be old enough
 	known     map[string]bool // the sessions whose earlier children were taken in
+}
+
+// A placing is a found process that has no tree yet.
+type placing struct {
+	found   scheduler.Found
+	since   time.Time
+	repeats int // of its report
 }
 
 func newDiscovery(r *Runner) discovery {
@@ -51,7 +58,7 @@ func newDiscovery(r *Runner) discovery {
 // nextLook is soon after a call began, and rare in a session where nothing happens.
 func (d *discovery) nextLook(s scheduler.WatchedSession, last time.Time) time.Time {
 	if s.Expecting {
-		return last.Add(claimSample)
+		return last.Add(urgentSample)
 	}
 	if !d.known[s.ID] || len(d.placing) > 0 {
 		return last.Add(fastestSample)
@@ -94,7 +101,7 @@ func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Sta
 	d.young = false
 	if len(sessions) == 0 {
 		d.pending = nil
-		d.abandon()
+		clear(d.placing)
 		return
 	}
 	for _, row := range started {
@@ -113,7 +120,7 @@ func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Sta
 	undecided := map[int]bool{}
 	for p, each := range d.placing {
 		if id, _ := d.Holder(p); id != "" || !p.Alive() || time.Since(each.since) > placingTime {
-			d.endPlacing(p, id)
+			delete(d.placing, p)
 		} else {
 			undecided[p.PID] = true
 			d.reportAgain(each)
@@ -138,13 +145,6 @@ func (d *discovery) reportAgain(p *placing) {
 	if p.found.Leftover && time.Since(p.since) > reportAgainAfter<<p.repeats {
 		p.repeats++
 		d.Loop.Post(p.found)
-	}
-}
-
-// abandon lets go of all that is held.
-func (d *discovery) abandon() {
-	for p := range d.placing {
-		d.endPlacing(p, "")
 	}
 }
 
@@ -183,9 +183,16 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 	}
 	inCall := slices.ContainsFunc(from.Calls, func(c scheduler.WatchedCall) bool { return c.Covers(started) })
 	wrapper := len(argv) > 0 && filepath.Base(argv[0]) == "tollrun"
-	if row.PID == os.Getpid() || d.isHarness(row.Process) || isOurs(argv) || leftover && wrapper || isPersonal(argv) || (leftover || !inCall) && d.isSharedServer(argv) {
+	server, shared := d.serverOf(row, argv)
+	shared = shared && (leftover || !inCall)
+	if row.PID == os.Getpid() || d.isHarness(row.Process) || isOurs(argv) || leftover && wrapper || isPersonal(argv) || shared {
 		if leftover && !isOurs(argv) {
 			d.markHandedBack(from.ID)
+		}
+		if id, _ := d.Holder(row.Process); shared && id == "" && !d.isHarness(row.Process) {
+			event := serverFound(row, argv, server)
+			event.Session = from.ID
+			d.Loop.Post(event)
 		}
 		return true
 	}
@@ -208,15 +215,8 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 		d.young = true
 		return false
 	}
-	p := &placing{since: time.Now(), isCall: inCall && !leftover}
-	d.placing[row.Process] = p
-	d.releaseAfterCrash(row)
-	p.waits = loop.Read(d.Loop, func(s *scheduler.Scheduler) bool { return s.MustHold(found) })
-	if p.waits {
-		d.hold(row.Process, p)
-	}
 	found.Facts.Describe("", row.Dir(), shownArgv(argv, row.Name))
-	p.found = found
+	d.placing[row.Process] = &placing{found: found, since: time.Now()}
 	d.Loop.Post(found)
 	return true
 }

@@ -117,7 +117,7 @@ func (r *Runner) BeginSession(harness proc.Process) (within []scheduler.Enclosin
 	within = r.Enclosing(harness, harness.Ancestors())
 	for _, each := range within {
 		if t := r.tree(each.ID); t != nil && t.record.Life.Unwrapped && t.contains(harness) {
-			t.handBack(harness, fmt.Sprintf("the harness that it started (pid %d), which has a session of its own,", harness.PID))
+			t.handBack(harness, fmt.Sprintf("the harness that it started (pid %d)", harness.PID), "it has a session of its own")
 		}
 	}
 	return within

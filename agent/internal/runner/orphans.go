@@ -9,16 +9,12 @@ import (
 	"github.com/tollrun/tollrun/internal/proc"
 )
 
-// splitDetached sorts a tree's members into those that left their session on
-// purpose, with their descendants, and the rest.
-func (t *tree) splitDetached() (detached, attached []proc.Process) {
-	harness := t.runner.sessionOf(func(s scheduler.WatchedSession) bool { return s.ID == t.record.Session })
+// findDetached marks the members that left their session on purpose, with their descendants. Rows come oldest first.
+func (t *tree) findDetached(rows []proc.Status) map[int]bool {
+	harness := t.harness
 	members := map[int]proc.Status{}
-	var rows []proc.Status // oldest first, so parents come before their children
-	for _, member := range t.members() {
-		if status, err := member.Status(); err == nil {
-			members[member.PID], rows = status, append(rows, status)
-		}
+	for _, row := range rows {
+		members[row.PID] = row
 	}
 	isLeftover := func(row proc.Status) bool {
 		_, hasParent := members[row.Parent]
@@ -34,15 +30,9 @@ func (t *tree) splitDetached() (detached, attached []proc.Process) {
 		// Node and its like undo nohup's signal mask, so there only the call's text tells.
 		byText := t.record.Run.Detaches && (isLeftover(row) || row.Parent == t.record.Run.Main.PID && row.Threads > 1) && (!anyProven || row.Threads > 1)
 		parent, hasParent := members[row.Parent]
-		automated := isAutomated(row.Argv()) || hasParent && isAutomated(parent.Argv())
-		kept[row.PID] = kept[row.Parent] || (byText || proven(row)) && !automated
-		if kept[row.PID] {
-			detached = append(detached, row.Process)
-		} else {
-			attached = append(attached, row.Process)
-		}
+		kept[row.PID] = kept[row.Parent] || (byText || proven(row)) && !isAutomated(row.Argv()) && (!hasParent || !isAutomated(parent.Argv()))
 	}
-	return detached, attached
+	return kept
 }
 
 // leftItsSession tells setsid from a plain `&`. Both are outside the harness's Unix
@@ -57,20 +47,11 @@ func (t *tree) leftItsSession(row proc.Status, harnessSession int) bool {
 }
 
 func (t *tree) reportDetached() {
-	if !t.record.Life.Unwrapped {
+	if !t.record.Life.Unwrapped || t.record.Session == "" {
 		return
 	}
 	t.handBackShared(true)
-	if detached, _ := t.splitDetached(); len(detached) > 0 {
-		t.post(scheduler.Detached{ID: t.id})
-	}
-}
-
-// stopAttached ends what a kept job has besides the processes that it is kept for.
-func (t *tree) stopAttached() {
-	t.handBackShared(true)
-	if _, attached := t.splitDetached(); len(attached) > 0 {
-		t.runner.spawn(func() { t.runner.endProcesses(attached) })
-		t.post(scheduler.TreeChanged{ID: t.id, Tree: t.cgroup.Save(), Note: "cleaned up " + scheduler.Processes(len(attached)) + " that had not detached"})
+	if t.takeCensus(&proc.Sockets{}).Detached {
+		t.post(scheduler.FoundDetached{ID: t.id})
 	}
 }

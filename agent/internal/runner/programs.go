@@ -16,7 +16,7 @@ import (
 	"github.com/tollrun/tollrun/internal/repo"
 )
 
-// startWindow is how old a program may be and still count as starting. A pause is safe only then, because timers keep running.
+// startWindow is how old a program may be and still count as starting. A freeze is safe only then, because timers keep running.
 const startWindow = 1500 * time.Millisecond
 
 // programWatch follows the shells, task runners and gits at the top of a tree, for a heavy program to start beneath them.
@@ -25,7 +25,6 @@ type programWatch struct {
 	launchers map[int]proc.Status   // at the last look
 	at        time.Time             // of the last look
 	settled   bool                  // nothing in it was young then
-	policy    *classifier.Policy    // the project's, read when first needed
 }
 
 func (t *tree) lookForHeavyProgram() {
@@ -66,17 +65,23 @@ func (t *tree) lookForHeavyProgram() {
 }
 
 func (t *tree) isHeavy(p proc.Process, argv []string) bool {
-	w := &t.sampled.programs
-	if w.policy == nil {
-		project, _ := t.runner.Settings.Config().WithProject(t.view(p), t.record.Dir) // the hook tells of a broken file
-		w.policy = new(project.Policy())
-		w.policy.Resource = t.record.Run.TurnsIn
-		if t.runner.Shared { // it cannot read the user's own config
-			w.policy.Toolchains = classifier.Toolchains()
-		}
+	return t.isHeavyText(argv) && p.HasVariable([]string{"TOLLRUN_ADMISSION_SKIP=1", "HARNERY_ADMISSION_SKIP=1"}) < 0
+}
+
+func (t *tree) isHeavyText(argv []string) bool {
+	_, heavy := classifier.HeavyProgram(t.policy(), argv)
+	return heavy
+}
+
+// readPolicy returns the rules of the job's project.
+func (t *tree) readPolicy() classifier.Policy {
+	project, _ := t.runner.Settings.Config().WithProject(t.view(t.record.Run.Main), t.record.Dir) // the hook tells of a broken file
+	policy := project.Policy()
+	policy.Resource = t.record.Run.TurnsIn
+	if t.runner.Shared { // it cannot read the user's own config
+		policy.Toolchains = classifier.Toolchains()
 	}
-	_, heavy := classifier.HeavyProgram(*w.policy, argv)
-	return heavy && p.HasVariable([]string{"TOLLRUN_ADMISSION_SKIP=1", "HARNERY_ADMISSION_SKIP=1"}) < 0
+	return policy
 }
 
 // view is the file system as a member sees it, with its user's rights.
@@ -96,11 +101,8 @@ func (t *tree) reportProgram(row proc.Status, argv []string) {
 		Form: form.Digest(), Family: form.FamilyDigest(), Argv: protocol.DigestArgv(argv),
 	})
 	r.warn("read a command's past runs", err)
-	event := scheduler.ProgramStarted{ID: t.id, Program: row.Process, Past: past}
-	for above, ok := t.sampled.programs.launchers[row.Parent]; ok; above, ok = t.sampled.programs.launchers[above.Parent] {
-		event.UnderIndexLock = event.UnderIndexLock || t.holdsIndexLock(above)
-	}
-	t.post(event)
+	t.sampled.ties = t.findTies()
+	t.post(scheduler.ProgramStarted{ID: t.id, Program: row.Process, Past: past, Ties: t.sampled.ties})
 	r.spawn(func() {
 		if row.Wait(r.ctx) == nil {
 			main := t.record.Run.Main
@@ -108,12 +110,4 @@ func (t *tree) reportProgram(row proc.Status, argv []string) {
 			r.sampler.reschedule()
 		}
 	})
-}
-
-func (t *tree) holdsIndexLock(row proc.Status) bool {
-	if current, err := row.Status(); err != nil || current.Name != "git" {
-		return false
-	}
-	view := t.view(row.Process)
-	return view.IndexLocked(view.Checkout(row.Dir()))
 }

@@ -20,7 +20,7 @@ import (
 
 // Recover finds the last daemon's trees and harnesses again, thaws the trees, and hands all to the scheduler.
 func (r *Runner) Recover(records []job.Record, state session.State) {
-	event := scheduler.Recovered{State: state}
+	event := scheduler.Recovered{State: state, Machine: r.Machine()}
 	event.State.Sessions = slices.DeleteFunc(state.Sessions, func(s session.Session) bool { return s.Boot != proc.BootID() })
 	for _, s := range event.State.Sessions {
 		if s.Alive() {
@@ -76,16 +76,12 @@ func (r *Runner) recoverTree(record job.Record) (*tree, error) {
 		return nil, err
 	}
 	t := r.addTree(record)
-	t.cgroup, t.sampled.saved = found, record.Run.Tree
+	t.cgroup = found
+	t.sampled.saved = record.Run.Tree
 	if t.mayFreeze() {
-		r.warn("resume job "+t.id, found.Thaw())
+		r.warn("thaw job "+t.id, found.Thaw())
 	}
-	if record.Life.Unwrapped {
-		release(slices.DeleteFunc(t.members(), func(p proc.Process) bool { // it may have been held before it had a cgroup
-			status, _ := p.Status()
-			return !status.Stopped
-		}))
-	} else {
+	if !record.Life.Unwrapped {
 		r.Tracer.WatchJob(tracing.Client{Process: record.Run.Wrapper, UID: record.UID, Container: record.Container}, record.Run.Main, record.Owner)
 	}
 	// A wrapper inside this job may have started us, and the job's end must not be ours.

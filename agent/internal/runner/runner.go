@@ -30,11 +30,12 @@ import (
 
 // Options are what a Runner works with.
 type Options struct {
-	Loop     *loop.Loop
-	Host     *cgroup.Host
-	Tracer   *tracing.Tracer
-	Store    *store.Store
-	Settings *settings.Source
+	Loop          *loop.Loop
+	Host          *cgroup.Host
+	MachineReader *cgroup.MachineReader
+	Tracer        *tracing.Tracer
+	Store         *store.Store
+	Settings      *settings.Source
 	// Shared is true if the daemon serves several users, and Sidecar if those are containers.
 	Shared, Sidecar bool
 	Log             *slog.Logger
@@ -48,8 +49,7 @@ type Runner struct {
 	working sync.WaitGroup
 	started time.Time
 	sampler *sampler
-	machine machineReader
-	table   proc.Table
+	table   proc.Table // of all processes, as of the sampler's last tick
 
 	// sweeping keeps a sweep from moving a held child back out of the cgroup that it was just given.
 	sweeping sync.RWMutex
@@ -106,7 +106,13 @@ func (r *Runner) CarryOut(effect scheduler.Effect) {
 		r.order(e.ID, e)
 	case scheduler.StopTree:
 		r.order(e.ID, e)
-	case scheduler.StopAttached:
+	case scheduler.SetLease:
+		r.order(e.ID, e)
+	case scheduler.PageOutTree:
+		r.order(e.ID, e)
+	case scheduler.StopBranch:
+		r.order(e.ID, e)
+	case scheduler.StopAllBut:
 		r.order(e.ID, e)
 	case scheduler.FreezeTree:
 		r.order(e.ID, e)
@@ -144,6 +150,7 @@ func (r *Runner) treeFor(record job.Record) *tree {
 
 func (r *Runner) addTree(record job.Record) *tree {
 	t := &tree{runner: r, id: record.ID, record: record, orders: loop.NewFIFO[scheduler.Effect]()}
+	t.policy = sync.OnceValue(t.readPolicy)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.trees[t.id] = t

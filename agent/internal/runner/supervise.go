@@ -67,6 +67,8 @@ func (t *tree) supervise(orders []scheduler.Effect) {
 			if left := len(t.handBackShared(true)); left > 0 {
 				t.post(scheduler.TreeChanged{ID: t.id, Tree: t.cgroup.Save(), Leftovers: left})
 			}
+		case <-t.cgroup.AtLease():
+			t.runner.sampler.sampleSoon(t)
 		case <-oom:
 			oom = nil
 			t.reportLimitHit()
@@ -90,8 +92,15 @@ func (t *tree) obey(order scheduler.Effect) {
 		t.freeze(order.Frozen)
 	case scheduler.LimitCores:
 		t.runner.warn("limit the cores of job "+t.id, t.cgroup.SetCores(order.Cores))
-	case scheduler.StopAttached:
-		t.stopAttached()
+	case scheduler.SetLease:
+		t.lease.Store(order.Bytes)
+		t.runner.warn("set the lease of job "+t.id, t.cgroup.SetLease(order.Bytes))
+	case scheduler.PageOutTree:
+		t.cgroup.PageOut()
+	case scheduler.StopAllBut:
+		t.stopAllBut(order)
+	case scheduler.StopBranch:
+		t.stopBranch(order)
 	case scheduler.AddToTree:
 		t.runner.sweeping.Lock()
 		err := t.cgroup.Add(cgroup.Process(order.Process))
@@ -102,26 +111,23 @@ func (t *tree) obey(order scheduler.Effect) {
 }
 
 func (t *tree) freeze(frozen bool) {
-	// The freezer takes over from the signal without a gap. Signals must not mistake the hold for someone else's.
-	if t.cgroup.Kind() == cgroup.ProcessGroup {
-		t.releaseHeld()
-	}
-	defer t.releaseHeld()
 	switch {
 	case t.frozen.Swap(frozen) == frozen:
 	case frozen:
-		t.runner.warn("pause job "+t.id, t.cgroup.Freeze())
+		t.handBackShared(false)
+		t.runner.warn("freeze job "+t.id, t.cgroup.Freeze())
 		t.frozeMain.Store(t.record.Run.Main.Alive())
 		t.frozeAny.Store(len(t.members()) > 0)
+		t.runner.sampler.sampleSoon(t) // it may hold a lock
 	default:
 		t.frozeMain.Store(false)
 		t.frozeAny.Store(false)
-		t.runner.warn("resume job "+t.id, t.cgroup.Thaw())
+		t.runner.warn("thaw job "+t.id, t.cgroup.Thaw())
 		t.runner.sampler.reschedule()
 	}
 }
 
-// mayFreeze is false for a wrapper's job that has only signals: the next daemon could not tell its pause from a Ctrl-Z.
+// mayFreeze is false for a wrapper's job that has only signals: the next daemon could not tell its freeze from a Ctrl-Z.
 func (t *tree) mayFreeze() bool { return t.record.Life.Unwrapped || t.cgroup.Kind() == cgroup.V2 }
 
 // when returns a channel that is closed once wait has succeeded.
@@ -156,20 +162,20 @@ func (t *tree) terminate(grace time.Duration) {
 }
 
 // reportLimitHit tells the scheduler at once if the kernel has enforced a limit on the tree.
-func (t *tree) reportLimitHit() (reading cgroup.Usage, hit bool) {
-	reading, _ = t.cgroup.Usage() // the last one, if it fails
-	hit = reading.OOM != cgroup.NoOOM || reading.HitProcessLimit
+func (t *tree) reportLimitHit() (usage cgroup.Usage, hit bool) {
+	usage, _ = t.cgroup.Usage() // the last one, if it fails
+	hit = usage.OOM != cgroup.NoOOM || usage.HitProcessLimit
 	if hit {
-		t.post(scheduler.LimitHit{Sample: t.toSample(reading)})
+		t.post(scheduler.LimitHit{Sample: scheduler.Sample{ID: t.id, Usage: usage}})
 	}
-	return reading, hit
+	return usage, hit
 }
 
 // reap reads an empty tree's final counters and removes it. It reports false if the tree was not empty after all.
 func (t *tree) reap() bool {
 	t.handingBack.Lock()
 	defer t.handingBack.Unlock()
-	reading, hit := t.reportLimitHit()
+	usage, hit := t.reportLimitHit()
 	if hit {
 		t.runner.Loop.Flush() // the evidence goes with the cgroup, so it is stored first
 	}
@@ -179,7 +185,7 @@ func (t *tree) reap() bool {
 		return false
 	}
 	t.running.Store(false)
-	event := scheduler.TreeEmptied{ID: t.id, CPU: reading.CPU, Peak: reading.Peak, Shmem: reading.Shmem, Frozen: t.frozeAny.Load()}
+	event := scheduler.TreeEmptied{ID: t.id, Usage: usage, Frozen: t.frozeAny.Load()}
 	if outer := t.outer.Load(); outer != nil && outer.running.Load() {
 		event.Shmem = 0 // it still counts for that one
 	}

@@ -14,9 +14,11 @@ import (
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/loop"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
+	"github.com/tollrun/tollrun/agent/internal/session"
 	"github.com/tollrun/tollrun/agent/internal/settings"
 	"github.com/tollrun/tollrun/agent/internal/tracing"
 	"github.com/tollrun/tollrun/cgroup"
+	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
@@ -41,6 +43,7 @@ type tree struct {
 	cgroup  cgroup.Tree
 	gitDir  *gitdir.Dir // nil unless a repository is observed
 	began   time.Time
+	harness session.Harness // of its session, if any
 	running atomic.Bool
 
 	// outer is the tree whose memory includes this one's, if any.
@@ -48,9 +51,13 @@ type tree struct {
 	frozen atomic.Bool
 	// frozeMain and frozeAny say that the present freeze came before those had ended.
 	frozeMain, frozeAny atomic.Bool
-	held                atomic.Pointer[[]proc.Process] // stopped before the tree existed
 	mainEnded           atomic.Bool
 	limit               int // on its processes
+	lease               atomic.Int64
+	urgent              atomic.Bool // it is to be sampled at once
+	// sizes are a shared server's members when it last kept its size.
+	sizes  atomic.Pointer[map[proc.Process]int64]
+	policy func() classifier.Policy // the project's, read when first needed
 
 	// handingBack keeps the note of a hand-back ahead of the end that it may cause.
 	handingBack sync.Mutex
@@ -126,7 +133,10 @@ func (t *tree) contain() (err error) {
 	if t.limit == 0 {
 		t.limit = cgroup.DefaultMaxProcesses(spec.Main)
 	}
-	spec.MaxProcesses, spec.OOMScoreAdj = t.limit, oomScoreAdj
+	spec.MaxProcesses = t.limit
+	if run.Server != job.Multiplexer { // the user may work in it too
+		spec.OOMScoreAdj = oomScoreAdj
+	}
 	if spec.Running {
 		spec.Spare = func(p cgroup.Process) bool { return r.isHarness(proc.Process(p)) }
 		r.sweeping.Lock()
@@ -193,6 +203,7 @@ func (t *tree) start() bool {
 // markRunning hands the tree to the sampler, and finds the trees that it lies in or around.
 func (t *tree) markRunning() {
 	t.began = time.Now()
+	t.harness = t.runner.sessionOf(func(s scheduler.WatchedSession) bool { return s.ID == t.record.Session }).Harness
 	main := t.record.Run.Main
 	for _, other := range t.runner.running() {
 		switch {

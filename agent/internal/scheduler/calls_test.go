@@ -78,7 +78,7 @@ func TestACallCancelledAfterItsGrantIsEndedWhenItStarts(t *testing.T) {
 }
 
 func TestOnlyAKnownCheckGetsTheDefaultDeadline(t *testing.T) {
-	for byText, want := range map[bool]time.Duration{true: time.Hour, false: 0} {
+	for byText, want := range map[bool]time.Duration{true: 24 * time.Hour, false: 0} {
 		w := newWorld(t, gib, 1)
 		h := w.harness()
 		w.post(HookRan{Client: 999, Harness: session.Harness{Process: h.process}, Past: job.Past{History: queue.History{LargestCPU: time.Hour}},
@@ -174,7 +174,7 @@ func TestASuspendedWaiterIsPassedAndTheOthersHearWhenTheyStart(t *testing.T) {
 func TestOnlyWhoMayPauseTheQueuePassesThePause(t *testing.T) {
 	for admin, want := range map[bool]protocol.Event{true: protocol.EventAdmitted, false: protocol.EventWaiting} {
 		w := newWorld(t, gib, 1)
-		w.post(SetHold{&session.Hold{By: "root"}})
+		w.post(SetPause{&session.Pause{By: "root"}})
 		r := job.Record{Facts: job.Facts{Kind: protocol.Admitted, Resource: "build"}, Run: job.Run{Main: w.process(), First: true}}
 		w.post(Submitted{Client: 1, Viewer: job.Viewer{Admin: admin}, Record: r})
 		if w.last(1).Event != want {

@@ -13,23 +13,9 @@ import (
 // An explanation completes "job ID …". It names the limit, says that the
 // command did not fail by itself, and says what to do.
 
-// MemoryLimit says whose limit a job ran into.
-type MemoryLimit int
-
-// The limits on memory.
-const (
-	NoLimit MemoryLimit = iota
-	OwnLimit
-	PoolLimit
-	CallerLimit
-	// MachineLimit is a kill by the kernel, and MachineLow one by the daemon just before that.
-	MachineLimit
-	MachineLow
-)
-
 func limitCause(j *liveJob, outcome protocol.Outcome, what, remedy string) job.Cause {
-	if j.usage.largest != "" {
-		remedy = "Its largest process was " + j.usage.largest + ". " + remedy
+	if j.last.Largest != "" && j.Kind != protocol.Shared { // there it may be another client's
+		remedy = "Its largest process was " + j.last.Largest + ". " + remedy
 	}
 	return job.Cause{Outcome: outcome, Explanation: what + "; this is not a test failure. " + remedy}
 }
@@ -42,31 +28,20 @@ func runawayCause(j *liveJob, outcome protocol.Outcome, what, remedy string) job
 
 func deadlineCause(j *liveJob) job.Cause {
 	l := j.Run.Limits
-	return limitCause(j, protocol.Deadline, "was stopped at its deadline of "+display.Duration(l.Deadline), "To allow longer, raise "+l.DeadlineFrom)
+	return limitCause(j, protocol.Deadline, "was stopped at its deadline of "+display.Duration(l.Deadline),
+		"To allow longer, raise "+l.DeadlineFrom+", or use `tollrun job extend` while it runs")
 }
 
-func (s *Scheduler) memoryCause(j *liveJob, whose MemoryLimit) job.Cause {
-	const needLess = "Make it need less memory, as with fewer workers or a smaller input"
-	what, remedy := "was killed at its memory limit of "+display.Size(j.Run.Limits.Memory), "To allow more, raise "+j.Run.Limits.MemoryFrom
-	switch {
-	case whose == PoolLimit && !s.runsAlone(j):
-		what = "was killed because the memory pool of " + display.Size(s.settings.Pool) + ", which all jobs share, ran out"
-		remedy = "Run it again and it gets more room, or raise admission.pool in " + s.settings.File
-	case whose == CallerLimit && j.Container != "":
-		what, remedy = "was killed at the memory limit of its container "+j.Container, "To allow more, raise the container's limit"
-	case whose == CallerLimit:
-		what, remedy = "was killed at a memory limit that its caller was already under", "To allow more, raise the limit of that cgroup or container"
-	case whose == MachineLimit || whose == MachineLow:
-		what = "was killed because the machine ran out of memory"
-		if whose == MachineLow {
-			what = "was killed because the machine was about to run out of memory"
-		}
-		remedy = needLess + ", or ask the user to close other programs: `tollrun status` shows what holds the memory"
-	case whose == PoolLimit || j.Run.Limits.Memory == s.settings.Pool:
-		what = "was killed at its memory limit of " + display.Size(s.settings.Pool) + ", the whole pool"
-		remedy = needLess + ". To allow more, raise admission.pool in " + s.settings.File
-	}
-	return runawayCause(j, protocol.OOM, what, remedy)
+func hungCause(j *liveJob) job.Cause {
+	l := j.Run.Limits
+	return limitCause(j, protocol.Deadline, "was stopped as hung, after "+display.Duration(l.Idle)+" in which it did nothing",
+		"Look for a test that never exits or a prompt that waits for input. To let it wait, set "+l.DeadlineFrom)
+}
+
+func interruptCause(j *liveJob, frozenFor time.Duration) job.Cause {
+	return job.Cause{Outcome: protocol.Cancelled, Explanation: fmt.Sprintf(
+		"was timed out or interrupted after tollrun had kept it paused for %s (%s); that time went to waiting, and the command itself was not slow. Run it again, with a longer timeout",
+		display.Duration(frozenFor), j.WaitedFor)}
 }
 
 func (s *Scheduler) processesCause(j *liveJob) job.Cause {
@@ -98,7 +73,10 @@ func fetchCause(j *liveJob) job.Cause {
 		"Narrow it to a range such as HEAD~20..HEAD, download once with `git fetch --refetch --no-filter`, or raise git.max_lazy_fetches")
 }
 
-const cancelledInQueue = "did not run: it was cancelled in the queue"
+const (
+	cancelledInQueue = "did not run: it was cancelled in the queue"
+	stuckNote        = "cannot be killed: a process of it is stuck in the kernel, as on a dead mount, or belongs to another user. It has no slot any more, and tollrun keeps trying"
+)
 
 func cancelCause(j *liveJob, by string) job.Cause {
 	if j.Life.State == protocol.Queued {
@@ -129,7 +107,7 @@ func heapNotice(r *job.Record) string {
 	const aborted, roomyLimit = 134, 16 << 30
 	limit := r.MemoryLimit
 	if r.Life.Exit == nil || r.Life.Exit.Status() != aborted || r.Life.Cause != nil ||
-		!r.MemoryEnforced || limit > roomyLimit || max(r.PeakMemory, r.Life.Exit.PeakRSS) < limit/4 {
+		!r.MemoryEnforced || limit == 0 || limit > roomyLimit || max(r.PeakMemory, r.Life.Exit.PeakRSS) < limit/4 {
 		return ""
 	}
 	return fmt.Sprintf("job %s aborted under a memory limit of %s, and Node sizes its heap at about half of that. "+

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/session"
+	"github.com/tollrun/tollrun/agent/internal/settings"
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
@@ -25,11 +26,12 @@ func (e Watch) apply(s *Scheduler) {
 	case j == nil:
 		s.reply(e.Client, protocol.Reply{})
 		return
-	case j.stuck:
+	case j.phase == stuck:
 		s.refuse(e.Client, protocol.CodeFault, "job "+j.ID+" "+stuckNote)
 		return
 	}
-	j.watchers, s.byClient[e.Client] = append(j.watchers, e.Client), j
+	j.watchers = append(j.watchers, e.Client)
+	s.byClient[e.Client] = j
 	if e.CancelBy != "" {
 		s.requestStop(j, cancelCause(j, e.CancelBy))
 	}
@@ -38,8 +40,8 @@ func (e Watch) apply(s *Scheduler) {
 	}
 }
 
-// StopDaemon asks whether the daemon may exit. Calls and helpers do not keep it:
-// the next daemon takes them over. With Force, every job is cancelled. The reply lists those.
+// StopDaemon asks whether the daemon may exit. Only checks and git jobs keep it:
+// the next daemon takes the rest over. With Force, all but the shared servers are cancelled. The reply lists those.
 type StopDaemon struct {
 	Client Client
 	Force  bool
@@ -47,7 +49,7 @@ type StopDaemon struct {
 
 func (e StopDaemon) apply(s *Scheduler) {
 	blocking := s.where(func(j *liveJob) bool {
-		return e.Force || j.inQueue || j.Kind != protocol.Call && j.Kind != protocol.Helper
+		return e.Force && j.Kind != protocol.Shared || j.inQueue() || j.Kind == protocol.Admitted || j.Git != nil
 	})
 	reply := protocol.Reply{Jobs: s.views(blocking)}
 	if len(blocking) > 0 && !e.Force {
@@ -63,34 +65,43 @@ func (e StopDaemon) apply(s *Scheduler) {
 	s.reply(e.Client, reply)
 }
 
-// Exiting says that the daemon is about to exit. Nothing starts any more, and nothing stays paused.
+// Exiting says that the daemon is about to exit. Nothing starts any more, and nothing stays frozen.
 type Exiting struct{}
 
 func (Exiting) apply(s *Scheduler) {
 	s.stopping = true
 	for _, j := range s.started {
-		if j.pause != nil {
-			s.cutPauseShort(j)
-		}
+		s.thawInMidRun(j)
 	}
 }
 
-// SetHold is `tollrun pause`, or with no Hold `tollrun resume`.
-type SetHold struct{ Hold *session.Hold }
+// SetPause is `tollrun pause`, or with no Pause `tollrun resume`.
+type SetPause struct{ Pause *session.Pause }
 
-func (e SetHold) apply(s *Scheduler) { s.setHold(e.Hold) }
+func (e SetPause) apply(s *Scheduler) { s.setPause(e.Pause) }
 
-func (s *Scheduler) setHold(hold *session.Hold) {
-	s.stateChanged = s.stateChanged || hold != s.hold
-	switch s.hold = hold; {
-	case hold == nil:
+func (s *Scheduler) setPause(pause *session.Pause) {
+	s.stateChanged = s.stateChanged || pause != s.pause
+	s.pause = pause
+	s.replan = true
+	switch {
+	case pause == nil:
 		s.queue.Resume()
-	case hold.Until.IsZero():
-		s.queue.Pause(fmt.Sprintf("user %s has paused heavy work, until they run `tollrun resume`", hold.By))
+	case pause.Until.IsZero():
+		s.queue.Pause(fmt.Sprintf("user %s has paused heavy work, until they run `tollrun resume`", pause.By))
 	default:
-		s.queue.Pause(fmt.Sprintf("user %s has paused heavy work until %s", hold.By, hold.Until.Format("15:04:05 MST")))
+		s.queue.Pause(fmt.Sprintf("user %s has paused heavy work until %s", pause.By, pause.Until.Format("15:04:05 MST")))
 	}
-	s.dispatch()
+}
+
+// Reconfigured brings a reloaded config. Running jobs keep their limits.
+type Reconfigured struct{ Settings *settings.Settings }
+
+func (e Reconfigured) apply(s *Scheduler) {
+	s.settings = e.Settings
+	s.queue.SetLimits(e.Settings.QueueLimits())
+	s.limitPool()
+	s.replan = true
 }
 
 // MoveToFront has a waiter go first.

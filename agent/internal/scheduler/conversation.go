@@ -12,35 +12,6 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-const (
-	callReturned = "the tool call returned"
-	// callLifetime is longer than any harness lets a call run.
-	callLifetime = 3 * time.Hour
-)
-
-type callKey struct {
-	user job.User
-	id   string
-}
-
-// A rewrittenCall is what the wrappers of one rewritten command share.
-type rewrittenCall struct {
-	firstSubmitted time.Time // its one wait counts from here
-	returned       bool
-}
-
-func (s *Scheduler) rewrittenCallOf(j *liveJob) rewrittenCall {
-	key := callKey{j.User, j.Run.Call}
-	call, _ := s.rewrites.get(key, s.now)
-	if call.firstSubmitted.IsZero() {
-		call.firstSubmitted = j.Created
-	}
-	if key.id != "" {
-		s.rewrites.put(key, call, s.now, callLifetime)
-	}
-	return call
-}
-
 // HookRan is one run of the hook. It gets one reply, unless its call has to wait.
 type HookRan struct {
 	Hook     proc.Process
@@ -55,6 +26,7 @@ type HookRan struct {
 	// Past and Job are set with Event.Command: its earlier runs, and what a job of it would show.
 	Past    job.Past
 	Job     job.Facts
+	Steps   [][]string
 	Machine Machine
 	Notices []string
 }
@@ -62,21 +34,26 @@ type HookRan struct {
 func (e HookRan) apply(s *Scheduler) {
 	event := &e.Event
 	event.Call = display.Cut(event.Call, job.MaxName)
+	event.Subagent = display.Cut(event.Subagent, job.MaxName)
 	owner := display.Cut(event.Owner(), job.MaxName)
 	reply := protocol.Reply{Notices: e.Notices}
-	current := s.enterSession(e, owner, &reply)
+	s.machine = cmp.Or(e.Machine, s.machine)
+	current := s.enterSession(e.Harness, *event, e.UserName)
+	if current != nil && event.Harness != nil {
+		reply.Notices = append(reply.Notices, s.ownChildren(current, *event, e.Within)...)
+	}
 	s.trackRewrite(e)
 
 	if current != nil && current.OwnsChildren {
 		switch event.Moment {
 		case protocol.BeforeCall:
-			if event.Command != nil && s.beginCall(current, e, owner, &reply) {
+			if event.Command != nil && s.beginCall(current, e.call(owner, s.now), e.Client, &reply) {
 				return // it waits, and the news stays for after the call
 			}
 		case protocol.AfterCall:
 			s.endCall(current.Call(event.Call), event.Exit)
 		case protocol.Stop, protocol.SessionEnd:
-			s.endTurnOf(current, owner)
+			s.closeCalls(current, owner)
 		}
 	}
 	switch event.Moment {
@@ -88,6 +65,12 @@ func (e HookRan) apply(s *Scheduler) {
 		}
 	}
 	s.reply(e.Client, reply)
+}
+
+func (e HookRan) call(owner string, now time.Time) *session.Call {
+	return &session.Call{
+		ID: e.Event.Call, Owner: owner, Subagent: e.Event.Subagent, Command: *e.Event.Command, Facts: e.Job, Steps: e.Steps, Past: e.Past, Hook: e.Hook, Began: now,
+	}
 }
 
 func (s *Scheduler) trackRewrite(e HookRan) {
@@ -103,9 +86,10 @@ func (s *Scheduler) trackRewrite(e HookRan) {
 	}
 }
 
-// addNews lists the conversation's jobs that outlive their call, and all that was stopped or paused.
+// addNews lists the conversation's jobs that outlive their call, and all that was stopped or frozen.
 func (s *Scheduler) addNews(reply *protocol.Reply, e HookRan, current *session.Session, owner string) {
 	event := e.Event
+	listener := session.Listener{User: e.User, Owner: owner, Call: event.Call, Subagent: event.Subagent, Last: event.Moment == protocol.Stop}
 	ofCall := func(j *liveJob) bool { return event.Call != "" && j.Run.Call == event.Call }
 	for _, j := range s.where(func(j *liveJob) bool {
 		return j.User == e.User && (ofCall(j) || j.Owner == owner || j.Run.Conversation == owner)
@@ -113,12 +97,15 @@ func (s *Scheduler) addNews(reply *protocol.Reply, e HookRan, current *session.S
 		if ofCall(j) && event.Moment == protocol.BeforeCall || j.Life.Unwrapped && j.Life.State == protocol.Queued {
 			continue // that call is only about to start
 		}
+		if !ofCall(j) && !listener.Hears(j.Run.Subagent) {
+			continue
+		}
 		told, reminded := j.Run.Told, j.Run.Reminded
 		j.Run.Conversation = owner
 		if s.stillRuns(j, event.Moment, ofCall(j) || event.Call == "" || event.MovedOn) {
 			reply.Jobs = append(reply.Jobs, s.view(j))
 		}
-		if line := s.stillPaused(j); line != "" && event.Moment != protocol.SessionEnd {
+		if line := s.stillFrozen(j); line != "" && event.Moment != protocol.SessionEnd {
 			reply.Messages = append(reply.Messages, line)
 		}
 		s.advance(j, j.Run.Told != told || j.Run.Reminded != reminded)
@@ -126,21 +113,22 @@ func (s *Scheduler) addNews(reply *protocol.Reply, e HookRan, current *session.S
 	if event.Moment == protocol.SessionEnd {
 		return // nobody would read it, and the conversation may be resumed
 	}
-	var sessionID string
-	var running []string
 	if current != nil {
-		sessionID = current.ID
+		listener.Session = current.ID
 		for _, call := range current.Calls() {
 			if call.Open() && call.ID != "" && event.Moment == protocol.AfterCall && !event.MovedOn {
-				running = append(running, call.ID)
+				listener.Running = append(listener.Running, call.ID)
 			}
 		}
 	}
-	for _, item := range s.news.Take(e.User, sessionID, owner, event.Call, running) {
-		s.stateChanged, s.delivering[e.Client] = true, append(s.delivering[e.Client], item)
-		if item.Stopped != nil {
+	for _, item := range s.news.Take(listener) {
+		s.stateChanged = true
+		s.delivering[e.Client] = append(s.delivering[e.Client], item)
+		switch {
+		case item.Stopped != nil:
 			reply.Jobs = append(reply.Jobs, *item.Stopped)
-		} else {
+		case item.Minor && listener.Last: // any line would keep the turn from ending
+		default:
 			reply.Messages = append(reply.Messages, item.Message)
 		}
 	}
@@ -169,7 +157,7 @@ func (s *Scheduler) stillRuns(j *liveJob, moment protocol.Moment, ofCall bool) b
 	case j.Life.Cause != nil, j.Life.State == protocol.Reaped:
 		return false
 	// The harness itself tells of its calls and helpers, and of a check that it runs in the background.
-	case j.Life.Unwrapped && (j.Kind == protocol.Call || j.Kind == protocol.Helper || j.Run.Background || j.Life.MainEnded):
+	case j.Life.Unwrapped && (j.Kind != protocol.Admitted && j.Git == nil || j.Run.Background || j.Life.MainEnded):
 		return false
 	case moment == protocol.SessionEnd:
 		j.Life.Yield(s.now, "its conversation ended")
@@ -185,35 +173,4 @@ func (s *Scheduler) stillRuns(j *liveJob, moment protocol.Moment, ofCall bool) b
 		return false
 	}
 	return once(&j.Run.Told)
-}
-
-// addStopToNews has the model hear of a stop through the hook: stderr and the exit status often vanish in a pipe.
-func (s *Scheduler) addStopToNews(j *liveJob) {
-	parent := s.jobs[j.Parent]
-	if j.caller != 0 || parent != nil && parent.Life.Cause != nil { // the hook's denial, or the parent's line, says it
-		return
-	}
-	stopped := j.View()
-	stopped.State, stopped.Outcome = protocol.Completed, j.Life.Cause.Outcome
-	stopped.Command, stopped.Notes = nil, nil
-	s.addToNews(j, session.Item{Stopped: &stopped})
-}
-
-func (s *Scheduler) notifyModel(j *liveJob, line string) {
-	s.addToNews(j, session.Item{Message: "tollrun: " + line})
-}
-
-func (s *Scheduler) addToNews(j *liveJob, item session.Item) {
-	item.User, item.Owner, item.Call = j.User, cmp.Or(j.Run.Conversation, j.Owner), j.Run.Call
-	if parent := s.jobs[j.Parent]; parent != nil && item.Call == "" {
-		item.Call = parent.Run.Call
-	}
-	if item.Call == "" && item.Owner == j.UserName {
-		return // a person's own command
-	}
-	if j.Kind == protocol.Helper {
-		item.Session = j.Session
-	}
-	s.news.Add(item)
-	s.stateChanged = true
 }

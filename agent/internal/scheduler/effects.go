@@ -9,6 +9,9 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
+// Client names one connection that waits for replies. Zero is none.
+type Client uint64
+
 // Effect is something that the scheduler wants done. It shares no memory that the scheduler later changes.
 type Effect interface{ effect() }
 
@@ -50,14 +53,30 @@ type (
 		ID    string
 		Grace time.Duration
 	}
-	// StopAttached ends the members of an orphan that did not detach themselves.
-	StopAttached struct{ ID string }
-	// FreezeTree pauses a tree, or resumes it.
+	// StopAllBut ends the members of a tree but those to Spare, if it has any such. Spared comes back.
+	StopAllBut struct {
+		ID    string
+		Spare Spare
+		Cause job.Cause
+	}
+	// StopBranch kills what has grown most inside a shared server. BranchStopped comes back.
+	StopBranch struct {
+		ID    string
+		Cause job.Cause
+	}
+	// FreezeTree freezes a tree, or thaws it.
 	FreezeTree struct {
 		ID     string
 		Frozen bool
 	}
-	// LimitCores narrows a running tree's CPU affinity.
+	// PageOutTree moves a frozen tree's memory to swap.
+	PageOutTree struct{ ID string }
+	// SetLease says at what resident size a tree is to be sampled at once.
+	SetLease struct {
+		ID    string
+		Bytes int64
+	}
+	// LimitCores narrows a running tree's CPU affinity, or with 0 restores it.
 	LimitCores struct {
 		ID    string
 		Cores int
@@ -67,10 +86,19 @@ type (
 		Process proc.Process
 		Memory  int64
 	}
-	// LimitPool sets the kernel's limit on all jobs together.
+	// LimitPool sets the kernel's limit on all jobs together, or with 0 lifts it.
 	LimitPool struct{ Bytes int64 }
 	// SampleSoon wakes the sampler, because there may be a new process to find.
 	SampleSoon struct{}
+)
+
+// Spare names a part of a tree.
+type Spare int
+
+// The parts.
+const (
+	Detached Spare = iota // what left its session on purpose
+	Services              // that, and what listens outside a check
 )
 
 // Effects that only report, for the log and the metrics.
@@ -97,8 +125,11 @@ func (StartTree) effect()    {}
 func (DropTree) effect()     {}
 func (AddToTree) effect()    {}
 func (StopTree) effect()     {}
-func (StopAttached) effect() {}
+func (StopBranch) effect()   {}
+func (StopAllBut) effect()   {}
 func (FreezeTree) effect()   {}
+func (PageOutTree) effect()  {}
+func (SetLease) effect()     {}
 func (LimitCores) effect()   {}
 func (StopHarness) effect()  {}
 func (LimitPool) effect()    {}

@@ -8,12 +8,12 @@ import (
 const maxExpiring = 1 << 16
 
 // expiring is a bounded map that forgets. It needs no timer, so an idle daemon sleeps.
-type expiring[Key comparable, Value rewrittenCall | time.Time] struct {
+type expiring[Key comparable, Value comparable] struct {
 	entries map[Key]expiringEntry[Value]
 	sweepAt int
 }
 
-type expiringEntry[Value rewrittenCall | time.Time] struct {
+type expiringEntry[Value comparable] struct {
 	value Value
 	until time.Time
 }

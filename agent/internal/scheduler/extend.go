@@ -45,8 +45,9 @@ func (e Extend) apply(s *Scheduler) {
 		notices = []string{ceiling}
 	}
 	j.Run.Limits.Deadline = granted.Deadline
+	j.Run.Limits.Idle = 0
 	if granted.Deadline == 0 {
-		j.Deadline = time.Time{}
+		j.DropDeadline()
 	} else if !j.Deadline.IsZero() { // a waiter's is set when it starts
 		j.Deadline = j.Deadline.Add(granted.Deadline - had)
 	}

@@ -6,16 +6,6 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// RepositoryState is what is found in a repository when a git job has ended.
-type RepositoryState struct {
-	Packs                 job.Packs
-	Locks, TemporaryPacks []string
-}
-
-func (j *liveJob) observePacks(packs job.Packs) {
-	j.Git.Growth, j.Git.NewPacks = packs.Bytes-j.Run.Packs.Bytes, packs.Count-j.Run.Packs.Count
-}
-
 // Adopted is a running git tree that the tracer found. The reply has its job once that has started.
 type Adopted struct {
 	Client Client
@@ -32,13 +22,14 @@ func (e Adopted) apply(s *Scheduler) {
 		return
 	}
 	j := s.add(e.Record, false)
-	j.caller, j.ancestors = e.Client, e.Ancestors
+	j.caller = &caller{client: e.Client}
+	j.ancestors = e.Ancestors
 	s.findParent(j, e.Within)
 	// A job's own main process stays that job's: the adoption lies within it.
 	j.Run.InPlace = j.Parent != ""
 	j.Note("adopted under the rule " + e.Rule)
 	j.Life.Yield(s.now, "adopted: no wrapper waits for it")
-	s.admit(j)
+	s.startTree(j)
 }
 
 // Fetched counts one more lazy fetch of a git job.

@@ -10,17 +10,6 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// Detached says that a job has a process that left its session on purpose, so it is kept as an orphan.
-type Detached struct{ ID string }
-
-func (e Detached) apply(s *Scheduler) {
-	if j := s.jobs[e.ID]; j != nil && !j.Kept {
-		j.Kept = true
-		j.Note("it detached itself on purpose, so it stays until `tollrun clean --all`")
-		s.advance(j, true)
-	}
-}
-
 // Keep is `job keep`: all of the job outlives its harness.
 type Keep struct {
 	Client Client
@@ -34,11 +23,14 @@ func (e Keep) apply(s *Scheduler) {
 		return
 	}
 	j.Kept, j.Run.KeptWhole = true, true
+	if j.Git == nil {
+		j.DropDeadline()
+	}
 	s.advance(j, true)
 	s.reply(e.Client, protocol.Reply{Job: new(s.view(j))})
 }
 
-// Clean ends the viewer's orphans now, and with All the kept ones too. The reply lists them.
+// Clean ends the viewer's orphans now, and with All the kept ones and the idle build daemons too. The reply lists them.
 type Clean struct {
 	Client      Client
 	Viewer      job.Viewer
@@ -48,39 +40,46 @@ type Clean struct {
 func (e Clean) apply(s *Scheduler) {
 	orphans := s.where(func(j *liveJob) bool { return j.Orphan && e.Viewer.MayUse(j.User) })
 	ending := slices.DeleteFunc(slices.Clone(orphans), func(j *liveJob) bool { return (j.Kept || s.keptWithRelative(j)) && !e.All })
-	reply := protocol.Reply{Jobs: s.views(ending)}
+	daemons := s.where(func(j *liveJob) bool { return e.All && j.isIdleBuildDaemon() && e.Viewer.MayUse(j.User) })
+	reply := protocol.Reply{Jobs: s.views(slices.Concat(ending, daemons))}
 	if !e.DryRun {
+		for _, j := range daemons {
+			s.requestStop(j, cancelCause(j, "`tollrun clean`"))
+		}
 		for _, j := range ending {
 			j.Kept = false
 		}
 		for _, j := range orphans {
-			s.cleanOrphan(j, cancelCause(j, "`tollrun clean`"))
+			s.cleanOrphan(j, cancelCause(j, "`tollrun clean`"), false)
 		}
 	}
 	s.reply(e.Client, reply)
 }
 
-// cleanAt is when an orphan's grace is over.
+// cleanAt is when an orphan's grace is over. That runs from its harness's end, or from its last use.
 func (s *Scheduler) cleanAt(j *liveJob) time.Time {
-	if !j.Orphan || j.cleaned || !j.Life.Active() {
+	if !j.Orphan || !j.cleaned.IsZero() || !j.Life.Active() || j.activity.Connected {
 		return time.Time{}
 	}
-	if from := s.session(j.Session); from != nil {
-		return from.Ended.Add(time.Duration(s.settings.Sessions.OrphanGrace))
+	from := s.session(j.Session)
+	if from == nil {
+		return j.Started // its session was lost with a store
 	}
-	return j.Started // its session was lost with a store
+	return slices.MaxFunc([]time.Time{from.Ended, j.used}, time.Time.Compare).Add(time.Duration(s.settings.Sessions.OrphanGrace))
 }
 
-func (s *Scheduler) cleanOrphan(j *liveJob, cause job.Cause) {
-	j.cleaned = true
+// cleanOrphan ends what is not kept. With lookAgain the runner first makes sure that nothing has detached since it last looked.
+func (s *Scheduler) cleanOrphan(j *liveJob, cause job.Cause, lookAgain bool) {
+	j.cleaned = s.now
 	switch {
 	case s.keptWithRelative(j):
 		j.Kept = true
 		s.save(j)
-	case !j.Kept:
+	case j.Kept && (j.Run.KeptWhole || !j.Life.Unwrapped):
+	case j.Kept || lookAgain && j.Life.Unwrapped:
+		s.emit(StopAllBut{ID: j.ID, Spare: Detached, Cause: cause})
+	default:
 		s.requestStop(j, cause)
-	case j.Life.Unwrapped && !j.Run.KeptWhole:
-		s.emit(StopAttached{j.ID})
 	}
 }
 
@@ -98,10 +97,11 @@ func (s *Scheduler) keptNotices(user job.User) []string {
 	var memory int64
 	for _, j := range s.started {
 		if j.User == user && j.Orphan && j.Kept {
-			count, memory = count+1, memory+j.usage.own
+			count++
+			memory += j.size()
 		}
 	}
-	if count == 0 || memory < min(512<<20, s.settings.Pool/8) {
+	if count == 0 || memory < min(512<<20, s.settings.JobMemory()/8) {
 		return nil
 	}
 	return []string{fmt.Sprintf("earlier sessions left %s running, with %s of memory. `tollrun sessions` lists them, and `tollrun clean --all` ends them",

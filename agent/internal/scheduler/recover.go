@@ -11,8 +11,9 @@ import (
 
 // Recovered brings what the last daemon left: jobs, places, slots, deadlines and sessions.
 type Recovered struct {
-	Jobs  []RecoveredJob
-	State session.State
+	Jobs    []RecoveredJob
+	State   session.State
+	Machine Machine
 }
 
 // RecoveredJob is a stored job. Its tree, if it had one, was found again and thawed, unless Lost says why not.
@@ -23,6 +24,7 @@ type RecoveredJob struct {
 }
 
 func (e Recovered) apply(s *Scheduler) {
+	s.machine = cmp.Or(e.Machine, s.machine)
 	s.news = slices.Concat(e.State.News, s.news)
 	// After a handover, a harness may have begun a session here already.
 	renamed := map[string]string{}
@@ -30,17 +32,18 @@ func (e Recovered) apply(s *Scheduler) {
 		if known := s.sessionOf(stored.Process); known != nil {
 			renamed[stored.ID] = known.ID
 		} else {
-			s.sessions, s.stateChanged = append(s.sessions, &stored), true
+			s.sessions = append(s.sessions, &stored)
+			s.stateChanged = true
 		}
 	}
 	var waiters []*liveJob
 	for _, r := range e.Jobs {
-		j := &liveJob{Record: r.Record, recovered: true, saved: true}
+		j := &liveJob{Record: r.Record, stored: true}
+		j.Run.Recovered = true
 		j.Run.History.Size = cmp.Or(j.Run.History.Size, j.Run.Size)
-		j.Session, s.jobs[j.ID] = cmp.Or(renamed[j.Session], j.Session), j
-		if !j.Life.Unwrapped && j.Kind != protocol.Adopted {
-			s.byMain[j.Run.Main] = j
-		}
+		j.Session = cmp.Or(renamed[j.Session], j.Session)
+		s.jobs[j.ID] = j
+		s.setMain(j, j.Run.Main)
 	}
 	// All are known first, so that the end of one does not take a session from the others.
 	for _, r := range e.Jobs {
@@ -48,9 +51,9 @@ func (e Recovered) apply(s *Scheduler) {
 		case r.Lost != "":
 			s.markLost(j, r.Lost)
 		case j.Life.State != protocol.Queued:
-			s.resume(j)
+			s.takeOver(j)
 		case j.Life.Unwrapped: // its hook will send the call again
-			s.places.put(j.placeKey(), j.Run.Since, s.now, placeLifetime)
+			s.keepPlace(j, j.Run.MissedTurn)
 			s.forget(j)
 		case !r.WrapperAlive:
 			s.abandon(j, "its wrapper ended")
@@ -62,9 +65,9 @@ func (e Recovered) apply(s *Scheduler) {
 	for _, j := range waiters {
 		s.enqueue(j)
 	}
-	s.setHold(cmp.Or(s.hold, e.State.Hold))
+	s.setPause(cmp.Or(s.pause, e.State.Pause))
 	for _, j := range slices.Clone(s.started) {
-		if j.Life.Active() && j.Run.NeedsTurn && !j.inQueue {
+		if j.Life.Active() && j.Run.NeedsTurn && !j.inQueue() {
 			s.sessionTreeStarted(j)
 		}
 	}
@@ -83,31 +86,22 @@ func (s *Scheduler) markLost(j *liveJob, why string) {
 	s.advance(j, true)
 }
 
-// resume takes over a job that had started.
-func (s *Scheduler) resume(j *liveJob) {
-	j.admitted, j.hasTree, s.started = true, true, append(s.started, j)
+// takeOver is for a job that had started.
+func (s *Scheduler) takeOver(j *liveJob) {
+	s.plant(j)
 	if j.Life.Unwrapped {
 		j.Life.Reporter = false // its call is not known any more
 	}
-	if !j.Run.PausedSince.IsZero() {
-		j.pause = &pause{since: earliest(j.Run.PausedSince, s.now)}
-		s.cutPauseShort(j)
+	if !j.Run.FrozenSince.IsZero() {
+		j.freeze = &freeze{since: earliest(j.Run.FrozenSince, s.now)}
+		s.thawInMidRun(j)
 	}
 	if j.Kind == protocol.Admitted && j.Life.HoldsSlot() && !j.Run.NeedsTurn {
-		j.inQueue = true
-		s.queue.Hold(j.ticket(), j.Started)
+		s.enqueue(j)
+		s.queue.Hold(j.ID, j.Started)
+		j.slot = hasSlot
 	}
 	if j.Life.State == protocol.CancelRequested {
 		s.stopTree(j)
 	}
-}
-
-func (s *Scheduler) state() session.State {
-	state := session.State{News: s.news, Hold: s.hold}
-	for _, each := range s.sessions {
-		if each.OwnsChildren {
-			state.Sessions = append(state.Sessions, each.Stored())
-		}
-	}
-	return state
 }

@@ -1,9 +1,11 @@
-// Package scheduler decides what happens to jobs: who starts, who waits, who is
-// paused or stopped, and who is told. It is pure. Events and the time go in and
-// effects come out; it does no I/O, reads no clock and starts no goroutine.
+// Package scheduler follows each job through its life: who starts, who waits, who is
+// frozen or stopped, and who is told. Package queue decides on order and cores, and
+// package memory on memory. It is pure: events and the time go in and effects come
+// out, and it does no I/O, reads no clock and starts no goroutine.
 //
-// Each file has one concern, with the events that drive it. A Scheduler is not
-// safe for concurrent use: package loop holds it.
+// Each file has one concern, and files call one way: handle.go calls the events'
+// files, those call dispatch.go and lifecycle.go, and all end in this one.
+// A Scheduler is not safe for concurrent use: package loop holds it.
 package scheduler
 
 import (
@@ -13,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/agent/internal/memory"
 	"github.com/tollrun/tollrun/agent/internal/queue"
 	"github.com/tollrun/tollrun/agent/internal/session"
 	"github.com/tollrun/tollrun/agent/internal/settings"
@@ -20,17 +23,13 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// Client names one connection that waits for replies. Zero is none.
-type Client uint64
-
-// Event is something that happened: a request, a sample, a process that ended.
-type Event interface{ apply(*Scheduler) }
-
 // Options are what never changes while a daemon runs.
 type Options struct {
 	Boot       string
 	Sidecar    bool
 	HasCgroups bool
+	// HasFreezer is true where a tree is frozen without signals, which a wrapper would take for a Ctrl-Z.
+	HasFreezer bool
 	// CountsFetches is true where a tracer sees git's lazy fetches.
 	CountsFetches bool
 	Seed          [32]byte // of the ids
@@ -41,72 +40,54 @@ type Scheduler struct {
 	options  Options
 	settings *settings.Settings
 	random   *rand.Rand
-	now      time.Time // of the event being handled
-	effects  []Effect  // of that event
+
+	// These are of the event being handled.
+	now          time.Time
+	effects      []Effect
+	stateChanged bool // the sessions or the news are to be stored
+	replan       bool // a waiter may fit now, or a lease may be due
 
 	queue    *queue.Queue
 	jobs     map[string]*liveJob
 	started  []*liveJob                // those that have a tree, oldest first
-	byMain   map[proc.Process]*liveJob // those that a wrapper submitted
+	byMain   map[proc.Process]*liveJob // by their main process, once that is known
 	byClient map[Client]*liveJob
 
-	sessions     []*session.Session // oldest first
-	news         session.News
-	delivering   map[Client][]session.Item // what was taken from it, until the hook has its reply
-	hold         *session.Hold
-	stateChanged bool
+	sessions   []*session.Session // oldest first
+	news       session.News
+	delivering map[Client][]session.Item // what was taken from it, until the hook has its reply
+	pause      *session.Pause
 
-	rewrites    expiring[callKey, rewrittenCall]
-	places      expiring[placeKey, time.Time]
 	machine     Machine
+	trend       machineTrend
+	plan        memory.Plan // the last one
+	stuckSince  time.Time   // when the plans began to be Stuck, or zero
 	leftInTmpfs int64
-	pauseGuess  int64     // the size that the jobs ahead of the paused ones reached
-	announced   time.Time // when waiters last heard of their places
-	completed   int
-	stopAsked   bool // by a client
-	stopping    bool
+
+	rewrites  expiring[callKey, rewrittenCall]
+	places    expiring[placeKey, place]
+	announced time.Time // when waiters last heard of their places
+	completed int
+	stopAsked bool // by a client
+	stopping  bool
 }
 
-// A liveJob is a job that is not completed.
-type liveJob struct {
-	job.Record
+type callKey struct {
+	user job.User
+	id   string
+}
 
-	inQueue   bool // as a waiter or a holder
-	admitted  bool
-	prepared  bool // its tree was asked for while it still waited
-	hasTree   bool
-	recovered bool
-	saved     bool
-	suspended bool // its wrapper is stopped, as by Ctrl-Z
+// A rewrittenCall is what the wrappers of one rewritten command share.
+type rewrittenCall struct {
+	firstSubmitted time.Time // its one wait counts from here
+	returned       bool
+}
 
-	wrapper     *wrapperLink
-	ancestors   []proc.Process // of its wrapper
-	caller      Client         // a hook or an adoption that waits for it to start
-	watchers    []Client       // wait for it to complete
-	userNotices []string       // go with the hook's last reply
-	behind      string         // whom it last waited behind
-
-	// These are zero unless that is being waited for.
-	claimBy  time.Time // a grant lapses
-	reportBy time.Time // an exit status that has not come is given up
-	goneBy   time.Time // a job that was told to stop counts as stuck
-
-	stuck        bool
-	cleaned      bool // its orphan grace is over
-	leftovers    int  // processes that outlived the main one
-	usage        usage
-	pause        *pause
-	turn         *turn
-	granted      time.Time // when its hook was let go
-	returned     bool      // its call has, with callsExit if the harness told it
-	callsExit    *int
-	killedAlone  bool
-	pausedFor    time.Duration
-	heldEarly    bool // the runner's word came before its tree did
-	onTrial      bool
-	pausedEnough bool // it is not paused in mid-run again
-	// allowance is the size that a paused job was expected to reach when it was resumed.
-	allowance int64
+// A place is what the queue keeps for a caller who may come back.
+type place struct {
+	since time.Time
+	// missedTurn is true if it had reached the front.
+	missedTurn bool
 }
 
 // New returns a scheduler with no job.
@@ -116,19 +97,6 @@ func New(options Options, current *settings.Settings) *Scheduler {
 		jobs: map[string]*liveJob{}, byMain: map[proc.Process]*liveJob{}, byClient: map[Client]*liveJob{},
 		delivering: map[Client][]session.Item{},
 	}
-}
-
-// Handle takes in one event, and returns what is to be done, in order.
-func (s *Scheduler) Handle(now time.Time, event Event) []Effect {
-	s.now = now
-	event.apply(s)
-	if s.stateChanged {
-		s.stateChanged = false
-		s.emit(SaveState{s.state()})
-	}
-	effects := s.effects
-	s.effects = nil
-	return effects
 }
 
 func (s *Scheduler) emit(effect Effect) { s.effects = append(s.effects, effect) }
@@ -143,6 +111,19 @@ func (s *Scheduler) refuse(to Client, code protocol.Code, message string) {
 	s.reply(to, protocol.Reply{Error: &protocol.Error{Code: code, Message: message}})
 }
 
+func (s *Scheduler) answerCaller(j *liveJob, reply protocol.Reply) {
+	if j.caller != nil {
+		s.reply(j.caller.client, reply)
+		delete(s.byClient, j.caller.client)
+		j.caller = nil
+	}
+}
+
+func (s *Scheduler) save(j *liveJob) {
+	j.stored = true
+	s.emit(SaveJob{j.Clone()})
+}
+
 func (s *Scheduler) newID() string {
 	const alphabet = "abcdefghijklmnopqrstuvwxyz234567"
 	id := make([]byte, 8)
@@ -150,6 +131,49 @@ func (s *Scheduler) newID() string {
 		id[i] = alphabet[s.random.IntN(len(alphabet))]
 	}
 	return string(id)
+}
+
+// add makes a job live. Reporter says whether someone will tell its exit status.
+func (s *Scheduler) add(r job.Record, reporter bool) *liveJob {
+	r.ID = s.newID()
+	r.Created = s.now
+	r.Life = job.New(s.now, reporter)
+	r.Run.Boot = s.options.Boot
+	r.Run.Since = s.now
+	r.Run.Group = cmp.Or(r.Run.Group, r.ID)
+	if r.Git != nil {
+		r.Git.FetchesCounted = s.options.CountsFetches
+	}
+	j := &liveJob{Record: r}
+	s.jobs[j.ID] = j
+	s.setMain(j, r.Run.Main)
+	return j
+}
+
+func (s *Scheduler) setMain(j *liveJob, main proc.Process) {
+	j.Run.Main = main
+	j.PID = main.PID
+	// An adoption lies within the job whose main process it takes.
+	if main != (proc.Process{}) && j.Kind != protocol.Adopted {
+		s.byMain[main] = j
+	}
+}
+
+// MaxLiveJobs bounds the jobs of one account.
+const MaxLiveJobs = 2000
+
+func (s *Scheduler) hasAllItsJobs(user job.User) bool {
+	if len(s.jobs) < MaxLiveJobs {
+		return false
+	}
+	account := user.Account(s.options.Sidecar)
+	count := 0
+	for _, j := range s.jobs {
+		if j.Account(s.options.Sidecar) == account {
+			count++
+		}
+	}
+	return count >= MaxLiveJobs
 }
 
 // where returns the jobs that match, oldest first, so that effects do not depend on a map's order.
@@ -164,12 +188,33 @@ func (s *Scheduler) where(matches func(*liveJob) bool) []*liveJob {
 	return found
 }
 
-// Reconfigured brings a reloaded config. Running jobs keep their limits.
-type Reconfigured struct{ Settings *settings.Settings }
+func (s *Scheduler) session(id string) *session.Session {
+	if i := slices.IndexFunc(s.sessions, func(each *session.Session) bool { return each.ID == id }); i >= 0 {
+		return s.sessions[i]
+	}
+	return nil
+}
 
-func (e Reconfigured) apply(s *Scheduler) {
-	s.settings = e.Settings
-	s.queue.SetLimits(e.Settings.QueueLimits())
-	s.limitPool()
-	s.dispatch()
+func (s *Scheduler) sessionOf(harness proc.Process) *session.Session {
+	if i := slices.IndexFunc(s.sessions, func(each *session.Session) bool { return each.Process == harness }); i >= 0 {
+		return s.sessions[i]
+	}
+	return nil
+}
+
+func (s *Scheduler) callOf(j *liveJob) *session.Call {
+	if from := s.session(j.Session); from != nil {
+		if i := slices.IndexFunc(from.Calls(), func(c *session.Call) bool { return c.Job == j.ID }); i >= 0 {
+			return from.Calls()[i]
+		}
+	}
+	return nil
+}
+
+// earliest takes zero for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

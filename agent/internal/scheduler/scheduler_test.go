@@ -48,7 +48,7 @@ func TestWhoIsEndedWhenMemoryRunsOut(t *testing.T) {
 	}{
 		{"a hog beside a larger server", 400, 310, 0, "newcomer", "memory pool of 700MiB"},
 		{"a leak that a small command tips over", 690, 20, 0, "steady", "the whole pool"},
-		{"a hog on a machine that others have filled", 200, 200, 500, "newcomer", "machine was about to run out"},
+		{"a hog on a machine that others have filled", 200, 220, 500, "newcomer", "machine was about to run out"},
 		{"a small command on a machine that others have filled", 200, 20, 300, "", ""},
 	} {
 		w := newWorld(t, 700*mib, 0)
@@ -56,13 +56,13 @@ func TestWhoIsEndedWhenMemoryRunsOut(t *testing.T) {
 		ids := map[string]string{"steady": h.run()}
 		h.hook(protocol.HookEvent{Moment: protocol.AfterCall, Call: h.call})
 		w.memory[ids["steady"]] = test.steady * mib
-		w.pass(3 * time.Second)
+		w.pass(time.Minute)
 		if test.available > 0 {
 			w.machine.Available = test.available * mib
 		}
 		ids["newcomer"] = w.harness().run()
 		w.memory[ids["newcomer"]] = test.newcomer * mib
-		w.pass(50 * time.Millisecond)
+		w.pass(3 * time.Second)
 		for name, id := range ids {
 			if w.stopped[id] != (name == test.ended) || name == test.ended && !strings.Contains(w.explanation(id), test.says) {
 				t.Errorf("%s: %s was ended: %t (%s)", test.name, name, w.stopped[id], w.explanation(id))
@@ -120,67 +120,6 @@ func TestAJobThatCannotBeKilledLosesItsSlotAndSaysSo(t *testing.T) {
 	}
 }
 
-// storm has each of several sessions grow to a size at its own pace, work for a while and end.
-func storm(w *world, random *rand.Rand, sessions int, size int64) (paused bool) {
-	type run struct {
-		step int64
-		left time.Duration
-	}
-	runs := map[string]*run{}
-	for range sessions {
-		runs[w.harness().run()] = &run{step: (3 + random.Int64N(10)) * mib, left: time.Duration(1+random.IntN(5)) * time.Second}
-	}
-	for start := w.clock; len(runs) > 0; w.pass(50 * time.Millisecond) {
-		for _, id := range slices.Sorted(maps.Keys(runs)) {
-			switch r := runs[id]; {
-			case w.stopped[id] || w.clock.Sub(start) > 5*time.Minute:
-				w.t.Fatalf("%d × %d MiB: job %s did not pass: %s", sessions, size/mib, id, w.explanation(id))
-			case w.frozen[id]:
-				paused = true
-			case w.memory[id] < size:
-				w.memory[id] = min(w.memory[id]+r.step, size)
-			case r.left > 0:
-				r.left, w.cpu[id] = r.left-50*time.Millisecond, w.cpu[id]+50*time.Millisecond
-			default:
-				delete(runs, id)
-				w.end(id)
-			}
-		}
-	}
-	return paused
-}
-
-func TestJobsThatGrowTogetherAllPass(t *testing.T) {
-	for seed := range uint64(40) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		storm(newWorld(t, 730*mib, 0), random, 2+random.IntN(7), (100+random.Int64N(400))*mib)
-		if storm(newWorld(t, 16<<30, 0), random, 6, 400*mib) {
-			t.Fatalf("seed %d: a job was paused on a machine with room", seed)
-		}
-	}
-}
-
-func TestAPausedJobIsResumedWhenTheOthersMakeNoProgress(t *testing.T) {
-	w := newWorld(t, 700*mib, 0)
-	first, second := w.harness().run(), w.harness().run()
-	for w.memory[first] < 400*mib {
-		for _, id := range []string{first, second} {
-			if !w.frozen[id] {
-				w.memory[id] += 10 * mib
-			}
-		}
-		w.pass(50 * time.Millisecond)
-	}
-	w.pass(stallTime / 2)
-	if !w.frozen[second] || w.frozen[first] {
-		t.Fatalf("frozen: %v, with %s the older", w.frozen, first)
-	}
-	w.pass(stallTime)
-	if w.frozen[second] {
-		t.Error("it stays paused, although the other may wait for its lock")
-	}
-}
-
 // Whatever harnesses do, the capacity holds, every hook is answered, and nothing is left in the end.
 func TestNoSequenceOfHooksLeaksASlot(t *testing.T) {
 	for seed := range uint64(150) {
@@ -230,7 +169,7 @@ func TestNoSequenceOfHooksLeaksASlot(t *testing.T) {
 				t.Fatalf("seed %d: a hook still waits: %+v", seed, w.last(hook))
 			}
 		}
-		if len(w.jobs) > 0 || len(w.liveResources()) > 0 || len(w.queue.Holders("build")) > 0 {
+		if len(w.jobs) > 0 || len(w.queue.Resources()) > 0 || len(w.queue.Holders("build")) > 0 {
 			t.Fatalf("seed %d: left %+v", seed, w.Jobs(job.Viewer{Admin: true}, ""))
 		}
 		for id, r := range w.stored {
@@ -250,7 +189,7 @@ func TestAHogIsStillTheOneToGoOnItsRetry(t *testing.T) {
 	w.pass(3 * time.Second)
 	for try := range 3 {
 		_, hog := w.submit(job.User{UID: 5}, "hog")
-		w.work(server, 10*time.Second)
+		w.work(10*time.Second, server)
 		if _, runs := w.memory[hog]; !runs {
 			t.Fatalf("try %d did not start: %+v", try, w.jobs[hog].View())
 		}

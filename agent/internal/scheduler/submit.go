@@ -13,8 +13,8 @@ import (
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
-// MaxLiveJobs bounds the jobs of one account.
-const MaxLiveJobs = 2000
+// callLifetime is longer than any harness lets a call run.
+const callLifetime = 3 * time.Hour
 
 // Submitted is a wrapper's held child that is to become a job. The wrapper gets
 // an event for each step, and an empty reply if it is to find the next daemon.
@@ -38,8 +38,8 @@ type Enclosing struct {
 }
 
 func (e Submitted) apply(s *Scheduler) {
-	s.machine = e.Machine
-	if known := s.byMain[e.Record.Run.Main]; known != nil { // the last daemon died before the wrapper heard from it
+	s.machine = cmp.Or(e.Machine, s.machine)
+	if known := s.byMain[e.Record.Run.Main]; known != nil && !known.Life.Unwrapped { // the last daemon died before the wrapper heard from it
 		s.attach(known, e.Client, e.Notices)
 		return
 	}
@@ -52,10 +52,11 @@ func (e Submitted) apply(s *Scheduler) {
 		s.refuse(e.Client, protocol.CodeBusy, fmt.Sprintf("user %s already has %d jobs that wait or run", e.Record.UserName, MaxLiveJobs))
 	default:
 		j := s.add(e.Record, true)
-		if j.Run.First && s.hold != nil && !e.Viewer.Admin { // only who may pause the queue may pass the pause
-			j.Run.First, j.Run.Urgent = false, true
+		if j.Run.First && s.pause != nil && !e.Viewer.Admin { // only who may pause the queue may pass the pause
+			j.Run.First = false
+			j.Run.Urgent = true
 		}
-		j.ancestors, s.byMain[j.Run.Main] = e.Ancestors, j
+		j.ancestors = e.Ancestors
 		s.findParent(j, e.Within)
 		notices := slices.Concat(e.Notices, s.duplicateNotices(j), s.chooseCores(j))
 		s.enter(j, e.Wait)
@@ -72,24 +73,11 @@ func (s *Scheduler) runsWithin(e Submitted) *liveJob {
 		case outer == nil:
 		case e.Record.Kind == protocol.Owned && !outer.Life.Unwrapped:
 			return outer
-		case e.Record.Kind == protocol.Admitted && outer.inQueue && (within.MainAlive || outer.turn != nil):
+		case e.Record.Kind == protocol.Admitted && outer.inQueue() && (within.MainAlive || outer.program != nil):
 			return outer
 		}
 	}
 	return nil
-}
-
-// add makes a job live. Reporter says whether someone will tell its exit status.
-func (s *Scheduler) add(r job.Record, reporter bool) *liveJob {
-	r.ID, r.Created, r.Life = s.newID(), s.now, job.New(s.now, reporter)
-	r.PID, r.Run.Boot, r.Run.Since = r.Run.Main.PID, s.options.Boot, s.now
-	r.Run.Group = cmp.Or(r.Run.Group, r.ID)
-	if r.Git != nil {
-		r.Git.FetchesCounted = s.options.CountsFetches
-	}
-	j := &liveJob{Record: r}
-	s.jobs[j.ID] = j
-	return j
 }
 
 // findParent links a job to the job and the session that started it.
@@ -125,27 +113,26 @@ func (s *Scheduler) enter(j *liveJob, wait *time.Duration) {
 		j.Life.Yield(s.now, callReturned)
 	}
 	if j.Kind != protocol.Admitted {
-		s.admit(j)
+		s.startTree(j)
 		return
 	}
 	if wait != nil {
 		j.Run.GiveUp = call.firstSubmitted.Add(*wait)
 	}
 	s.joinPipeline(j)
-	s.waitForTurn(j)
+	s.queueAtStart(j)
 }
 
-func (s *Scheduler) hasAllItsJobs(user job.User) bool {
-	if len(s.jobs) < MaxLiveJobs {
-		return false
+func (s *Scheduler) rewrittenCallOf(j *liveJob) rewrittenCall {
+	key := callKey{j.User, j.Run.Call}
+	call, _ := s.rewrites.get(key, s.now)
+	if call.firstSubmitted.IsZero() {
+		call.firstSubmitted = j.Created
 	}
-	count := 0
-	for _, j := range s.jobs {
-		if j.Account(s.options.Sidecar) == user.Account(s.options.Sidecar) {
-			count++
-		}
+	if key.id != "" {
+		s.rewrites.put(key, call, s.now, callLifetime)
 	}
-	return count >= MaxLiveJobs
+	return call
 }
 
 // duplicateNotices tells an owner who takes a yielded command for finished that it is not.
@@ -169,26 +156,14 @@ func (s *Scheduler) joinPipeline(j *liveJob) {
 	feeds := func(from, to *liveJob) bool { return from.Run.Pipes[1] != 0 && from.Run.Pipes[1] == to.Run.Pipes[0] }
 	groups, holds := []string{j.Run.Group}, false
 	for _, other := range s.where(func(other *liveJob) bool {
-		return other.inQueue && other.Resource == j.Resource && other.User == j.User && (feeds(j, other) || feeds(other, j))
+		return other.inQueue() && other.Resource == j.Resource && other.User == j.User && (feeds(j, other) || feeds(other, j))
 	}) {
 		groups = append(groups, other.Run.Group)
 		if !holds {
-			j.Run.Group, holds = other.Run.Group, other.admitted
+			j.Run.Group, holds = other.Run.Group, other.slot == hasSlot
 		}
 	}
 	if len(groups) > 1 {
 		s.shareSlot(j, func(other *liveJob) bool { return slices.Contains(groups, other.Run.Group) })
-	}
-}
-
-// shareSlot moves the waiters that match into j's group.
-func (s *Scheduler) shareSlot(j *liveJob, matches func(*liveJob) bool) {
-	for _, other := range s.where(func(other *liveJob) bool {
-		return other.waits() && other.Resource == j.Resource && other.Run.Group != j.Run.Group && matches(other)
-	}) {
-		other.Run.Group = j.Run.Group
-		s.queue.Remove(other.ID)
-		s.queue.Add(other.ticket())
-		s.save(other)
 	}
 }

@@ -1,6 +1,13 @@
 package scheduler
 
-import "time"
+import (
+	"fmt"
+	"time"
+
+	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/protocol"
+)
 
 // Tick says that the time from NextTick has come.
 type Tick struct{}
@@ -13,22 +20,31 @@ func (Tick) apply(s *Scheduler) {
 		case due(j.giveUpAt()):
 			s.giveUp(j)
 		case due(j.claimBy):
-			s.lapse(j)
+			// Its call has not started, as when a permission prompt is open.
+			s.keepPlace(j, true)
+			s.forget(j)
 		case due(j.deadlineAt()):
-			s.requestStop(j, deadlineCause(j))
+			s.stopAtDeadline(j, deadlineCause(j))
 		case due(j.reportBy):
 			j.reportBy = time.Time{}
 			s.abandon(j, "its wrapper ended")
 		case due(j.goneBy):
 			s.markStuck(j)
 		case due(s.cleanAt(j)):
-			s.cleanOrphan(j, orphanCause(s.settings))
+			s.cleanOrphan(j, orphanCause(s.settings), true)
 		}
 	}
-	if s.hold != nil && due(s.hold.Until) {
-		s.setHold(nil)
+	if s.pause != nil && due(s.pause.Until) {
+		s.setPause(nil)
 	}
-	s.forgetSessions()
+}
+
+func (s *Scheduler) giveUp(j *liveJob) {
+	s.keepPlace(j, j.Run.MissedTurn)
+	waiter := s.waiter(j)
+	s.requestStop(j, job.Cause{Outcome: protocol.GaveUp, Explanation: fmt.Sprintf(
+		"did not run: it gave up after %s in the queue for %s, at place %d: %s. Send the same command again and it keeps its place",
+		display.Duration(s.now.Sub(j.Created)), j.Resource, waiter.Place, s.describeWait(j, waiter))})
 }
 
 // NextTick is when the scheduler next needs a Tick, or zero if never.
@@ -41,38 +57,30 @@ func (s *Scheduler) NextTick() (next time.Time) {
 			next = earliest(next, at)
 		}
 	}
-	if s.hold != nil {
-		next = earliest(next, s.hold.Until)
+	if s.pause != nil {
+		next = earliest(next, s.pause.Until)
 	}
 	return next
 }
 
 func (s *Scheduler) nextTickOf(j *liveJob) time.Time {
-	if !j.hasTree {
+	if !j.hasTree() {
 		return earliest(earliest(j.giveUpAt(), j.claimBy), j.reportBy)
 	}
 	return earliest(earliest(j.deadlineAt(), j.reportBy), earliest(j.goneBy, s.cleanAt(j)))
 }
 
 func (j *liveJob) giveUpAt() time.Time {
-	if j.admitted || j.hasTree {
+	if j.phase >= starting {
 		return time.Time{}
 	}
 	return j.Run.GiveUp
 }
 
-// deadlineAt is zero while the job is paused: its deadline does not run then.
+// deadlineAt is zero while the job is frozen: its deadline does not run then.
 func (j *liveJob) deadlineAt() time.Time {
-	if !j.Life.Active() || j.pause != nil {
+	if !j.Life.Active() || j.freeze != nil || j.sparing {
 		return time.Time{}
 	}
 	return j.Deadline
-}
-
-// earliest takes zero for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -1,11 +1,13 @@
 package scheduler
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/agent/internal/memory"
 	"github.com/tollrun/tollrun/agent/internal/queue"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
@@ -14,11 +16,21 @@ import (
 
 func (s *Scheduler) view(j *liveJob) protocol.Job {
 	view := j.View()
-	view.MemoryExpected = s.queue.Expected(j.ID)
-	if j.pause != nil {
-		view.Paused, view.WaitReason = true, j.WaitedFor
+	view.Label = cmp.Or(j.activity.Step, view.Label)
+	if j.inQueue() {
+		view.MemoryExpected = j.expected()
+	}
+	if j.freeze != nil {
+		view.Paused = true
+		view.WaitReason = j.WaitedFor
 	}
 	return view
+}
+
+// expected is what a job is known to need.
+func (j *liveJob) expected() int64 {
+	learned := j.past().History.Size
+	return max(min(learned, cmp.Or(j.Run.Limits.Memory, learned)), j.size())
 }
 
 func (s *Scheduler) viewFor(viewer job.Viewer, j *liveJob) protocol.Job {
@@ -48,7 +60,7 @@ func (s *Scheduler) Jobs(viewer job.Viewer, prefix string) []protocol.Job {
 	jobs := s.where(func(j *liveJob) bool { return viewer.MayUse(j.User) && strings.HasPrefix(j.ID, prefix) })
 	waiters := map[string]queue.Waiter{}
 	if slices.ContainsFunc(jobs, (*liveJob).waits) {
-		for _, resource := range s.liveResources() {
+		for _, resource := range s.queue.Resources() {
 			for _, waiter := range s.queue.Waiters(resource) {
 				waiters[waiter.ID] = waiter
 			}
@@ -61,6 +73,7 @@ func (s *Scheduler) Jobs(viewer job.Viewer, prefix string) []protocol.Job {
 		}
 		if prefix != "" {
 			views[i].Transitions = j.Transitions()
+			views[i].Decisions = slices.Clone(j.Decisions)
 		}
 	}
 	return views
@@ -70,7 +83,7 @@ func (s *Scheduler) Jobs(viewer job.Viewer, prefix string) []protocol.Job {
 func (s *Scheduler) Status(viewer job.Viewer, only string, machine Machine) protocol.Status {
 	names := []string{only}
 	if only == "" {
-		names = slices.AppendSeq(s.liveResources(), maps.Keys(s.settings.Admission.Resources))
+		names = slices.AppendSeq(s.queue.Resources(), maps.Keys(s.settings.Admission.Resources))
 		if guarded := s.settings.Admission.Guard.Resource; guarded != "" {
 			names = append(names, guarded)
 		}
@@ -92,8 +105,8 @@ func (s *Scheduler) Status(viewer job.Viewer, only string, machine Machine) prot
 		status.Machine.Harnesses += each.Memory
 	}
 	status.Machine.Other = max(machine.Total-machine.Available-status.Pool.Used-status.Machine.Harnesses, 0)
-	if s.hold != nil {
-		status.Pause = &protocol.Pause{By: s.hold.By, Until: s.hold.Until}
+	if s.pause != nil {
+		status.Pause = &protocol.Pause{By: s.pause.By, Until: s.pause.Until}
 	}
 	return status
 }
@@ -101,13 +114,14 @@ func (s *Scheduler) Status(viewer job.Viewer, only string, machine Machine) prot
 // Pool sums the memory of all jobs. Each page counts for the innermost job that holds it.
 func (s *Scheduler) Pool(machine Machine) protocol.Pool {
 	left := min(s.leftInTmpfs, machine.Shmem) // nothing is sampled while no job runs
-	pool := protocol.Pool{Size: s.settings.Pool, Used: left, Expected: left, LeftInTmpfs: left}
+	snapshot, _ := s.snapshot(machine)
+	pool := protocol.Pool{Size: cmp.Or(s.settings.Pool, memory.Decide(snapshot).Capacity+left), Used: left, Expected: left, LeftInTmpfs: left}
 	for _, j := range s.started {
-		pool.Used += j.usage.own
-		if j.waits() {
-			pool.Expected += j.usage.own
+		pool.Used += j.last.Memory
+		if j.slot == hasSlot {
+			pool.Expected += j.expected()
 		} else {
-			pool.Expected += max(j.usage.own, j.allowance, s.queue.Expected(j.ID))
+			pool.Expected += j.last.Memory
 		}
 	}
 	return pool
@@ -130,7 +144,8 @@ func (s *Scheduler) Sessions(viewer job.Viewer) []protocol.Session {
 			User: each.UserName, Container: each.Container, Conversations: each.Conversations, Started: each.Started, Ended: each.Ended,
 		}
 		for _, j := range jobs[each.ID] {
-			view.Jobs, view.Memory = append(view.Jobs, j.ID), view.Memory+j.usage.own
+			view.Jobs = append(view.Jobs, j.ID)
+			view.Memory += j.last.Memory
 		}
 		list = append(list, view)
 	}

@@ -14,14 +14,9 @@ type Watchlist struct {
 	Suspended map[string]proc.Process
 	// MayTakeTurn are the jobs in which a heavy program would wait for a turn.
 	MayTakeTurn map[string]bool
-	// Expected is the size that a job should reach, where that is known.
-	Expected map[string]int64
-	// Headroom is the memory that jobs can take before one must be paused or ended.
-	Headroom int64
-	// Growing counts the jobs that grow beyond a known size or are paused for that, and Growth is what they have taken.
-	Growing int
-	Growth  int64
-	// Waiters is true while jobs wait that a sample may let in.
+	// Tight is true once jobs have a third of the memory, so that one may soon be frozen.
+	Tight bool
+	// Waiters is true while jobs wait, or are frozen, that a sample may let go on.
 	Waiters bool
 }
 
@@ -54,16 +49,10 @@ func (c WatchedCall) Covers(started time.Time) bool {
 
 // Watchlist returns the current one.
 func (s *Scheduler) Watchlist(now time.Time) Watchlist {
-	list := Watchlist{Headroom: s.headroom(), Suspended: map[string]proc.Process{}, MayTakeTurn: map[string]bool{}, Expected: map[string]int64{}}
+	list := Watchlist{Tight: s.plan.Free < s.plan.Capacity*2/3, Suspended: map[string]proc.Process{}, MayTakeTurn: map[string]bool{}}
 	for _, j := range s.jobs {
-		if j.hasTree && (s.growsUnknown(j) || j.pause != nil && j.pause.reason == forMemory) {
-			list.Growing, list.Growth = list.Growing+1, list.Growth+j.usage.growth()
-		}
-		if size := j.expectedSize(); j.hasTree && size > 0 {
-			list.Expected[j.ID] = size
-		}
-		list.Waiters = list.Waiters || j.waits() && s.hold == nil
-		if j.suspended {
+		list.Waiters = list.Waiters || j.waits() && s.pause == nil || j.freeze != nil
+		if s.queue.Suspended(j.ID) {
 			list.Suspended[j.ID] = j.Run.Wrapper
 		}
 		if j.mayTakeTurn() {
@@ -77,7 +66,7 @@ func (s *Scheduler) Watchlist(now time.Time) Watchlist {
 		watched := WatchedSession{ID: each.ID, Harness: each.Harness, Alive: each.Alive(), Within: each.Within, Project: each.Project, Variables: each.Variables}
 		for _, call := range each.Calls() {
 			j := s.jobs[call.Job]
-			watched.Calls = append(watched.Calls, WatchedCall{call.Variable, call.Began, call.Returned, j != nil && j.hasTree && !j.mayTakeTurn(), call.Shell})
+			watched.Calls = append(watched.Calls, WatchedCall{call.Variable, call.Began, call.Returned, j != nil && j.hasTree() && !j.mayTakeTurn(), call.Shell})
 			due := (call.NeedsTurn || call.GitDir != "") && call.Shell == 0 && call.Covers(now) && now.Sub(call.Began) < grantLifetime
 			watched.Expecting = watched.Expecting || due
 		}

@@ -131,15 +131,15 @@ func (s *Server) clean(conn *protocol.Conn, p peer, request protocol.Request) *p
 	return reply
 }
 
-func (s *Server) hold(p peer, request protocol.Request) *protocol.Reply {
+func (s *Server) pause(p peer, request protocol.Request) *protocol.Reply {
 	if !p.Admin {
 		return new(refusal(protocol.CodeForbidden, "only root can pause or resume a queue that several users share"))
 	}
-	var event scheduler.SetHold
+	var event scheduler.SetPause
 	if request.Op == protocol.OpPause {
-		event.Hold = (&session.Hold{By: userName(p.User)})
+		event.Pause = &session.Pause{By: userName(p.User)}
 		if request.For > 0 {
-			event.Hold.Until = time.Now().Add(request.For)
+			event.Pause.Until = time.Now().Add(request.For)
 		}
 	}
 	s.Loop.Post(event)

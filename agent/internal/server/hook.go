@@ -11,6 +11,7 @@ import (
 	"github.com/tollrun/tollrun/agent/internal/loop"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
 	"github.com/tollrun/tollrun/agent/internal/tracing"
+	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/config"
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/proc"
@@ -95,7 +96,7 @@ func (s *Server) describeCommand(ran *scheduler.HookRan) error {
 	ran.Job.Describe(c.Label, c.Dir, nil)
 	ran.Job.Locate(c.ProjectRoot, protocol.Checkout{Repository: c.Repository, Worktree: c.Worktree, Branch: c.Branch})
 	if !c.Heavy {
-		c.Family = "" // two scripts that share an interpreter are not alike
+		c.Family = "" // two scripts that share an interpreter are not alike, nor is one test like its suite
 	}
 	if c.Resource != "" && c.Digest != "" {
 		ran.Past, err = s.Store.Past(job.Work{
@@ -106,11 +107,17 @@ func (s *Server) describeCommand(ran *scheduler.HookRan) error {
 	if c.Heavy || ran.Past.History.Runs > 0 {
 		ran.Machine = s.Runner.Machine()
 	}
+	steps, _ := classifier.Commands(c.Text) // none if the text was cut in the middle of one
+	for _, step := range steps {
+		if len(step.Argv) > 0 {
+			ran.Steps = append(ran.Steps, step.Argv)
+		}
+	}
 	// The scheduler keeps only what it needs to know the call's processes by.
 	const recognisableText = 256
 	c = protocol.Command{
 		Text: strings.TrimSpace(string([]rune(c.Text)[:min(utf8.RuneCountInString(c.Text), recognisableText)])), Variable: display.Cut(c.Variable, job.MaxName),
-		Background: c.Background, Detaches: c.Detaches, Resource: c.Resource, Heavy: c.Heavy, Trivial: c.Trivial, Wait: c.Wait, Limits: c.Limits,
+		Background: c.Background, Detaches: c.Detaches, Resource: c.Resource, Heavy: c.Heavy, Narrow: c.Narrow, Wait: c.Wait, Limits: c.Limits,
 		GitDir: display.Cut(c.GitDir, job.MaxPath), GitLimits: c.GitLimits,
 	}
 	return nil

@@ -19,7 +19,7 @@ func (s *Server) report(p peer, since time.Time) *protocol.Reply {
 	for _, live := range s.liveJobs(p, "") {
 		tally.AddLive(live)
 	}
-	result := tally.Report(s.Settings.Current().Pool)
+	result := tally.Report(s.Settings.Current().JobMemory())
 
 	var denialsErr, waitsErr, stopsErr error
 	result.DenialsByRule, denialsErr = s.Store.DenialsByRule(p.storeViewer(), since)

@@ -89,7 +89,7 @@ func (s *Server) answer(conn *protocol.Conn, p peer, request protocol.Request) *
 	case op == protocol.OpClean:
 		return s.clean(conn, p, request)
 	case op == protocol.OpPause, op == protocol.OpResume:
-		return s.hold(p, request)
+		return s.pause(p, request)
 	case op == protocol.OpEvidence && request.Evidence != nil:
 		if err := s.Evidence.Answer(p.traced(), *request.Evidence, conn); err != nil {
 			return new(refusal(protocol.CodeFault, err.Error()))

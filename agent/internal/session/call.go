@@ -27,9 +27,12 @@ const (
 type Call struct {
 	ID    string
 	Owner string
+	// Subagent is empty for the main conversation.
+	Subagent string
 	protocol.Command
 	Facts job.Facts // what a job of it shows
 	Past  job.Past
+	Steps [][]string // the words of its simple commands
 	// Hook is the process that announced the call.
 	Hook proc.Process
 	// Began is when the hook let it go. Returned is zero while it is open.
@@ -50,6 +53,13 @@ type Call struct {
 
 // Open reports whether the harness may still be waiting for the call.
 func (c *Call) Open() bool { return c.Returned.IsZero() }
+
+// Close records that the harness no longer waits for the call.
+func (c *Call) Close(now time.Time) {
+	if c.Open() {
+		c.Returned = now
+	}
+}
 
 // Covers reports whether a process that started then can have been started by the call.
 func (c *Call) Covers(started time.Time) bool {

@@ -6,11 +6,11 @@ import "time"
 type State struct {
 	Sessions []Session `json:"sessions,omitempty"`
 	News     News      `json:"news,omitempty"`
-	Hold     *Hold     `json:"hold,omitempty"`
+	Pause    *Pause    `json:"hold,omitempty"`
 }
 
-// Hold is a person's `tollrun pause`.
-type Hold struct {
+// Pause is a person's `tollrun pause`.
+type Pause struct {
 	By    string    `json:"by"`
 	Until time.Time `json:"until,omitzero"` // zero: until it is lifted
 }

@@ -61,9 +61,9 @@ func (c *Settings) Limits(resource string, flags, project protocol.Limits) (l jo
 	}
 
 	pool := bound{c.Pool, "admission.pool in " + file}
-	ceiling := tighter(pool, bound{own.Memory.Of(c.Pool), table + ".memory in " + file})
-	asked := bound{sizes[0].Of(c.Pool), "--memory"}
-	memory := choose(ceiling, ceiling, bound{sizes[1].Of(c.Pool), table + ".memory in the project's or your own config"}, asked)
+	ceiling := tighter(pool, bound{own.Memory.Of(c.JobMemory()), table + ".memory in " + file})
+	asked := bound{sizes[0].Of(c.JobMemory()), "--memory"}
+	memory := choose(ceiling, ceiling, bound{sizes[1].Of(c.JobMemory()), table + ".memory in the project's or your own config"}, asked)
 	if asked.value > memory.value {
 		notices = append(notices, fmt.Sprintf("--memory is held to %s by %s", display.Size(memory.value), memory.from))
 	}
@@ -84,6 +84,9 @@ func (c *Settings) Limits(resource string, flags, project protocol.Limits) (l jo
 		l.Deadline = time.Duration(deadline.value)
 		l.DeadlineFrom = deadline.from
 	}
+	if strings.HasPrefix(deadline.from, byDefault) {
+		l.Idle = config.DefaultIdleDeadline
+	}
 	cores := bound{value: int64(own.Cores)}
 	l.Cores = int(choose(cores, cores, bound{value: int64(project.Cores)}, bound{value: int64(flags.Cores)}).value)
 	if resource == "" {
@@ -102,12 +105,12 @@ func (c *Settings) CallLimits(resource string, project protocol.Limits, knownChe
 	var unset bool
 	l.DeadlineFrom, unset = strings.CutPrefix(l.DeadlineFrom, byDefault)
 	if unset && !knownCheck {
-		l.Deadline = 0
+		l.Deadline, l.Idle = 0, 0
 	}
 	return l
 }
 
-// PoolLimits are those of a session's job that takes no turn: the pool, and no deadline.
+// PoolLimits are those of a session's job that takes no turn: the pool if one is set, and no deadline.
 func (c *Settings) PoolLimits() job.Limits {
 	return job.Limits{Memory: c.Pool, MemoryFrom: "admission.pool in " + c.File}
 }

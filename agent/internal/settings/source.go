@@ -40,8 +40,8 @@ func (s *Source) Load() *Settings {
 	if old := s.Current(); old != nil && loaded.Problem != nil {
 		loaded.Config = old.Config
 	}
-	memory, cores := s.Machine()
-	loaded.Pool, loaded.Cores = loaded.Admission.Pool.Of(memory), cores
+	loaded.Memory, loaded.Cores = s.Machine()
+	loaded.Pool = loaded.Admission.Pool.Of(loaded.Memory)
 	s.current.Store(loaded)
 	if s.Changed != nil {
 		s.Changed(loaded)

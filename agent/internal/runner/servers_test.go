@@ -31,7 +31,7 @@ func TestSharedServersAreToldFromTheirClientsAndFromMentions(t *testing.T) {
 		"node ./my-server.js":                      false,
 		"":                                         false,
 	} {
-		if got := isSharedServer(strings.Fields(line), append(sharedServers, "my-server.js --shared")); got != want {
+		if _, got := serverOf(strings.Fields(line), []string{"my-server.js --shared"}); got != want {
 			t.Errorf("%q: got %v", line, got)
 		}
 	}

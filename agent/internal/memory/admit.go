@@ -1,0 +1,73 @@
+package memory
+
+import "slices"
+
+// admit says of each waiter whether it could start now. Waiting costs no memory, so
+// a job of known size waits until that is free. One of unknown size starts
+// while there is room to try: it can be frozen if it turns out large.
+func (l *ledger) admit() {
+	free := l.capacity
+	for _, j := range l.all {
+		free -= l.promised(j)
+	}
+	crowded := slices.ContainsFunc(l.started, func(j *entry) bool { return j.order.Action == Freeze })
+	// With no work that could finish, waiting would gain nothing.
+	alone := !slices.ContainsFunc(l.started, l.matters)
+
+	var first *entry // the first overdue waiter that does not fit
+	var spare int64
+	for _, j := range l.all {
+		if j.State != Waiting {
+			continue
+		}
+		need := l.toStart(j)
+		switch {
+		case need < l.small && !j.Upfront:
+		case !alone && (need > free || crowded):
+			j.order.Action = Wait
+			if first == nil && j.Overdue {
+				first, spare = j, l.spareBeside(j)
+			}
+		case first != nil && need >= spare:
+			j.order.Action = GiveWay
+		}
+	}
+}
+
+// promised is what a job counts for against a waiter.
+func (l *ledger) promised(j *entry) int64 {
+	switch {
+	case j.State == Waiting || !l.matters(j):
+		return j.Resident
+	case j.steady() && !j.known():
+		return j.size
+	}
+	return j.order.Claim
+}
+
+// toStart is the free memory that a waiter needs. A learned size has a margin, and
+// jobs seldom peak together, so three quarters of it will do for one that can be frozen.
+func (l *ledger) toStart(j *entry) int64 {
+	lacks := j.order.Claim - j.size
+	switch {
+	case j.Upfront:
+		return lacks
+	case j.known():
+		return lacks - lacks/4
+	}
+	return min(l.share/8, lacks)
+}
+
+// spareBeside is what others may take without delaying a waiter.
+//
+// Take 10 GiB, a running job A of 5, and a waiter B of 9. B waits for A in any
+// case, and then leaves 1 GiB. So jobs of under 1 GiB in all may still pass it.
+func (l *ledger) spareBeside(waiter *entry) int64 {
+	spare := l.share - waiter.size - l.toStart(waiter)
+	for _, j := range l.started {
+		if l.matters(j) && j.Since.After(waiter.Since) {
+			spare -= l.promised(j)
+		}
+	}
+	return spare
+}

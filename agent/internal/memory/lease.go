@@ -1,0 +1,167 @@
+package memory
+
+import (
+	"cmp"
+	"slices"
+)
+
+// lease shares out the memory and swap that no job has, and freezes the jobs that ask in vain.
+//
+// Those that grow are served first, the nearest to its claim before the others:
+// two jobs that finish are worth more than six that are each half grown.
+func (l *ledger) lease() {
+	spare := l.free + l.swap
+	left := spare
+	// While jobs use under a third of the capacity, or swap could take the rest, nobody is refused.
+	calm := l.capacity/3 + l.swap - (l.capacity - l.free)
+	each := int64(max(len(l.started), 1))
+
+	work := slices.DeleteFunc(slices.Clone(l.started), func(j *entry) bool { return !l.matters(j) })
+	inTurn := slices.Clone(l.started)
+	slices.SortStableFunc(inTurn, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.need(), b.need()))
+	})
+	margin := l.margin()
+	othersRun := false
+	for _, j := range inTurn {
+		var raise int64
+		switch {
+		case j.State == Ending:
+		case j.Role == Ordinary && !l.matters(j): // it asks again when it is large enough to matter
+			raise = min(spare, l.small+l.step-j.size)
+		case j.Role != Ordinary:
+			if spare >= l.step {
+				raise = max(spare/2/each, l.step)
+			}
+		default:
+			raise = min(l.wanted(j), safeRaise(j, work, left, margin))
+			if raise < l.leastRaise(j, othersRun) {
+				raise = 0
+			}
+			j.held += raise
+			left -= raise
+		}
+		if calm > 0 && spare >= l.step {
+			raise = max(raise, calm/each, l.step)
+		}
+		l.grant(j, max(raise, 0))
+		othersRun = othersRun || l.matters(j) && j.order.Action == Run
+	}
+}
+
+// wanted is the raise that would last a job for a while.
+func (l *ledger) wanted(j *entry) int64 {
+	switch {
+	case j.steady():
+		return l.step
+	case j.known():
+		return max(j.need(), l.step)
+	}
+	return max(l.share/16, l.step)
+}
+
+// margin is what small jobs may still take without asking.
+func (l *ledger) margin() (margin int64) {
+	for _, j := range l.started {
+		if j.finishes() && !l.matters(j) {
+			margin += l.small - j.size
+		}
+	}
+	return min(margin, l.share/4)
+}
+
+// rank puts the growing jobs before the frozen ones, and the steady ones last.
+func (j *entry) rank() int {
+	switch {
+	case j.steady():
+		return 2
+	case j.State == Frozen:
+		return 1
+	}
+	return 0
+}
+
+// leastRaise keeps a frozen job from being resumed for a moment, while others are about to make real room.
+func (l *ledger) leastRaise(j *entry, othersRun bool) int64 {
+	if j.State == Frozen && othersRun {
+		return max(min(j.need(), l.share/16), l.step)
+	}
+	return l.step
+}
+
+// safeRaise is the most that a job can be given while there remains an order in
+// which every job reaches its claim, finishes and frees its memory: the banker's algorithm.
+//
+// With 4 GiB free, A lacks 3 of its claim and B lacks 5. A can have all 4. B can
+// have 1, since A must finish first. If none can reach its claim, the nearest gets all.
+func safeRaise(j *entry, work []*entry, free, margin int64) int64 {
+	slices.SortFunc(work, func(a, b *entry) int { return cmp.Or(cmp.Compare(a.need(), b.need()), byAge(a, b)) })
+	if work[0] == j {
+		return free
+	}
+	free -= margin
+	raise := free
+	for _, before := range work {
+		if before == j || j.need() <= free {
+			break
+		}
+		raise = min(raise, free-before.need())
+		free += before.held
+	}
+	return raise
+}
+
+// grant turns a raise into an order.
+func (l *ledger) grant(j *entry, raise int64) {
+	// A job asks again before it makes the machine swap, so that another can be paged out first.
+	raise = min(raise, max(l.free, l.share/32, l.step))
+	// What is left of the last lease is not taken back, or a job would be frozen for its noise.
+	kept := min(j.Lease, j.Resident+l.step)
+	j.order.Lease = max(j.Resident+raise, kept, l.small)
+	// A lease that is about right stays, which spares the kernel a write for each sample.
+	if left := j.Lease - j.Resident; left >= raise/2 && left <= raise+raise/8 && raise > 0 && !j.asks() {
+		j.order.Lease = j.Lease
+	}
+	j.refused = raise == 0 && j.asks() && j.size >= l.small && j.State != Ending
+	if j.refused && j.Role <= Timed {
+		j.order.Action = Freeze
+	}
+}
+
+// fitInRAM freezes the youngest jobs where swap has let more run than the
+// machine can hold. The others then run at full speed, where all would thrash.
+func (l *ledger) fitInRAM() {
+	if l.swap <= 0 {
+		return
+	}
+	running := slices.DeleteFunc(slices.Clone(l.started), func(j *entry) bool { return !l.matters(j) || j.order.Action != Run })
+	slices.SortStableFunc(running, func(a, b *entry) int {
+		return cmp.Or(cmp.Compare(b.Role, a.Role), cmp.Compare(a.State, b.State))
+	})
+	// A frozen job comes back only if the running ones can also grow to their claims.
+	used, wanted := int64(0), int64(0)
+	for i, j := range running {
+		fits := used+j.size <= l.share
+		if j.State == Frozen {
+			fits = wanted+j.expected()+l.share/16 <= l.share
+		}
+		if i > 0 && !fits && j.Role <= Timed {
+			j.order.Action = Freeze
+			continue
+		}
+		used += j.size
+		if j.steady() && !j.known() {
+			wanted += j.size
+		} else {
+			wanted += j.order.Claim
+		}
+	}
+}
+
+// expected is what a job is sure to need.
+func (j *entry) expected() int64 {
+	if j.known() || j.Upfront && !j.steady() {
+		return j.order.Claim
+	}
+	return j.size
+}

@@ -1,0 +1,132 @@
+//go:build unix
+
+package runner
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/agent/internal/scheduler"
+	"github.com/tollrun/tollrun/cgroup"
+	"github.com/tollrun/tollrun/internal/proc"
+)
+
+// This file lets processes leave the job that happened to start them: shared
+// servers, which become jobs of their own, and the user's own programs, which do not.
+
+// serverOf tells a multiplexer's server from its clients, which have the same words, by its having left their terminal.
+func (r *Runner) serverOf(row proc.Status, argv []string) (server, bool) {
+	found, ok := serverOf(argv, r.Settings.Current().Jobs.SharedServers)
+	if ok && found.kind == job.Multiplexer {
+		parent, err := proc.FindStatus(row.Parent)
+		ok = err != nil || parent.Session != row.Session
+	}
+	return found, ok
+}
+
+func serverFound(row proc.Status, argv []string, found server) scheduler.ServerFound {
+	event := scheduler.ServerFound{Process: row.Process, Server: found.kind}
+	if len(found.clients) > 0 { // its own words are a class path
+		argv = []string{found.clients[0], "daemon"}
+	}
+	event.Facts.Describe("", row.Dir(), argv)
+	return event
+}
+
+// handBackSettled looks at each new process once, when it is past the scripts that start it.
+func (d *discovery) handBackSettled(started []proc.Status) {
+	const settlingTime = 500 * time.Millisecond
+	for _, row := range started {
+		d.unsettled = append(d.unsettled, row.Process)
+	}
+	d.unsettled = slices.DeleteFunc(d.unsettled, func(p proc.Process) bool {
+		if _, listed := d.table.Get(p.PID); !listed || p.Age() < settlingTime {
+			return !listed
+		}
+		argv := p.Argv()
+		if _, shared := serverOf(argv, d.Settings.Current().Jobs.SharedServers); shared || isPersonal(argv) {
+			id, _ := d.Holder(p)
+			if t := d.tree(id); t != nil {
+				t.handBackIfShared(p)
+			}
+		}
+		return true
+	})
+}
+
+// handBackShared returns the members that remain. Unless thorough, it is in a
+// hurry: the job is about to be frozen or killed, and may have thousands of processes.
+func (t *tree) handBackShared(thorough bool) []proc.Process {
+	const mostInAHurry = 64
+	members, handed := t.members(), false
+	for i, member := range members {
+		if !thorough && i == mostInAHurry {
+			break
+		}
+		handed = t.handBackIfShared(member) || handed
+	}
+	if handed {
+		return t.members()
+	}
+	return members
+}
+
+func (t *tree) handBackIfShared(p proc.Process) bool {
+	row, err := p.Status()
+	if err != nil || p == t.record.Run.Main && !t.record.Run.Leftover {
+		return false
+	}
+	argv := p.Argv()
+	found, shared := t.runner.serverOf(row, argv)
+	ours := len(argv) > 0 && filepath.Base(argv[0]) == "tollrund"
+	// A server's own forks look like it.
+	if shared && t.record.Run.Server != "" && slices.Equal(argv, t.record.Run.Main.Argv()) {
+		return false
+	}
+	switch personal := t.record.Life.Unwrapped && isPersonal(argv); {
+	case !shared && !ours && !personal || !t.contains(p):
+		return false
+	case shared:
+		t.handBack(p, fmt.Sprintf("the shared server %s (pid %d)", row.Name, p.PID), "it is a job of its own")
+		event := serverFound(row, argv, found)
+		event.From = t.record
+		t.post(event)
+	default:
+		t.handBack(p, fmt.Sprintf("the user's %s (pid %d)", row.Name, p.PID), "it is charged to no job")
+	}
+	return true
+}
+
+func (t *tree) handBack(p proc.Process, what, result string) {
+	t.handingBack.Lock()
+	defer t.handingBack.Unlock()
+	t.runner.markHandedBack(t.record.Session)
+	note := what + " was handed back; " + result
+	if err := t.cgroup.HandBack(cgroup.Process(p)); err != nil {
+		note = fmt.Sprintf("%s could not be handed back: %v", what, err)
+	}
+	t.post(scheduler.TreeChanged{ID: t.id, Tree: t.cgroup.Save(), Note: note})
+}
+
+func (r *Runner) markHandedBack(session string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.handedBack[session] = true
+}
+
+// findClients says which jobs a build daemon may be working for, going by the programs in them.
+func (t *tree) findClients(all []*tree) (clients []string) {
+	if t.record.Run.Server != job.BuildDaemon {
+		return nil
+	}
+	daemon, _ := serverOf(t.record.Run.Main.Argv(), nil)
+	for _, other := range all {
+		if other.record.Run.Server == "" && other.record.User == t.record.User && !other.mainEnded.Load() && daemon.hasClientAmong(other.sampled.activity.programs) {
+			clients = append(clients, other.id)
+		}
+	}
+	return clients
+}

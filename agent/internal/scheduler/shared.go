@@ -1,0 +1,89 @@
+package scheduler
+
+import (
+	"fmt"
+
+	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/protocol"
+)
+
+// ServerFound is a shared server that no job holds any more. It becomes a job of its own, in no session.
+type ServerFound struct {
+	Process proc.Process
+	Server  job.Server
+	Facts   job.Facts
+	// From is what started it, of which the user and the owner are kept. Session stands in where there was no job.
+	From    job.Record
+	Session string
+}
+
+func (e ServerFound) apply(s *Scheduler) {
+	from := e.From
+	if started := s.session(e.Session); started != nil {
+		from.User, from.UserName = started.User, started.UserName
+		from.Owner = started.Owner()
+		from.Worktree, from.Branch = started.Worktree, started.Branch
+		from.Run.Limits.Processes = started.MaxProcesses
+	}
+	if known := s.byMain[e.Process]; known != nil && known.Kind == protocol.Shared || from.Owner == "" || s.stopping || s.hasAllItsJobs(from.User) {
+		return
+	}
+	r := job.Record{Facts: e.Facts, Run: job.Run{
+		Main: e.Process, Server: e.Server, Background: true, Conversation: from.Run.Conversation, Limits: job.Limits{Processes: from.Run.Limits.Processes},
+	}}
+	r.Kind = protocol.Shared
+	r.User, r.UserName = from.User, from.UserName
+	r.Owner = from.Owner
+	r.Worktree, r.Branch = from.Worktree, from.Branch
+	j := s.add(r, false)
+	j.Life.Unwrapped = true
+	j.Life.Yield(s.now, "it serves whoever asks")
+	s.startTree(j)
+}
+
+// lendToClients counts what a build daemon has just grown and computed as the work of its client, if it has just one.
+func (s *Scheduler) lendToClients(daemon *liveJob, next Sample) {
+	var client *liveJob
+	for _, id := range daemon.last.Clients {
+		if former := s.jobs[id]; former != nil {
+			former.handedOff.cores = 0
+		}
+	}
+	for _, id := range next.Clients {
+		if client = s.jobs[id]; client != nil {
+			client.handedOff.ever = true
+			client.handedOff.cores = daemon.trend.cores / float64(len(next.Clients))
+		}
+	}
+	if client == nil || len(next.Clients) > 1 {
+		return
+	}
+	lent := &client.handedOff
+	lent.size += next.Memory + next.Swapped - daemon.size()
+	lent.peak = max(lent.peak, lent.size+client.size())
+	lent.cpu += max(next.CPU-daemon.last.CPU, 0)
+	lent.cpuWait += max(next.CPUWait-daemon.last.CPUWait, 0)
+	if client.program != nil {
+		client.program.peak = max(client.program.peak, lent.size+client.size())
+	}
+}
+
+// BranchStopped answers a StopBranch. Branch describes what was killed, and is empty if that would have been the server itself.
+type BranchStopped struct {
+	StopBranch
+	Branch string
+}
+
+func (e BranchStopped) apply(s *Scheduler) {
+	switch j := s.jobs[e.ID]; {
+	case j == nil:
+	case e.Branch != "":
+		line := e.Branch + " " + e.Cause.Explanation
+		j.Note(line)
+		s.warnModel(j, fmt.Sprintf("inside %s, which runs on, %s", j.named(), line))
+		s.save(j)
+	case j.Run.Server == job.BuildDaemon:
+		s.requestStop(j, e.Cause)
+	}
+}
