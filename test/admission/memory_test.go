@@ -5,7 +5,6 @@ package admission
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -67,30 +66,25 @@ func TestSizesBelongToAProjectAndOutliveTheAgent(t *testing.T) {
 	if size := known.wantWaiting("slot").MemoryExpected; size < 30*mib || size > 50*mib {
 		t.Errorf("after a restart, a command of 30 MiB is expected to need %d MiB", size/mib)
 	}
-	if size := unknown.wantWaiting("slot").MemoryExpected; size != 400*mib {
-		t.Errorf("in another project it is expected to need %d MiB, not the guess of 400", size/mib)
+	if size := unknown.wantWaiting("slot").MemoryExpected; size != 0 {
+		t.Errorf("in another project it is expected to need %d MiB", size/mib)
 	}
 	for _, r := range []*run{holder, known, unknown} {
 		r.finish(0)
 	}
 }
 
-func TestWaiterLearnsFromTheRunAheadOfIt(t *testing.T) {
+func TestFirstRunsThatTakeLittleRunTogether(t *testing.T) {
 	t.Parallel()
-	if runtime.NumCPU() < 2 {
-		t.Skip("needs two cores")
-	}
 	e := testutil.New(t)
 	e.Config("[admission]\npool = \"1GiB\"\n")
-	first, second, third := submit(e, holding(20)), submit(e, holding(20)), submit(e, holding(20))
-	second.wantWaiting("first run")
-	first.awaitSize(20).finish(0)
-
-	// One slot was all that an unknown command could have.
-	second.awaitRunning()
-	third.awaitRunning()
-	second.finish(0)
-	third.finish(0)
+	runs := []*run{submit(e, holding(20)), submit(e, holding(20)), submit(e, holding(20))}
+	for _, r := range runs {
+		r.awaitRunning()
+	}
+	for _, r := range runs {
+		r.finish(0)
+	}
 }
 
 func TestPageCacheIsNotASize(t *testing.T) {

@@ -20,7 +20,7 @@ func TestBlameIsOwnedThePickaxeDeniedAndTheLogUntouched(t *testing.T) {
 		t.Errorf("blame printed %q", out)
 	}
 	job, fetched := s.await(protocol.Completed), s.fetches()
-	if job.Kind != protocol.Owned || job.Resource != "" || job.Deadline.IsZero() || job.MemoryEnforced == (job.Containment == "process-group") || job.Git == nil {
+	if job.Kind != protocol.Owned || job.Resource != "" || job.Deadline.IsZero() || job.MemoryLimit != 0 || job.Git == nil {
 		t.Fatalf("got %+v", job)
 	}
 	if git := job.Git; git.Dir != s.clone.GitDir() || git.MaxGrowth == 0 || git.MaxFetches != 0 || git.FetchesCounted && git.Fetches != fetched {

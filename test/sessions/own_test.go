@@ -88,7 +88,8 @@ func TestWhatACallLeavesIsOwnedAndCleanedUp(t *testing.T) {
 		}
 		ended, kept := []string{"plain", "forked", "beside", "browser"}, []string{"nohup", "setsid", "named"}
 		for _, name := range slices.Concat(ended, kept) {
-			if job := r.jobOf(r.process(name)); job.Owner != h.Owner() || job.Kind != protocol.Call {
+			mayServe := slices.Contains([]string{"nohup", "beside", "setsid"}, name)
+			if job := r.jobOf(r.process(name)); job.Owner != h.Owner() || job.Kind != protocol.Call && (job.Kind != protocol.Service || !mayServe) {
 				t.Errorf("%s is in %+v", name, job)
 			}
 		}

@@ -108,25 +108,52 @@ func TestABackgroundCheckNeverBlocksTheTurnAndItsDeadlineDoesNotRun(t *testing.T
 	}
 }
 
-func TestAGitHookGoesFirstWithNoEdit(t *testing.T) {
+func TestAGitHookIsNotHeldWithTheIndexLocked(t *testing.T) {
 	r := newRig(t, untraced, oneSlot)
 	if made := r.Bash("git init -q . && echo 1 >file && git add file && git commit -qm first && echo 2 >file"); made.Code != 0 {
 		t.Fatalf("%+v", made)
 	}
 	r.Write(".git/hooks/pre-commit", hidden)
 	r.holdSlot("holder")
-	earlier, h := r.Harness(), r.Harness()
-	earlier.Start("tsc")
-	r.await(earlier, "the earlier check to wait", waits)
+	h := r.Harness()
 	commit := h.Start("git commit -qam second")
-	if job := r.await(h, "the pause", paused); job.Place != 1 {
-		t.Errorf("the holder of the index lock is at place %d", job.Place)
+	if job := r.await(h, "its check to count", func(job protocol.Job) bool { return job.Resource != "" }); job.Paused {
+		t.Errorf("%+v", job)
 	}
 	r.open("hidden")
-	r.open("holder")
 	if result := commit.Wait(); result.Code != 0 {
 		t.Errorf("%+v", result)
 	}
+}
+
+func TestAPauseRunsDownNoOuterTimer(t *testing.T) {
+	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
+		r.Write("step", hidden)
+		r.holdSlot("holder")
+		h := r.Harness()
+		call := h.Start("timeout 600 sh step")
+		r.await(h, "its check to count", func(job protocol.Job) bool { return job.Resource != "" })
+		r.open("hidden")
+		if result := call.Wait(); result.Code != 0 || strings.Contains(result.Model, "paused") {
+			t.Errorf("%+v", result)
+		}
+	}, oneSlot)
+}
+
+func TestAPausedJobRunsWhenTheSlotsHolderWantsItsLock(t *testing.T) {
+	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
+		r.Write("step", hidden)
+		holder := r.Harness().Start("GATE=holder tsc && flock lock true")
+		r.process("holder")
+		h := r.Harness()
+		call := h.Start("flock lock sh step")
+		r.await(h, "the pause", paused)
+		r.open("hidden")
+		r.open("holder")
+		if held, waited := holder.Wait(), call.Wait(); held.Code != 0 || waited.Code != 0 {
+			t.Errorf("%+v\n%+v", held, waited)
+		}
+	}, oneSlot)
 }
 
 func TestAPausedJobCanBeCancelledOrInterrupted(t *testing.T) {
@@ -163,8 +190,8 @@ func TestNoPauseOutlivesTheDaemon(t *testing.T) {
 
 func TestJobsThatGrowTogetherAllPass(t *testing.T) {
 	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
-		// 160 MiB, at a pace that a busy machine can sample.
-		r.Write("grow", `perl -e 'for (1 .. 40) { $kept[$_] = "x"; $kept[$_] x= 4 << 20; select undef, undef, undef, 0.02 } select undef, undef, undef, 0.5'`)
+		// 140 MiB, at a pace that a busy machine can sample.
+		r.Write("grow", `perl -e 'for (1 .. 35) { $kept[$_] = "x"; $kept[$_] x= 4 << 20; select undef, undef, undef, 0.02 } select undef, undef, undef, 0.5'`)
 		var harnesses []*standin.Harness
 		for range 4 {
 			harnesses = append(harnesses, r.Harness())

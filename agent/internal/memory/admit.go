@@ -50,7 +50,7 @@ func (l *ledger) promised(j *entry) int64 {
 func (l *ledger) toStart(j *entry) int64 {
 	lacks := j.order.Claim - j.size
 	switch {
-	case j.Upfront:
+	case j.Upfront, j.known() && j.Role == Pinned:
 		return lacks
 	case j.known():
 		return lacks - lacks/4

@@ -62,6 +62,9 @@ func (l *ledger) wanted(j *entry) int64 {
 
 // margin is what small jobs may still take without asking.
 func (l *ledger) margin() (margin int64) {
+	if l.poolBound { // a pool has no reserve for a job that overshoots its lease
+		margin = l.small
+	}
 	for _, j := range l.started {
 		if j.finishes() && !l.matters(j) {
 			margin += l.small - j.size

@@ -101,19 +101,21 @@ func (l *ledger) setClaims() {
 			claim = j.size
 		case j.known():
 			claim = j.Learned
-		case j.Flat >= provenFlat, j.steady() && guess < l.share/2:
+		case j.Flat >= provenFlat, j.steady() && guess < l.unknown():
 			claim = j.size
 		}
 		j.order.Claim = max(min(claim, l.share, cmp.Or(j.Limit, claim)), j.size)
 	}
 }
 
-// guess is the claim of work whose size is not known: half of what there is, so
-// that whatever fits twice can finish. It is less where all would fit, going by
-// the largest such job that has stopped growing.
+// unknown is the claim of work of which nothing is known: enough for whatever fits twice, with a margin.
+func (l *ledger) unknown() int64 { return l.share / 5 * 3 }
+
+// guess is the claim of work that has no learned size. It is less than unknown
+// where all would fit, going by the largest such job that has stopped growing.
 //
 // With 10 GiB and a first run that is steady at 2, four more get 2 each and run
-// at once. Five more get 5 each, and so take turns.
+// at once. Five more get 6 each, and so take turns.
 func (l *ledger) guess() int64 {
 	var largest, total int64
 	for _, j := range l.started {
@@ -129,13 +131,13 @@ func (l *ledger) guess() int64 {
 		case j.steady():
 			total += j.size
 		case j.size > largest+largest/8:
-			return l.share / 2
+			return l.unknown()
 		default:
 			total += largest
 		}
 	}
 	if largest == 0 || total > l.share {
-		return l.share / 2
+		return l.unknown()
 	}
-	return min(largest, l.share/2)
+	return min(largest, l.unknown())
 }

@@ -57,7 +57,7 @@ func (s *Scheduler) room(jobs []*liveJob) queue.Room {
 	for i, j := range jobs {
 		switch size := j.past().History.Size; {
 		case s.plan.Orders[i].Action == memory.GiveWay:
-			room.NoMemory[j.ID] = "the free memory is kept for a job that has waited longer"
+			room.NoMemory[j.ID] = "memory is kept for a job that is ahead"
 		case s.plan.Orders[i].Action != memory.Wait:
 		case size > 0:
 			room.NoMemory[j.ID] = fmt.Sprintf("no memory %s for %s", where, display.Size(size))

@@ -45,7 +45,7 @@ func (s *Scheduler) thaw(j *liveJob) {
 // thawInMidRun also warns of what the freeze may have done to the job's own timers.
 func (s *Scheduler) thawInMidRun(j *liveJob) {
 	if lost := j.frozenSince(s.now); lost >= noticeableWait/4 {
-		s.warnModel(j, fmt.Sprintf("%s was paused for %s (%s). The command itself was not slow, and a timeout in that run may be false.",
+		s.warnModel(j, fmt.Sprintf("%s was paused for %s in mid-run (%s). The command itself was not slow, and a timeout in that run may be false.",
 			j.named(), display.Duration(lost), j.WaitedFor))
 	}
 	s.thaw(j)

@@ -49,7 +49,7 @@ func TestASmallCallIsNotFrozenBesideALargeJob(t *testing.T) {
 func TestAFreezeRecordsItsFiguresAndEndsWithTheOtherJob(t *testing.T) {
 	h, older, id := freezeOne(t, asIs)
 	h.work(2*time.Second, older)
-	want := protocol.Decision{Action: "frozen", Memory: h.memory[id], Claim: 350 * mib, Capacity: 700 * mib, Free: 700*mib - h.memory[id] - h.memory[older]}
+	want := protocol.Decision{Action: "frozen", Memory: h.memory[id], Claim: 420 * mib, Capacity: 700 * mib, Free: 700*mib - h.memory[id] - h.memory[older]}
 	got := h.Jobs(job.Viewer{Admin: true}, id)[0].Decisions[0]
 	if got.Time = (time.Time{}); got != want {
 		t.Errorf("recorded %+v, want %+v", got, want)

@@ -178,7 +178,7 @@ func TestANarrowRunStartsAtOnceAndAMissedTurnIsNext(t *testing.T) {
 	prompted := w.harness()
 	prompted.begin(suite)
 	_, holder := w.submit(job.User{}, "suite")
-	w.submit(job.User{UID: 1}, "short")
+	w.submit(job.User{UID: 1}, "suite")
 	w.work(grantLifetime+time.Second, holder)
 
 	narrow := w.harness()
@@ -190,7 +190,7 @@ func TestANarrowRunStartsAtOnceAndAMissedTurnIsNext(t *testing.T) {
 	}
 	late := prompted.startShell()
 	if next := w.queue.Next(); !w.frozen[late] || next[0] != late {
-		t.Errorf("behind %s the next is %v, and not %s", holder, next, late)
+		t.Errorf("the next is %v, and not %s", next, late)
 	}
 }
 

@@ -107,7 +107,7 @@ func (w *world) post(event Event) {
 // pass lets time go by, with a sample every 50 ms, or a hundred in all.
 func (w *world) pass(d time.Duration) {
 	for end := w.clock.Add(d); w.clock.Before(end); {
-		w.clock = w.clock.Add(max(50*time.Millisecond, d/100))
+		w.clock = w.clock.Add(min(max(50*time.Millisecond, d/100), end.Sub(w.clock)))
 		sampled := Sampled{Machine: w.machine}
 		for _, id := range slices.Sorted(maps.Keys(w.memory)) {
 			sampled.Jobs = append(sampled.Jobs, Sample{ID: id, Usage: cgroup.Usage{Memory: w.memory[id], CPU: w.cpu[id]}, Ties: w.ties[id], Clients: w.clients[id]})
