@@ -61,8 +61,8 @@ storm-memory-%: bench-programs
 storm-cpu: bench-programs $(STORM_PEERS)/node_modules
 	$(GO_BENCH) ./hack/bench/storm $(STORM_FLAGS) -test.bench CPUStorm
 
-storm-simulated:
-	TOLLRUN_TEST_LONG=1 go test -trimpath -vet=off -count=1 -v -run Simulation ./agent/internal/queue
+storm-simulated: ## The real scheduler on made-up machines; CURVES=FILE plays measured memory curves
+	go test -trimpath -vet=off ./agent/internal/scheduler $(BENCH_FLAGS) -test.bench 'MemoryStorm|WorkingDay' $(SEEDS:%=-seeds %) $(if $(CURVES),-curves $(abspath $(CURVES)))
 
 $(STORM_PEERS)/node_modules:
 	npm install --ignore-scripts --no-audit --no-fund --prefix $(@D) $(STORM_TOOLS)

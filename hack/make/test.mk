@@ -5,8 +5,8 @@ export TOLLRUN_TEST_LONG := $(LONG)
 # the linker may take its copy of a generic lock for all, and races are then reported that are none.
 RACE_FLAGS := -race -tags netgo,osusergo -gcflags='modernc.org/...=-d=checkptr=0'
 RACE_BIN := .cache/race
-# The packages whose own tests run goroutines against one another. The queue is pure, and slow when instrumented.
-RACE_PACKAGES = $(filter-out %/queue,$(shell go list ./agent/... ./bpf ./cgroup ./internal/client))
+# The packages whose own tests run goroutines against one another. The scheduler and its policies are pure, and slow when instrumented.
+RACE_PACKAGES = $(filter-out %/queue %/memory %/scheduler,$(shell go list ./agent/... ./bpf ./cgroup ./internal/client))
 
 GUESTS := 6.12 systemd v2 hybrid
 

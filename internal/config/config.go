@@ -125,6 +125,9 @@ const (
 	DefaultIdleDeadline = time.Hour
 )
 
+// DefaultGitDeadline is shorter, since a scan that runs away is never idle.
+const DefaultGitDeadline = time.Hour
+
 // Default returns what holds with no file at all.
 func Default() Config {
 	return Config{

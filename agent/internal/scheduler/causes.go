@@ -41,7 +41,7 @@ func hungCause(j *liveJob) job.Cause {
 func interruptCause(j *liveJob, frozenFor time.Duration) job.Cause {
 	return job.Cause{Outcome: protocol.Cancelled, Explanation: fmt.Sprintf(
 		"was timed out or interrupted after tollrun had kept it paused for %s (%s); that time went to waiting, and the command itself was not slow. Run it again, with a longer timeout",
-		display.Duration(frozenFor), j.WaitedFor)}
+		display.Duration(frozenFor), j.freezeReason())}
 }
 
 func (s *Scheduler) processesCause(j *liveJob) job.Cause {

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tollrun/tollrun/internal/display"
@@ -15,6 +16,9 @@ func (s *Scheduler) beginFreeze(j *liveJob) {
 	s.emit(FreezeTree{j.ID, true})
 	s.save(j)
 }
+
+// freezeReason follows "was paused".
+func (j *liveJob) freezeReason() string { return strings.TrimPrefix(j.WaitedFor, "paused ") }
 
 // frozenSince is how long the present freeze has lasted.
 func (j *liveJob) frozenSince(now time.Time) time.Duration {
@@ -46,7 +50,7 @@ func (s *Scheduler) thaw(j *liveJob) {
 func (s *Scheduler) thawInMidRun(j *liveJob) {
 	if lost := j.frozenSince(s.now); lost >= noticeableWait/4 {
 		s.warnModel(j, fmt.Sprintf("%s was paused for %s in mid-run (%s). The command itself was not slow, and a timeout in that run may be false.",
-			j.named(), display.Duration(lost), j.WaitedFor))
+			j.named(), display.Duration(lost), j.freezeReason()))
 	}
 	s.thaw(j)
 }
@@ -58,5 +62,5 @@ func (s *Scheduler) stillFrozen(j *liveJob) string {
 	}
 	j.freeze.told = true
 	return fmt.Sprintf("tollrun: %s has NOT finished: it has been paused for %s (%s), and goes on by itself. The command is not slow. Do not start it again.",
-		j.named(), display.Duration(j.frozenSince(s.now)), j.WaitedFor)
+		j.named(), display.Duration(j.frozenSince(s.now)), j.freezeReason())
 }

@@ -47,8 +47,10 @@ func choose(ceiling, usual, project, flag bound) bound {
 func (c *Settings) Limits(resource string, flags, project protocol.Limits) (l job.Limits, notices []string, err error) {
 	file := c.File
 	table, own := "git", config.Resource{Memory: c.Git.Memory, Deadline: c.Git.Deadline}
+	defaultDeadline := config.DefaultGitDeadline
 	if resource != "" {
 		table, own = "admission.resources."+resource, c.Admission.Resources[resource]
+		defaultDeadline = config.DefaultDeadline
 	}
 	var sizes [3]config.Size
 	for i, text := range []string{flags.Memory, project.Memory, project.MaxGrowth} {
@@ -71,7 +73,7 @@ func (c *Settings) Limits(resource string, flags, project protocol.Limits) (l jo
 	ceiling = deadlineBound(time.Duration(own.Deadline), table+".deadline in "+file)
 	usual := ceiling
 	if usual.value == 0 {
-		usual = bound{int64(config.DefaultDeadline), byDefault + ceiling.from}
+		usual = bound{int64(defaultDeadline), byDefault + ceiling.from}
 	}
 	asked = deadlineBound(flags.Deadline, "--deadline")
 	deadline := choose(ceiling, usual, deadlineBound(project.Deadline, table+".deadline in the project's or your own config"), asked)
@@ -84,7 +86,7 @@ func (c *Settings) Limits(resource string, flags, project protocol.Limits) (l jo
 		l.Deadline = time.Duration(deadline.value)
 		l.DeadlineFrom = deadline.from
 	}
-	if strings.HasPrefix(deadline.from, byDefault) {
+	if resource != "" && strings.HasPrefix(deadline.from, byDefault) {
 		l.Idle = config.DefaultIdleDeadline
 	}
 	cores := bound{value: int64(own.Cores)}

@@ -57,7 +57,7 @@ func TestOnlyTheDaemonsConfigOrAFlagRemovesADeadline(t *testing.T) {
 		{own: none, flag: 9000 * minute, want: 9000 * minute},
 		{own: none, project: minute, want: minute},
 		{project: minute, flag: none, want: 0},
-		{project: none, want: config.DefaultDeadline},
+		{project: none, want: config.DefaultGitDeadline},
 		{own: minute, project: none, want: minute},
 		{own: minute, flag: none, want: minute, held: true},
 	} {

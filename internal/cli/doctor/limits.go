@@ -49,7 +49,7 @@ func (d *doctor) looseLimits(own, project config.Config) (checks []Check) {
 	for _, name := range slices.Sorted(maps.Keys(project.Admission.Resources)) {
 		table("admission.resources."+name, project.Admission.Resources[name], own.Admission.Resources[name])
 	}
-	table("git", config.Resource{Memory: project.Git.Memory, Deadline: project.Git.Deadline}, config.Resource{Memory: own.Git.Memory, Deadline: own.Git.Deadline})
+	table("git", config.Resource{Memory: project.Git.Memory, Deadline: project.Git.Deadline}, config.Resource{Memory: own.Git.Memory, Deadline: config.Duration(own.Git.Deadline.Or(config.DefaultGitDeadline))})
 	compare("git.max_lazy_fetches", int64(project.Git.MaxLazyFetches), int64(own.Git.MaxLazyFetches), count)
 	// A share and a size can be compared only for one repository.
 	theirs, ours := project.Git.MaxGrowth, own.Git.MaxGrowth
