@@ -67,7 +67,8 @@ func BenchmarkMemoryStorm(b *testing.B) {
 // scripts are commands that no rule knows, and that together need a multiple of the available memory.
 // Their sizes differ by up to an eighth. Every other one first works for a while in little memory, as a compiler before its tests.
 func (g guest) scripts(b *testing.B, count int, multiple float64, contenders []string) func(seed int) storm {
-	const passes = 12
+	// A script of the same share does the same work on any machine.
+	passes := max(int(12<<30/g.Total), 1)
 	return func(seed int) storm {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		s := storm{B: b, files: map[string]string{}, available: g.Available, contenders: contenders, score: total}
