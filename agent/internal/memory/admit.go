@@ -7,8 +7,12 @@ import "slices"
 // while there is room to try: it can be frozen if it turns out large.
 func (l *ledger) admit() {
 	free := l.capacity
+	calm := l.capacity / 3 // what may start whatever the others claim
 	for _, j := range l.all {
 		free -= l.promised(j)
+		if j.State != Waiting {
+			calm -= j.expected()
+		}
 	}
 	crowded := slices.ContainsFunc(l.started, func(j *entry) bool { return j.order.Action == Freeze })
 	// With no work that could finish, waiting would gain nothing.
@@ -22,7 +26,7 @@ func (l *ledger) admit() {
 		}
 		need := l.toStart(j)
 		switch {
-		case need < l.small && !j.Upfront:
+		case need < l.small && !j.Upfront, first == nil && !j.Upfront && calm > 0 && need <= l.capacity/3+calm:
 		case !alone && (need > free || crowded):
 			j.order.Action = Wait
 			if first == nil && j.Overdue {

@@ -30,7 +30,7 @@ func (l *ledger) lease() {
 		case j.Role == Ordinary && !l.matters(j): // it asks again when it is large enough to matter
 			raise = min(spare, l.small+l.step-j.size)
 		case j.Role != Ordinary:
-			if spare >= l.step {
+			if spare+l.overdraft(j) >= l.step {
 				raise = max(spare/2/each, l.step)
 			}
 		default:
@@ -47,6 +47,14 @@ func (l *ledger) lease() {
 		l.grant(j, max(raise, 0))
 		othersRun = othersRun || l.matters(j) && j.order.Action == Run
 	}
+}
+
+// overdraft is what a job that cannot wait may take of the reserve, so that no check dies of a helper's noise.
+func (l *ledger) overdraft(j *entry) int64 {
+	if l.poolBound || j.Growth >= l.small {
+		return 0
+	}
+	return l.Reserve / 2
 }
 
 // wanted is the raise that would last a job for a while.
@@ -122,10 +130,10 @@ func (l *ledger) grant(j *entry, raise int64) {
 	kept := min(j.Lease, j.Resident+l.step)
 	j.order.Lease = max(j.Resident+raise, kept, l.small)
 	// A lease that is about right stays, which spares the kernel a write for each sample.
-	if left := j.Lease - j.Resident; left >= raise/2 && left <= raise+raise/8 && raise > 0 && !j.asks() {
+	if left := j.Lease - j.Resident; left >= raise/2 && left <= raise+raise/8 && raise > 0 && !j.asks {
 		j.order.Lease = j.Lease
 	}
-	j.refused = raise == 0 && j.asks() && j.size >= l.small && j.State != Ending
+	j.refused = raise == 0 && j.asks && j.size >= l.small && j.State != Ending
 	if j.refused && j.Role <= Timed {
 		j.order.Action = Freeze
 	}

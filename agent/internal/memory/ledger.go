@@ -31,8 +31,8 @@ type entry struct {
 	size  int64 // resident and swapped
 	held  int64 // its size, and what this plan has promised it so far
 	order Order
-	// refused is true if it asked for memory and got none.
-	refused bool
+	// asks is true if it has used up its lease, and refused if it then got no more.
+	asks, refused bool
 }
 
 func newLedger(s Snapshot) *ledger {
@@ -63,6 +63,9 @@ func newLedger(s Snapshot) *ledger {
 		l.overPool = total > s.Pool
 	}
 	l.step = l.small / 8
+	for _, j := range l.started {
+		j.asks = j.State == Frozen || j.Lease > 0 && j.Resident+l.step/4 >= j.Lease
+	}
 	l.capacity = max(resident+l.free, 0)
 	l.share = max(l.capacity-lasting, 0)
 	l.setClaims()
@@ -77,12 +80,7 @@ func (j *entry) finishes() bool { return j.Role < Idle }
 func (j *entry) known() bool { return j.Learned > 0 && j.size <= j.Learned }
 
 // steady is true for a running job that has stopped growing.
-func (j *entry) steady() bool { return j.State == Running && j.Growth == 0 && j.Flat > 0 && !j.asks() }
-
-// asks is true for a job that has used up its lease. The kernel holds one back a little short of that.
-func (j *entry) asks() bool {
-	return j.State == Frozen || j.Lease > 0 && j.Resident >= j.Lease-j.Lease/128
-}
+func (j *entry) steady() bool { return j.State == Running && j.Growth == 0 && j.Flat > 0 && !j.asks }
 
 // need is what a job lacks of its claim.
 func (j *entry) need() int64 { return max(j.order.Claim-j.held, 0) }

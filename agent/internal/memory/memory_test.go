@@ -63,8 +63,9 @@ func TestPlans(t *testing.T) {
 		"a job waits for a peer that works": {on(2048, 0, steady(1000, Ordinary), frozen(790)), []Action{Run, Freeze}},
 		"a waiter waits for memory that will be freed": {
 			on(4096, 0, steady(2500, Ordinary), Job{State: Waiting, Learned: 2500}), []Action{Run, Wait}},
-		"but not for a server's": {on(4096, 0, steady(2500, Lasting), Job{State: Waiting, Learned: 2500}), []Action{Run, Run}},
-		"nor for a watcher's":    {on(4096, 0, steady(2500, Idle), Job{State: Waiting, Learned: 2500}), []Action{Run, Run}},
+		"a first run starts while memory is really free": {on(24000, 0, growing(900), growing(900), Job{State: Waiting}), []Action{Run, Run, Run}},
+		"a waiter does not wait for a server":            {on(4096, 0, steady(2500, Lasting), Job{State: Waiting, Learned: 2500}), []Action{Run, Run}},
+		"nor for a watcher":                              {on(4096, 0, steady(2500, Idle), Job{State: Waiting, Learned: 2500}), []Action{Run, Run}},
 		"memory is kept for an overdue waiter": {
 			on(10240, 0, steady(5000, Ordinary), Job{State: Waiting, Learned: 9600, Overdue: true}, Job{State: Waiting, Learned: 4000}, Job{State: Waiting, Learned: 100}),
 			[]Action{Run, Wait, GiveWay, Run}},
@@ -75,11 +76,19 @@ func TestPlans(t *testing.T) {
 	}
 }
 
-func TestNobodyIsEndedForWhatOtherProgramsTook(t *testing.T) {
-	s := on(4096, 0, steady(500, Lasting), steady(300, Ordinary), growing(20))
-	s.Available = mib
-	if got := actions(Decide(s)); !slices.Equal(got, []Action{Run, Run, Run}) {
-		t.Errorf("%v", got)
+func TestNobodyIsStoppedForWhatOtherProgramsTook(t *testing.T) {
+	s := on(16384, 0, steady(5000, Lasting), steady(8000, Ordinary), growing(20))
+	s.Available = s.Reserve * 3 / 4
+	for range 10 {
+		plan := Decide(s)
+		if got := actions(plan); !slices.Equal(got, []Action{Run, Run, Run}) {
+			t.Fatalf("%v for %+v", got, s.Jobs)
+		}
+		for i, order := range plan.Orders {
+			s.Jobs[i].Lease = order.Lease
+		}
+		s.Jobs[0].Resident += 8 * mib
+		s.Available -= 8 * mib
 	}
 }
 

@@ -77,6 +77,7 @@ func (t *tree) takeCensus(sockets *proc.Sockets) census {
 	}
 	ports := map[int]bool{}
 	listening := sockets.Listeners(members)
+	c.Listens = len(listening) > 0
 	for _, listener := range listening {
 		ports[listener.Port] = true
 		c.Connected = c.Connected || listener.Connected

@@ -36,6 +36,7 @@ type Activity struct {
 	Checks, AfterCheck bool
 	// Serves is true if something that is no part of a check listens, or is Detached.
 	Serves, Detached bool
+	Listens          bool // on a port or a unix socket
 	Ports            []int
 	// Connected is true if someone is now, and WasConnected if someone was in the last minute.
 	Connected, WasConnected bool

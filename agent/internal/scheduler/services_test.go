@@ -17,7 +17,7 @@ func (h *harness) runCheck(key string) string {
 	return h.startShell()
 }
 
-var serving = Activity{Step: "npm start", AfterCheck: true, Serves: true, Ports: []int{3000}}
+var serving = Activity{Step: "npm start", AfterCheck: true, Serves: true, Listens: true, Ports: []int{3000}}
 
 func TestAServerAfterACheckHasNoSlotNoDeadlineAndTeachesNoSize(t *testing.T) {
 	w := newWorld(t, 8*gib, 1)

@@ -68,7 +68,7 @@ func (s *Scheduler) role(j *liveJob) memory.Role {
 	switch {
 	case j.isIdleBuildDaemon():
 		return memory.Disposable
-	case j.phase == stuck, j.Kind == protocol.Helper, j.Kind == protocol.Service, j.Kind == protocol.Shared, j.Kind == protocol.Container:
+	case j.phase == stuck, j.Kind == protocol.Helper, j.Kind == protocol.Service && j.activity.Listens, j.Kind == protocol.Shared, j.Kind == protocol.Container:
 		return memory.Lasting
 	case idle && j.Life.Unattended != "":
 		return memory.Lasting

@@ -82,7 +82,7 @@ func readCurves(t testing.TB, path string) (shapes []shape) {
 	return shapes
 }
 
-// storm has one agent for each command, all begun within a second. The peaks add up to
+// storm has one agent for each command, all begun within a second, or for an odd seed within ten. The peaks add up to
 // load times the memory, and each is under half of it. Half are scripts that no rule knows.
 func storm(seed uint64, m simMachine, load float64, shapes []shape) (plans [][]simRun) {
 	random := rand.New(rand.NewPCG(seed, 0))
@@ -91,7 +91,7 @@ func storm(seed uint64, m simMachine, load float64, shapes []shape) (plans [][]s
 		left -= share
 		command := &simCommand{name: strconv.Itoa(len(plans)), peak: int64(share * float64(m.memory)), width: 1, isCheck: random.IntN(2) == 0}
 		shapes[random.IntN(len(shapes))](random, command)
-		plans = append(plans, []simRun{{simCommand: command, think: time.Duration(random.IntN(1000)) * time.Millisecond}})
+		plans = append(plans, []simRun{{simCommand: command, think: time.Duration(random.Uint64N(1000+seed%2*9000)) * time.Millisecond}})
 	}
 	return plans
 }
