@@ -3,32 +3,33 @@ package cgroup
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/proc"
 )
 
-// EarlyoomActed is for a job that died of a SIGTERM or SIGKILL from an unknown
-// sender. It reports whether earlyoom runs, and a reading of the last ten
-// seconds was near its threshold. earlyoom leaves no other trace that a user may read.
-func (r *MachineReader) EarlyoomActed() bool {
-	m, err := readMachine()
-	if err != nil {
+// earlyoom is what is known of that daemon.
+type earlyoom struct {
+	threshold int64 // of available memory, or 0 if it does not run
+	lookedAt  time.Time
+}
+
+// near looks for its process only on a machine that is short of memory.
+func (e *earlyoom) near(available, total int64) bool {
+	if available > total/3 {
 		return false
 	}
-	r.mu.Lock()
-	lowest := r.noteLow(m.Available)
-	r.mu.Unlock()
-	if lowest > m.Total/2 {
-		return false
-	}
-	rows, _ := new(proc.Table).Refresh() // as many as could be read
-	for _, row := range rows {
-		// The lowest point may have fallen between two readings.
-		if row.Name == "earlyoom" && lowest < earlyoomThreshold(row.Argv(), m.Total)+m.Total/10 {
-			return true
+	if time.Since(e.lookedAt) > time.Minute {
+		e.threshold, e.lookedAt = 0, time.Now()
+		rows, _ := new(proc.Table).Refresh() // as many as could be read
+		for _, row := range rows {
+			if row.Name == "earlyoom" {
+				e.threshold = earlyoomThreshold(row.Argv(), total)
+			}
 		}
 	}
-	return false
+	// The lowest point may have fallen between two readings.
+	return e.threshold > 0 && available < e.threshold+total/10
 }
 
 // earlyoomThreshold reads -m PERCENT[,PERCENT] and -M KIB[,KIB], of which the lower holds.

@@ -31,10 +31,10 @@ type lease struct {
 	bell chan struct{}
 
 	mu       sync.Mutex
-	bytes    int64 // 0 for none, also once it has been lifted
-	high     int64 // as last written
-	offset   int64 // Usage.Memory less the kernel's count
-	overdue  *time.Timer
+	bytes    int64       // 0 for none
+	high     int64       // as last written
+	offset   int64       // Usage.Memory less the kernel's count
+	overdue  *time.Timer // set from the bell to its answer
 	watching bool
 	undo     undo
 }
@@ -55,7 +55,7 @@ func (d dir) home() dir {
 	return d.parent()
 }
 
-// liftLease ends a lease that an earlier daemon may have left on the job d.
+// liftLease lets the job d grow freely.
 func (d dir) liftLease() {
 	if lease := d.leaseDir(); lease != "" {
 		_ = lease.write("memory.high", "max") // it may just have been removed
@@ -149,7 +149,8 @@ func (t *cgroupTree) reachedHigh() (done bool) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.overdue == timer {
-			_ = t.lift() // it fails only for a cgroup that is gone
+			l.high = 0
+			t.state.Dirs.Unified.liftLease()
 		}
 	})
 	l.overdue = timer
@@ -160,13 +161,14 @@ func (t *cgroupTree) reachedHigh() (done bool) {
 	return false
 }
 
-// followUsage takes back the room of page cache that has been dropped since.
+// followUsage takes back the room of page cache that has been dropped since, and holds a job that is under its lease again.
 func (t *cgroupTree) followUsage(counted, memory int64) {
 	l := &t.lease
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.offset = memory - counted
 	if memory < l.bytes {
+		l.answered()
 		_ = t.placeHigh(counted) // the next reading tries again
 	}
 }

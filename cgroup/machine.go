@@ -26,6 +26,9 @@ type Machine struct {
 	// Cores is the number of CPUs, or the container's quota, and CPUBusy the time that they have worked in all.
 	Cores   float64
 	CPUBusy time.Duration
+	// NearEarlyoom is true if earlyoom runs, and a reading of the last ten seconds was
+	// near its threshold. It leaves no other trace of a kill that a user may read.
+	NearEarlyoom bool
 }
 
 // A MachineReader is safe for concurrent use. The zero value is ready.
@@ -34,10 +37,11 @@ type MachineReader struct {
 	// do not run under them: a system service or a sidecar.
 	Whole bool
 
-	mu      sync.Mutex
-	limits  ownLimits
-	foundAt time.Time
-	lows    []low // of the last while, oldest first, each lower than those after it
+	mu       sync.Mutex
+	limits   ownLimits
+	foundAt  time.Time
+	earlyoom earlyoom
+	lows     []low // of the last while, oldest first, each lower than those after it
 }
 
 // low is a reading of the whole machine's available memory.
@@ -54,7 +58,7 @@ func (r *MachineReader) Read() (Machine, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.noteLow(m.Available)
+	m.NearEarlyoom = r.earlyoom.near(r.noteLow(m.Available), m.Total)
 	if r.Whole {
 		return m, nil
 	}

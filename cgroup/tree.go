@@ -122,7 +122,7 @@ type Tree interface {
 	// Usage.Memory; 0 ends it. It kills nothing, and page cache does not count.
 	SetLease(bytes int64) error
 	// AtLease has a value whenever the tree has reached its lease. Answer with
-	// SetLease or Freeze: a second later the lease is lifted. It is nil unless HoldsLease.
+	// SetLease or Freeze: a second later it may grow freely. It is nil unless HoldsLease.
 	AtLease() <-chan struct{}
 
 	// Freeze stops every member: with the freezer in a v2 cgroup, else with

@@ -83,7 +83,7 @@ func (s *Scheduler) endCall(call *session.Call, exit *int) {
 		j.Run.Background = true
 	}
 	j.Life.Yield(s.now, callReturned)
-	if notice := heapNotice(&j.Record); notice != "" {
+	if notice := s.memoryNotice(j); notice != "" {
 		s.warnModel(j, notice)
 	}
 	s.advance(j, false)

@@ -101,6 +101,16 @@ func unknownStatus(r *job.Record) string {
 	return "ended, but its exit status is not known: its wrapper was no longer there to report it"
 }
 
+// memoryNotice explains an exit for want of memory that no counter shows.
+func (s *Scheduler) memoryNotice(j *liveJob) string {
+	const killed, terminated = 128 + 9, 128 + 15
+	if exit := j.Life.Exit; s.machine.NearEarlyoom && j.Life.Cause == nil && exit != nil && (exit.Status() == killed || exit.Status() == terminated) {
+		return fmt.Sprintf("job %s was most likely killed by earlyoom, because the machine was short of memory; this is not a test failure. "+
+			"Run it again when less else runs, or make it need less memory", j.ID)
+	}
+	return heapNotice(&j.Record)
+}
+
 // heapNotice links an abort to the limit from which Node sizes its heap. The
 // kernel kills nothing in that case, so no counter shows it.
 func heapNotice(r *job.Record) string {

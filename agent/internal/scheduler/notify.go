@@ -101,7 +101,7 @@ func (s *Scheduler) partingNotices(j *liveJob) (notices []string) {
 	if j.frozenFor >= noticeableWait && j.Life.Exit != nil && j.Life.Exit.Status() != 0 {
 		notices = append(notices, fmt.Sprintf("job %s was paused for %s until there was memory for it, so a timeout in this run may be false", j.ID, display.Duration(j.frozenFor)))
 	}
-	if notice := heapNotice(&j.Record); notice != "" {
+	if notice := s.memoryNotice(j); notice != "" {
 		notices = append(notices, notice)
 	}
 	return notices
