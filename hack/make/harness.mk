@@ -1,7 +1,7 @@
-# The core is a few tests of Claude Code and Codex. HARNESSES=all runs every test, in five harnesses.
+# The core is a few tests of Claude Code and Codex. HARNESSES=all runs every test, in seven harnesses.
 HARNESSES ?= core
 HARNESS_DIR ?= .cache/harness
-HARNESS_SETS := core $(if $(filter all,$(HARNESSES)),more)
+HARNESS_SETS := core $(if $(filter all,$(HARNESSES)),more node)
 
 .PHONY: test-harness
 
@@ -14,4 +14,14 @@ $(HARNESS_DIR)/%/installed: test/harness/npm/%/package.json test/harness/npm/%/p
 	mkdir -p $(@D)
 	cp $^ $(@D)
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund
+	touch $@
+
+# Qwen Code and pi need Node.js 22. Where the one on PATH is older, conda-forge has one.
+$(HARNESS_DIR)/node/installed:
+	rm -rf $(@D)
+	if node -e 'process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)'; then \
+		mkdir -p $(@D)/bin && ln -s "$$(node -p process.execPath)" $(@D)/bin/node; \
+	else \
+		micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge nodejs=22; \
+	fi
 	touch $@

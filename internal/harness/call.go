@@ -68,6 +68,9 @@ type Call struct {
 	// Resumed is true when a hook has already kept this turn from ending.
 	Resumed bool
 
+	// Interrupted, if set, reports whether the user has cancelled the call, in a harness that then leaves its hook running.
+	Interrupted func() bool
+
 	eventName string // as the harness spells it
 	rawID     string
 	input     input

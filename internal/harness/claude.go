@@ -62,7 +62,7 @@ func claudeSetup() setup {
 
 func sentByClaude(payload object) bool {
 	session := os.Getenv(claudeVariable)
-	return payload.has("prompt_id") && !payload.has("turn_id") || session != "" && session == payload.text("session_id")
+	return payload.has("prompt_id") && !payload.has("turn_id") && !payload.has("timestamp") || session != "" && session == payload.text("session_id")
 }
 
 func decodeClaude(payload object) (Call, error) {

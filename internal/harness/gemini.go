@@ -1,7 +1,9 @@
 package harness
 
 import (
+	"bytes"
 	"cmp"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,6 +70,11 @@ func geminiTrusts(h Harness, site Site) (bool, error) {
 	if site.Getenv("GEMINI_CLI_TRUST_WORKSPACE") == "true" || own.Scalar("security", "folderTrust", "enabled") == "false" {
 		return true, nil
 	}
+	return inTrustedFolder(h, site)
+}
+
+// inTrustedFolder reads the list of folders that Gemini CLI keeps, as Qwen Code does.
+func inTrustedFolder(h Harness, site Site) (bool, error) {
 	rules, err := settings.ReadJSON(filepath.Join(h.Dir(site, User), "trustedFolders.json"))
 	if err != nil {
 		return false, err
@@ -90,10 +97,32 @@ func decodeGemini(payload object) (Call, error) {
 	c.Dir = within(c.Dir, c.input.fields.text("dir_path"))
 	c.Project, c.Timeout = os.Getenv("GEMINI_PROJECT_DIR"), geminiSilence
 	c.Background = c.input.fields.flag("is_background")
+	if c.Event == BeforeCommand {
+		c.Interrupted = geminiInterrupt(payload.text("transcript_path"))
+	}
 	if c.Event == AfterCommand && !c.Background {
 		c.Exit = geminiExit(payload.object("tool_response").text("llmContent"))
 	}
 	return c, err
+}
+
+// geminiInterrupt looks for Esc in what is added to the transcript from now on. Gemini
+// tells a hook nothing of it, and takes no new prompt until the hook has returned.
+func geminiInterrupt(transcript string) func() bool {
+	const cancelled = `"type":"info","content":"Request cancelled."` // in a command or its output, the quotes would be escaped
+	before, err := os.Stat(transcript)
+	if err != nil || !before.Mode().IsRegular() {
+		return nil
+	}
+	return func() bool {
+		file, err := os.Open(transcript)
+		if err != nil {
+			return false
+		}
+		defer file.Close()
+		added, _ := io.ReadAll(io.NewSectionReader(file, before.Size(), settings.MaxSize)) // the next look tries again
+		return bytes.Contains(added, []byte(cancelled))
+	}
 }
 
 // geminiExit reads the report of a command, which has a line for the status only if that is not 0.

@@ -45,22 +45,33 @@ type Harness struct {
 	setup func() setup
 }
 
+// known has every harness. The hook builds only the description that it needs.
+func known() []entry {
+	return []entry{
+		{claudeName, claude}, {codexName, codex}, {cursorName, cursor}, {openCodeName, openCode},
+		{geminiName, gemini}, {copilotName, copilot}, {qwenName, qwen}, {piName, pi},
+	}
+}
+
+type entry struct {
+	name     string
+	describe func() Harness
+}
+
 // All lists every harness.
 func All() (all []Harness) {
-	for _, describe := range descriptions() {
-		all = append(all, describe())
+	for _, each := range known() {
+		all = append(all, each.describe())
 	}
 	return all
 }
 
-// descriptions are in the order of Names. The hook builds only the one that it needs.
-func descriptions() [6]func() Harness {
-	return [...]func() Harness{claude, codex, cursor, openCode, gemini, copilot}
-}
-
 // Names lists the names of All.
-func Names() []string {
-	return []string{claudeName, codexName, cursorName, openCodeName, geminiName, copilotName}
+func Names() (names []string) {
+	for _, each := range known() {
+		names = append(names, each.name)
+	}
+	return names
 }
 
 // Rewritable names the harnesses that are rewritten without being named in the config: tollrun knows all the files of their permission rules.
@@ -75,7 +86,7 @@ func Find(name string) (Harness, error) {
 	if i < 0 {
 		return Harness{}, fmt.Errorf("--adapter must be one of %s, not %q", strings.Join(Names(), ", "), name)
 	}
-	return descriptions()[i](), nil
+	return known()[i].describe(), nil
 }
 
 // Named returns the harnesses in names, each once and in the order of All.

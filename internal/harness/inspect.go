@@ -66,12 +66,7 @@ func (h Harness) inspectFile(w *Wiring, site Site) (wired bool) {
 	s := h.setup()
 	content, err := settings.Read(w.Path)
 	if err == nil && s.script != nil {
-		w.Old = !strings.Contains(content.Text, "--session")
-		if w.Old {
-			w.Stale = !strings.Contains(content.Text, string(quoted(site.Bin)))
-		} else {
-			w.Stale = content.Plain() != h.script(site, w.Scope)
-		}
+		w.Stale = content.Plain() != h.script(site, w.Scope)
 		return h.isScript(content)
 	}
 	var doc *settings.JSON

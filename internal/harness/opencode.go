@@ -4,32 +4,18 @@ import (
 	_ "embed"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 )
 
 const openCodeName = "opencode"
 
 //go:embed opencode.js
-var openCodeSource string
-
-// openCodePlugin returns the plugin through which OpenCode calls the hook.
-func openCodePlugin(program string) string {
-	return strings.NewReplacer(
-		`bin = "tollrun"`, "bin = "+string(quoted(program)),
-		`wait = "WAIT"`, "wait = "+strconv.Quote(waitFlag),
-		"timeout = 0", "timeout = "+strconv.FormatInt(waitTimeout.Milliseconds(), 10),
-	).Replace(openCodeSource)
-}
+var openCodePlugin string
 
 func openCode() Harness {
 	return Harness{
 		Name: openCodeName, Title: "OpenCode",
 		decode: decodeOpenCode,
-		encode: func(_ Call, a Answer) []byte {
-			return object{"deny": text(a.Denial), "args": a.Input, "context": text(a.Context), "warning": text(a.Warning)}.line()
-		},
-		progress: func(_ Call, line string) []byte { return object{"progress": text(line)}.line() },
+		encode: encodeForScript, progress: progressForScript, read: readAsScript,
 		restrictions: func(at places) Restrictions {
 			dirs := slices.Concat(at.inProject(""), at.inProject(".opencode"), []string{filepath.Join(at.userDir("XDG_CONFIG_HOME", ".config"), "opencode")})
 			var files []string
@@ -45,7 +31,7 @@ func openCode() Harness {
 			return setup{
 				programs: []string{"opencode"},
 				userDir:  ".config/opencode", dirVariable: "XDG_CONFIG_HOME", dirBeneath: "opencode",
-				projectDir: ".opencode", file: "plugins/tollrun.js", script: openCodePlugin,
+				projectDir: ".opencode", file: "plugins/tollrun.js", script: scriptWith(openCodeName, openCodePlugin),
 			}
 		},
 		sample: func(command, dir string) object {
@@ -53,17 +39,6 @@ func openCode() Harness {
 				"directory": text(dir),
 				"input":     object{"tool": text("bash"), "sessionID": text(sampleSession), "callID": text(randomID())}.json(),
 				"output":    object{"args": object{"command": quoted(command)}.json()}.json(),
-			}
-		},
-		read: func(reply object, exit int) Reading {
-			if exit != 0 {
-				return Reading{Runs: true}
-			}
-			return Reading{
-				Runs:       reply.text("deny") == "",
-				Command:    reply.object("args").text("command"),
-				Reason:     reply.text("deny"),
-				Diagnostic: reply.text("warning"),
 			}
 		},
 	}

@@ -22,6 +22,8 @@ type patience struct {
 	limit time.Duration
 	// notIfStopped gives up at once on a daemon that is seen to be stopped.
 	notIfStopped bool
+	// interrupted, if set, ends a wait for a turn by returning true.
+	interrupted func() bool
 }
 
 var errTooSlow = errors.New("the daemon did not answer")
@@ -62,7 +64,7 @@ func (d *daemon) send(event protocol.HookEvent, p patience, show func(string)) (
 	case err != nil:
 		return news{}, err
 	case first.Event == protocol.EventWaiting && event.Command != nil:
-		return d.awaitTurn(event, first, show)
+		return d.awaitTurn(event, first, p.interrupted, show)
 	}
 	var all news
 	all.add(first)

@@ -100,7 +100,7 @@ func moment(c harness.Call) protocol.Moment {
 // A check still waits for one that runs: it may only be slow.
 func patienceFor(f flags, c harness.Call, r *result, known cause) patience {
 	const brief = 100 * time.Millisecond
-	p := patience{limit: usualPatience(f, c, r), notIfStopped: known != ""}
+	p := patience{limit: usualPatience(f, c, r), notIfStopped: known != "", interrupted: c.Interrupted}
 	if known == silent && (r.command == nil || !r.command.Heavy) {
 		p.limit = brief
 	}

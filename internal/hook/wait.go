@@ -22,11 +22,14 @@ const (
 	didNotRun = "tollrun: the command did NOT run: it waited for its turn for as long as this harness allows. Run it again to go on waiting."
 )
 
-var errWaitOver = errors.New("the wait is over")
+var (
+	errWaitOver    = errors.New("the wait is over")
+	errInterrupted = errors.New("the user interrupted the wait")
+)
 
 // awaitTurn follows a call from the reply that queued it to the one that admits it or gives up.
 // If the daemon dies meanwhile, the call goes to the next one.
-func (d *daemon) awaitTurn(event protocol.HookEvent, latest reply, show func(string)) (all news, err error) {
+func (d *daemon) awaitTurn(event protocol.HookEvent, latest reply, interrupted func() bool, show func(string)) (all news, err error) {
 	all.waited = true
 	end := time.Now().Add(event.Command.Wait)
 	// Without this, a system daemon that restarts would be replaced by one of the user's own, with another queue.
@@ -41,7 +44,7 @@ func (d *daemon) awaitTurn(event protocol.HookEvent, latest reply, show func(str
 		}
 		all.add(reply{Messages: latest.Messages, Jobs: latest.Jobs})
 
-		latest, err = d.next(end.Add(overtime))
+		latest, err = d.next(end.Add(overtime), interrupted)
 		if client.Dropped(err) && restarts < maxRestarts {
 			restarts++
 			d.hangUp()
@@ -49,9 +52,12 @@ func (d *daemon) awaitTurn(event protocol.HookEvent, latest reply, show func(str
 			command.Wait, event.Command = max(time.Until(end), time.Millisecond), &command
 			latest, err = d.ask(event, client.Patience)
 		}
-		if errors.Is(err, errWaitOver) {
+		switch {
+		case errors.Is(err, errInterrupted):
+			latest = reply{Event: protocol.EventReturn, Turn: protocol.Turn{Message: "tollrun: the user interrupted the wait, so the command did NOT run."}}
+		case errors.Is(err, errWaitOver):
 			latest.Event = protocol.EventReturn
-		} else if err != nil {
+		case err != nil:
 			return all, fmt.Errorf("while the command waited: %w", err)
 		}
 	}
@@ -60,7 +66,7 @@ func (d *daemon) awaitTurn(event protocol.HookEvent, latest reply, show func(str
 }
 
 // next waits for the daemon's next reply, for as long as the daemon and the harness are there.
-func (d *daemon) next(limit time.Time) (reply, error) {
+func (d *daemon) next(limit time.Time, interrupted func() bool) (reply, error) {
 	nextCheck := time.Now().Add(checkEvery)
 	for {
 		_ = d.conn.SetReadDeadline(time.Now().Add(time.Second)) // fails only on a closed connection, as Peek then does
@@ -71,6 +77,9 @@ func (d *daemon) next(limit time.Time) (reply, error) {
 		over := time.Now().After(limit)
 		if d.abandoned() { // nobody is left to run the command
 			return reply{}, errWaitOver
+		}
+		if interrupted != nil && interrupted() {
+			return reply{}, errInterrupted
 		}
 		if over || time.Now().After(nextCheck) {
 			if err := d.ping(limit); err != nil {

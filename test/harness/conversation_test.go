@@ -4,6 +4,7 @@ package harness
 
 import (
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	"github.com/tollrun/tollrun/internal/testutil"
@@ -24,6 +26,8 @@ type conversation struct {
 	model  *model
 	exited chan struct{}
 	pid    int
+	// keyboard is the harness's terminal, if it is interactive.
+	keyboard *os.File
 }
 
 // converse starts the harness and waits for its first request.
@@ -32,7 +36,7 @@ func (p *project) converse() *conversation {
 	c := &conversation{project: p, model: &model{heard: make(chan string), moves: make(chan move)}, exited: make(chan struct{})}
 	log, err := os.Create(filepath.Join(p.T.TempDir(), "output"))
 	testutil.Must(p.T, err)
-	defer log.Close()
+	p.T.Cleanup(func() { log.Close() })
 
 	var listener net.Listener
 	testutil.Must(p.T, p.isolation.do(func() (err error) {
@@ -47,7 +51,19 @@ func (p *project) converse() *conversation {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = p.Dir, slices.Concat(p.Vars, env, []string{"SHELL=/bin/bash"}), log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	testutil.Must(p.T, p.isolation.do(cmd.Start))
+	start := cmd.Start
+	if p.interactive {
+		cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setctty = append(cmd.Env, "TERM=xterm"), nil, nil, true
+		start = func() (err error) {
+			c.keyboard, err = pty.StartWithAttrs(cmd, &pty.Winsize{Rows: 40, Cols: 120}, cmd.SysProcAttr)
+			return err
+		}
+	}
+	testutil.Must(p.T, p.isolation.do(start))
+	if p.interactive {
+		p.T.Cleanup(func() { c.keyboard.Close() })
+		go io.Copy(log, c.keyboard) //nolint:errcheck // until the terminal closes
+	}
 	c.pid = cmd.Process.Pid
 	go func() {
 		// Not reaped yet, so that its group's id stays ours.
@@ -127,4 +143,14 @@ func (c *conversation) end() (said string) {
 	}
 	c.T.Fatalf("the harness will not stop:\n%s", said)
 	return ""
+}
+
+// press types at an interactive harness, slowly enough for it not to see a paste.
+func (c *conversation) press(keys ...string) {
+	c.T.Helper()
+	for _, key := range keys {
+		_, err := c.keyboard.WriteString(key)
+		testutil.Must(c.T, err)
+		time.Sleep(time.Second)
+	}
 }

@@ -45,6 +45,11 @@ func (p *project) program(pattern string) string {
 	return filepath.Join(p.UserHome, "programs", strings.TrimPrefix(installed(p.T, pattern), filepath.Clean(*programs)))
 }
 
+// newNode is a Node.js of version 22 or later.
+func (p *project) newNode() string {
+	return filepath.Join(p.UserHome, "programs", "node", "bin", "node")
+}
+
 // A harness says how to set one program up, start it and speak to it.
 type harness struct {
 	adapter string
@@ -172,4 +177,34 @@ var openCode = harness{
 	leave: func(command string) move {
 		return move{"bash", doc{"command": command + " >/dev/null 2>&1 &", "description": "start"}}
 	},
+}
+
+var qwen = harness{
+	adapter: "qwen",
+	configure: func(p *project) {
+		p.writeHome(".qwen/settings.json", toJSON(doc{"memory": doc{"enableManagedAutoMemory": false}}))
+	},
+	launch: func(p *project, url string) (argv, env []string) {
+		return []string{p.newNode(), p.program("@qwen-code/qwen-code/cli-entry.js"), "--auth-type", "openai", "--yolo", "-p", "go"},
+			[]string{"OPENAI_BASE_URL=" + url + "/v1", "OPENAI_API_KEY=" + dummyKey, "OPENAI_MODEL=mock"}
+	},
+	run: func(command string) move {
+		return move{"run_shell_command", doc{"command": command, "is_background": false}}
+	},
+	leave: func(command string) move {
+		return move{"run_shell_command", doc{"command": command, "is_background": true}}
+	},
+}
+
+var pi = harness{
+	adapter:   "pi",
+	configure: func(p *project) { p.writeHome(".pi/agent/trust.json", toJSON(doc{p.Dir: true})) },
+	launch: func(p *project, url string) (argv, env []string) {
+		provider := doc{"baseUrl": url + "/v1", "api": "openai-completions", "apiKey": dummyKey, "models": []doc{{"id": "mock"}}}
+		p.writeHome(".pi/agent/models.json", toJSON(doc{"providers": doc{"mock": provider}}))
+		return []string{p.newNode(), p.program("@earendil-works/pi-coding-agent/dist/bundle/cli.js"), "--provider", "mock", "--model", "mock", "-p", "go"},
+			[]string{"PI_OFFLINE=1"}
+	},
+	run:   func(command string) move { return move{"bash", doc{"command": command}} },
+	leave: func(command string) move { return move{"bash", doc{"command": command + " >/dev/null 2>&1 &"}} },
 }

@@ -36,8 +36,9 @@ echo "probe ran: held=$TOLLRUN_ADMISSION_HELD."
 type project struct {
 	*testutil.Env
 	harness
-	sandboxed bool
-	isolation isolation
+	sandboxed   bool
+	interactive bool // the harness gets a terminal
+	isolation   isolation
 }
 
 func newProject(t *testing.T, h harness, sandboxed bool) *project {

@@ -12,12 +12,12 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil"
 )
 
-func TestFiveHarnessesTakeTurnsInOneQueue(t *testing.T) {
+func TestAllHarnessesTakeTurnsInOneQueue(t *testing.T) {
 	needAll(t)
 	t.Parallel()
 	shared := newProject(t, claudeCode, false)
 	var conversations []*conversation
-	for _, h := range []harness{claudeCode, codex, gemini, copilot, openCode} {
+	for _, h := range []harness{claudeCode, codex, gemini, copilot, openCode, qwen, pi} {
 		p := *shared
 		p.harness = h
 		h.configure(&p)

@@ -24,6 +24,8 @@ func TestCodexSandbox(t *testing.T)      { scenario(t, codex, true) }
 func TestGemini(t *testing.T)            { optional(t, gemini) }
 func TestCopilot(t *testing.T)           { optional(t, copilot) }
 func TestOpenCode(t *testing.T)          { optional(t, openCode) }
+func TestQwenCode(t *testing.T)          { optional(t, qwen) }
+func TestPi(t *testing.T)                { optional(t, pi) }
 
 func optional(t *testing.T, h harness) {
 	needAll(t)

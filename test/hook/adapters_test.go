@@ -15,7 +15,7 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
-func TestAllSixDenyAndTwoRewriteUnlessTheConfigNamesTheOthers(t *testing.T) {
+func TestAllDenyAndTwoRewriteUnlessTheConfigNamesTheOthers(t *testing.T) {
 	r := newRig(t)
 	for _, adapter := range hook.Adapters() {
 		denied := r.judge(adapter, "true && "+commitTree)
@@ -32,7 +32,7 @@ func TestAllSixDenyAndTwoRewriteUnlessTheConfigNamesTheOthers(t *testing.T) {
 	}
 	r.Write(".tollrun.toml", guard+everyone)
 	prefix := fmt.Sprintf("%s admission run --resource build --project-root %s --label 'agent: cargo build' ", r.Tollrun, r.Dir)
-	for _, adapter := range hook.Adapters() {
+	for _, adapter := range []string{"claude-code", "codex", "cursor", "opencode", "gemini", "copilot"} {
 		once := r.judge(adapter, "cargo build").Command
 		if !strings.HasPrefix(once, prefix) || !strings.HasSuffix(once, " -- cargo build") {
 			t.Errorf("%s when named: %s", adapter, once)

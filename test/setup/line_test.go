@@ -22,6 +22,7 @@ var beforeTool = []struct{ adapter, file, path string }{
 	{"codex", ".codex/hooks.json", "hooks PreToolUse 0 hooks 0 command"},
 	{"cursor", ".cursor/hooks.json", "hooks preToolUse 0 command"},
 	{"gemini", ".gemini/settings.json", "hooks BeforeTool 0 hooks 0 command"},
+	{"qwen", ".qwen/settings.json", "hooks PreToolUse 0 hooks 0 command"},
 	{"copilot", ".github/hooks/tollrun.json", "hooks preToolUse 0 bash"},
 }
 
