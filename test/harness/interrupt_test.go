@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/testutil"
 )
 
 func TestEscapeInGeminiEndsAWait(t *testing.T) {
@@ -27,7 +28,7 @@ func TestEscapeInGeminiEndsAWait(t *testing.T) {
 	c.await("make test", protocol.Queued)
 	defer release()
 	c.press("\x1b")
-	c.await("make test", protocol.Completed)
+	testutil.Eventually(t, "the check to leave the queue", func() bool { return len(c.admitted()) == 1 })
 	c.press("again", "\r")
 	c.expect("the next prompt", c.hear(), "again")
 
