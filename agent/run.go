@@ -144,6 +144,7 @@ func (d *daemon) wire() (closeAll func()) {
 	d.settings.Changed = d.reconfigure
 	d.runner = runner.New(runner.Options{
 		Loop: d.loop, Host: d.host, MachineReader: d.machine, Tracer: d.tracer, Store: d.store, Settings: d.settings, Shared: shared, Sidecar: sidecar, Log: d.log,
+		EnginePlaces: d.enginePlaces(), ContainersFile: d.home.Containers(),
 	})
 	d.server = server.New(d.ctx, server.Options{
 		Home: d.home, Loop: d.loop, Runner: d.runner, Store: d.store, Settings: d.settings, Tracer: d.tracer, Evidence: d.evidence, Log: d.log,
@@ -194,6 +195,7 @@ func (d *daemon) describe() protocol.Agent {
 		Socket: d.home.Socket, State: d.home.State, Config: d.home.Config(), Started: d.started,
 		Containment: string(d.host.Kind()), Pool: d.settings.Current().JobMemory(), PoolEnforcer: "agent", Problems: slices.Clone(d.inherited.Problems),
 	}
+	self.Engines = d.runner.Engines()
 	self.Tracer, self.TracerMissing = d.tracer.Name()
 	if d.host.EnforcesPool() {
 		self.PoolEnforcer = "kernel"

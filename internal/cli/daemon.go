@@ -84,6 +84,7 @@ func printDaemon(w io.Writer, agent *protocol.Agent) error {
 	f.add("live jobs", strconv.Itoa(agent.LiveJobs))
 	f.add("socket", agent.Socket)
 	f.add("config", agent.Config)
+	f.addAll("engines", agent.Engines)
 	f.addAll("problems", agent.Problems)
 	return display.Table(w, f)
 }

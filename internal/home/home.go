@@ -79,6 +79,9 @@ func (l Layout) Spool() string { return filepath.Join(l.State, "spool") }
 // JobLogs is the directory of detached jobs' output.
 func (l Layout) JobLogs() string { return filepath.Join(l.State, "logs") }
 
+// Containers lists the containers that sessions made.
+func (l Layout) Containers() string { return filepath.Join(l.State, "containers.json") }
+
 // AgentLog receives an on-demand daemon's own log.
 func (l Layout) AgentLog() string { return filepath.Join(l.State, "agent.log") }
 

@@ -237,6 +237,8 @@ type Agent struct {
 	ContainmentMissing string   `json:"containment_missing,omitempty"`
 	TracerMissing      string   `json:"tracer_missing,omitempty"`
 	Problems           []string `json:"problems,omitempty"` // with the config or the store
+	// Engines are the sockets of the container engines that it follows now.
+	Engines []string `json:"engines,omitempty"`
 }
 
 // DoctorLabel marks the trial jobs of `tollrun doctor`, which a report leaves out.

@@ -14,7 +14,7 @@ func TestTollrunLinksNothingThatSlowsItsStart(t *testing.T) {
 	testutil.NeedProgram(t, "go")
 	linked, err := exec.Command("go", "list", "-deps", "github.com/tollrun/tollrun/cmd/tollrun").Output()
 	testutil.Must(t, err)
-	slow := regexp.MustCompile(`(?m)cilium/ebpf|containerd|sqlite|prometheus|go-systemd|tollrun/cgroup|^crypto|^net/http`)
+	slow := regexp.MustCompile(`(?m)cilium/ebpf|containerd|moby|opentelemetry|sqlite|prometheus|go-systemd|tollrun/cgroup|^crypto|^net/http`)
 	if found := slow.Find(linked); found != nil {
 		t.Errorf("tollrun links %s", found)
 	}

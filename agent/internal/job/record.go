@@ -146,6 +146,8 @@ type Run struct {
 	TurnsIn string `json:"turns_in,omitempty"`
 	// Steps are the words of its call's simple commands. They are never stored.
 	Steps [][]string `json:"-"`
+	// Client is the job that started a container.
+	Client string `json:"client,omitempty"`
 	// Server is set for a job of kind shared.
 	Server Server `json:"server,omitempty"`
 }

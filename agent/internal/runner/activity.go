@@ -66,6 +66,9 @@ func (t *tree) lookIfDue(sockets *proc.Sockets, changed bool) *scheduler.Activit
 }
 
 func (t *tree) takeCensus(sockets *proc.Sockets) census {
+	if container, ok := t.cgroup.(*containerTree); ok {
+		return census{Activity: container.activity()}
+	}
 	c := census{argv: map[int][]string{}, inCheck: map[int]bool{}, inService: map[int]bool{}}
 	members := t.members()
 	members = members[:min(len(members), mostLookedAt)]

@@ -119,6 +119,9 @@ func (r *Runner) markHandedBack(session string) {
 
 // findClients says which jobs a build daemon may be working for, going by the programs in them.
 func (t *tree) findClients(all []*tree) (clients []string) {
+	if t.record.Run.Client != "" {
+		return t.containerClient()
+	}
 	if t.record.Run.Server != job.BuildDaemon {
 		return nil
 	}

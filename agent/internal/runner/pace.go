@@ -29,6 +29,7 @@ const (
 // nextTick is zero if there is nothing to look at.
 func (s *sampler) nextTick() (next time.Time, disksOnly bool) {
 	list, trees := s.watchlist(), s.running()
+	s.engines.SetWanted(len(list.Sessions) > 0)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	by := func(at time.Time) {

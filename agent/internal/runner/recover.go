@@ -71,7 +71,7 @@ func (r *Runner) Recover(records []job.Record, state session.State) {
 }
 
 func (r *Runner) recoverTree(record job.Record) (*tree, error) {
-	found, err := r.Host.Recover(record.Run.Tree)
+	found, err := r.findTree(&record)
 	if err != nil {
 		return nil, err
 	}

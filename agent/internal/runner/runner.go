@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tollrun/tollrun/agent/internal/containers"
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/loop"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
@@ -38,7 +39,10 @@ type Options struct {
 	Settings      *settings.Source
 	// Shared is true if the daemon serves several users, and Sidecar if those are containers.
 	Shared, Sidecar bool
-	Log             *slog.Logger
+	// EnginePlaces is where container engines are, and ContainersFile keeps what sessions made there.
+	EnginePlaces   containers.Places
+	ContainersFile string
+	Log            *slog.Logger
 }
 
 // Runner is safe for concurrent use.
@@ -49,6 +53,7 @@ type Runner struct {
 	working sync.WaitGroup
 	started time.Time
 	sampler *sampler
+	engines *containers.Watcher
 	table   proc.Table // of all processes, as of the sampler's last tick
 
 	// sweeping keeps a sweep from moving a held child back out of the cgroup that it was just given.
@@ -71,6 +76,7 @@ func New(options Options) *Runner {
 		trees: map[string]*tree{}, harnesses: map[proc.Process]session.Harness{}, handedBack: map[string]bool{},
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
+	r.engines = containers.Open(containers.Options{Sockets: r.EnginePlaces.Sockets, OwnerOf: r.callOf, Found: r.containerFound, MadeFile: r.ContainersFile, Log: r.Log})
 	r.sampler = newSampler(r)
 	r.working.Go(r.sampler.run)
 	return r
@@ -82,6 +88,7 @@ func (r *Runner) Close() {
 	r.cancel()
 	r.mu.Unlock()
 	r.working.Wait()
+	r.engines.Close()
 }
 
 // spawn runs work beside the caller, unless the daemon is exiting.

@@ -122,6 +122,10 @@ func (t *tree) contain() (err error) {
 		return nil
 	}
 	r, run := t.runner, &t.record.Run
+	if t.record.Kind == protocol.Container {
+		t.cgroup, err = r.findTree(&t.record)
+		return err
+	}
 	spec := cgroup.Spec{
 		ID: t.id, Main: cgroup.Process(run.Main), Caller: cgroup.Process(run.Wrapper), Memory: run.Limits.Memory,
 		Running: run.Wrapper == proc.Process{}, InPlace: run.InPlace,

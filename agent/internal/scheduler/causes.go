@@ -73,10 +73,14 @@ func fetchCause(j *liveJob) job.Cause {
 		"Narrow it to a range such as HEAD~20..HEAD, download once with `git fetch --refetch --no-filter`, or raise git.max_lazy_fetches")
 }
 
-const (
-	cancelledInQueue = "did not run: it was cancelled in the queue"
-	stuckNote        = "cannot be killed: a process of it is stuck in the kernel, as on a dead mount, or belongs to another user. It has no slot any more, and tollrun keeps trying"
-)
+const cancelledInQueue = "did not run: it was cancelled in the queue"
+
+func stuckNote(j *liveJob) string {
+	if j.Kind == protocol.Container {
+		return "is not stopped yet: its engine has not done that. tollrun keeps asking"
+	}
+	return "cannot be killed: a process of it is stuck in the kernel, as on a dead mount, or belongs to another user. It has no slot any more, and tollrun keeps trying"
+}
 
 func cancelCause(j *liveJob, by string) job.Cause {
 	if j.Life.State == protocol.Queued {
@@ -93,6 +97,8 @@ func orphanCause(current *settings.Settings) job.Cause {
 
 func unknownStatus(r *job.Record) string {
 	switch {
+	case r.Kind == protocol.Container:
+		return "ended, and not by tollrun; its engine knows the exit status"
 	case r.Life.Unwrapped:
 		return "ended by itself; only its harness knows the exit status"
 	case r.Kind == protocol.Adopted:

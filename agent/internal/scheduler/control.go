@@ -27,7 +27,7 @@ func (e Watch) apply(s *Scheduler) {
 		s.reply(e.Client, protocol.Reply{})
 		return
 	case j.phase == stuck:
-		s.refuse(e.Client, protocol.CodeFault, "job "+j.ID+" "+stuckNote)
+		s.refuse(e.Client, protocol.CodeFault, "job "+j.ID+" "+stuckNote(j))
 		return
 	}
 	j.watchers = append(j.watchers, e.Client)

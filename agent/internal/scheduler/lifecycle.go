@@ -113,11 +113,11 @@ func (s *Scheduler) abandon(j *liveJob, reason string) {
 func (s *Scheduler) markStuck(j *liveJob) {
 	j.phase = stuck
 	j.goneBy = time.Time{}
-	j.Note("it " + stuckNote)
+	j.Note("it " + stuckNote(j))
 	s.advance(j, true)
 	s.releaseSlot(j)
 	for _, client := range j.watchers {
-		s.refuse(client, protocol.CodeFault, "job "+j.ID+" "+stuckNote)
+		s.refuse(client, protocol.CodeFault, "job "+j.ID+" "+stuckNote(j))
 	}
 	j.watchers = nil
 }

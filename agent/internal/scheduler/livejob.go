@@ -133,7 +133,9 @@ func (j *liveJob) past() job.Past {
 }
 
 // awaitsShell is true for a call whose hook waits, or whose shell has not been seen yet.
-func (j *liveJob) awaitsShell() bool { return j.Life.Unwrapped && j.Run.Main == proc.Process{} }
+func (j *liveJob) awaitsShell() bool {
+	return j.Life.Unwrapped && j.Kind != protocol.Container && j.Run.Main == proc.Process{}
+}
 
 // needsSlot is true while the check that the slot was taken for may still run.
 func (j *liveJob) needsSlot() bool {

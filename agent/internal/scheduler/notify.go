@@ -88,7 +88,7 @@ func (s *Scheduler) notify(j *liveJob) {
 
 func (s *Scheduler) partingNotices(j *liveJob) (notices []string) {
 	if j.phase == stuck {
-		notices = append(notices, "job "+j.ID+" "+stuckNote)
+		notices = append(notices, "job "+j.ID+" "+stuckNote(j))
 	} else if j.Life.State != protocol.Completed {
 		var until string
 		if !j.Deadline.IsZero() {

@@ -200,6 +200,7 @@ func (e TreeEmptied) apply(s *Scheduler) {
 		s.interruptFrozen(j)
 	}
 	s.thaw(j)
+	s.lendToClients(j, Sample{Usage: cgroup.Usage{CPU: e.CPU}, Clients: j.last.Clients}) // it holds nothing for them any more
 	j.CPUSeconds = max(j.CPUSeconds, e.CPU.Seconds())
 	j.Memory, j.Swapped = 0, 0
 	j.last.Usage = cgroup.Usage{CPU: e.CPU, CPUWait: max(e.CPUWait, j.last.CPUWait), Peak: e.Peak}
