@@ -20,6 +20,7 @@ import (
 	"github.com/tollrun/tollrun/agent/internal/evidence"
 	"github.com/tollrun/tollrun/agent/internal/gitwatch"
 	"github.com/tollrun/tollrun/agent/internal/loop"
+	"github.com/tollrun/tollrun/agent/internal/peers"
 	"github.com/tollrun/tollrun/agent/internal/runner"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
 	"github.com/tollrun/tollrun/agent/internal/server"
@@ -59,9 +60,12 @@ type daemon struct {
 	evidence *evidence.Recorder
 	loop     *loop.Loop
 	runner   *runner.Runner
+	peers    *peers.Registry
 	server   *server.Server
 	metrics  *metrics
 	watchdog *watchdog
+	// noSignalGuard says why the kernel refuses no signals between sessions.
+	noSignalGuard error
 }
 
 // Run serves until ctx ends, a client stops the daemon, or an on-demand daemon is
@@ -130,7 +134,7 @@ func (d *daemon) wire() (closeAll func()) {
 	current := d.settings.Current()
 	d.metrics = newMetrics(d)
 	d.host = cgroup.Open(cgroup.Options{Name: d.home.State, Pool: scheduler.Backstop(current.Pool), Sidecar: sidecar, Portable: portable})
-	d.tracer = tracing.Open(tracing.Options{Config: d.settings.Config, HostWide: shared, Portable: portable, Log: d.log})
+	d.tracer = tracing.Open(tracing.Options{Config: d.settings.Config, HostWide: shared, Portable: portable, GuardSignals: guardsSignals(), Log: d.log})
 	d.evidence = evidence.Open(evidence.Options{
 		Tracer: d.tracer, Store: d.store, Config: d.settings.Config, Home: d.home, HostWide: shared, Log: d.log, Metrics: d.metrics.registry,
 	})
@@ -146,9 +150,10 @@ func (d *daemon) wire() (closeAll func()) {
 		Loop: d.loop, Host: d.host, MachineReader: d.machine, Tracer: d.tracer, Store: d.store, Settings: d.settings, Shared: shared, Sidecar: sidecar, Log: d.log,
 		EnginePlaces: d.enginePlaces(), ContainersFile: d.home.Containers(),
 	})
+	d.openPeers()
 	d.server = server.New(d.ctx, server.Options{
 		Home: d.home, Loop: d.loop, Runner: d.runner, Store: d.store, Settings: d.settings, Tracer: d.tracer, Evidence: d.evidence, Log: d.log,
-		Shared: shared, Sidecar: sidecar, OnDemand: d.mode == OnDemand, Describe: d.describe, MaybeIdle: d.clientLeft, Exit: d.exit,
+		Peers: d.peers, Shared: shared, Sidecar: sidecar, OnDemand: d.mode == OnDemand, Describe: d.describe, MaybeIdle: d.clientLeft, Exit: d.exit,
 	})
 	gitWatcher := gitwatch.Open(gitwatch.Options{
 		Tracer: d.tracer, Evidence: d.evidence, Config: d.settings.Config, HostWide: shared, Log: d.log, Metrics: d.metrics.registry,
@@ -161,6 +166,7 @@ func (d *daemon) wire() (closeAll func()) {
 	d.tracer.Start()
 	d.takeOver(live)
 	d.loop.Start(d.carryOut)
+	d.peers.Recover(d.runner.Processes)
 
 	return func() {
 		d.exit()
@@ -197,6 +203,9 @@ func (d *daemon) describe() protocol.Agent {
 	}
 	self.Engines = d.runner.Engines()
 	self.Tracer, self.TracerMissing = d.tracer.Name()
+	if self.SignalGuard = d.noSignalGuard == nil; !self.SignalGuard {
+		self.SignalGuardMissing = d.noSignalGuard.Error()
+	}
 	if d.host.EnforcesPool() {
 		self.PoolEnforcer = "kernel"
 	}

@@ -19,6 +19,8 @@ type kernelTracer struct {
 	links   []link.Link
 	reader  *ringbuf.Reader
 	record  ringbuf.Record
+	guard   *signalGuard
+	noGuard error // why there is none
 }
 
 // Open attaches the eBPF tracer. It needs Linux 5.11 or later with BTF, and
@@ -54,26 +56,12 @@ func (t *kernelTracer) attach(spec *ebpf.CollectionSpec, options Options) error 
 	}
 	probe.Close()
 
-	var namespace unix.Stat_t
-	if err := unix.Stat("/proc/self/ns/pid", &namespace); err != nil {
-		return fmt.Errorf("stat /proc/self/ns/pid: %w", err)
-	}
 	spec.Maps["events"].MaxEntries = ringSize(options.BufferSize)
-	err = errors.Join(
-		spec.Variables["pid_namespace"].Set(uint32(namespace.Ino)),
-		spec.Variables["host_wide"].Set(options.HostWide),
-	)
-	if err != nil {
+	if err := spec.Variables["host_wide"].Set(options.HostWide); err != nil {
 		return err
 	}
-
-	// Naming the types keeps the loader from reading every module's as well.
-	types, err := btf.LoadKernelSpec()
-	if err != nil {
-		return err
-	}
-	err = spec.LoadAndAssign(&t.objects, &ebpf.CollectionOptions{Programs: ebpf.ProgramOptions{KernelTypes: types}})
-	if err != nil {
+	types := btf.NewCache()
+	if err := load(spec, &t.objects, types, nil); err != nil {
 		return err
 	}
 	if t.reader, err = ringbuf.NewReader(t.objects.Events); err != nil {
@@ -92,7 +80,27 @@ func (t *kernelTracer) attach(spec *ebpf.CollectionSpec, options Options) error 
 		}
 		t.links = append(t.links, attached)
 	}
+	if options.GuardSignals {
+		t.guard, t.noGuard = openGuard(t.objects.Marks, types)
+	}
 	return nil
+}
+
+// load loads programs that see pids as we do. They use the shared maps in place of their own.
+func load[Objects tracerObjects | signalsObjects](spec *ebpf.CollectionSpec, objects *Objects, types *btf.Cache, shared map[string]*ebpf.Map) error {
+	var namespace unix.Stat_t
+	if err := unix.Stat("/proc/self/ns/pid", &namespace); err != nil {
+		return fmt.Errorf("stat /proc/self/ns/pid: %w", err)
+	}
+	if err := spec.Variables["pid_namespace"].Set(uint32(namespace.Ino)); err != nil {
+		return err
+	}
+	// Naming the types keeps the loader from reading every module's as well.
+	kernel, err := types.Kernel()
+	if err != nil {
+		return err
+	}
+	return spec.LoadAndAssign(objects, &ebpf.CollectionOptions{Programs: ebpf.ProgramOptions{KernelTypes: kernel}, Cache: types, MapReplacements: shared})
 }
 
 // ringSize rounds up to a power of two of at least a page.
@@ -187,6 +195,9 @@ func (t *kernelTracer) Close() error {
 	var errs []error
 	for _, attached := range t.links {
 		errs = append(errs, attached.Close())
+	}
+	if t.guard != nil {
+		errs = append(errs, t.guard.close())
 	}
 	if t.reader != nil {
 		errs = append(errs, t.reader.Close())

@@ -93,6 +93,7 @@ struct signal_struct {
 struct task_struct {
 	int pid;
 	int tgid;
+	char comm[16];
 	__u64 start_boottime;
 	struct task_struct *group_leader;
 	struct task_struct *real_parent;

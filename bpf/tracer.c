@@ -2,18 +2,12 @@
 
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 
-#include "kernel.h"
-
-#include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
-
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
+#include "marks.h"
 
 #define MAX_PATH 4096
 #define MAX_NAME 256
 #define MAX_ARGV 16384
 #define MAX_DIR_DEPTH 64
-#define MAX_NAMESPACE_DEPTH 8
 #define MAX_PROGRAM_NAME 48
 
 /* These match Program in event.go. */
@@ -22,21 +16,8 @@ enum { OTHER, GIT, HOOK, MARKER, KILL };
 enum flag { EXITED = 1, SCRIPT = 2, ARGV_CUT = 4, DIR_CUT = 8 };
 enum loss { LOST_EVENTS, LOST_MARKS };
 
-/* Set by the loader. Every pid here is a pid of this namespace. */
-volatile const __u32 pid_namespace;
+/* Set by the loader. */
 volatile const __u8 host_wide;
-
-struct mark {
-	__u64 tree;
-	/* When this process, or the ancestor that it has the mark from, was forked
-	 * by one that the loader marked. Zero in those that the loader marked. */
-	__u64 branched;
-	/* The nearest git process above, or this one once it runs git. */
-	__u64 git_start;
-	__u32 git_pid;
-	/* What the process was reported as, so that its exit is too. */
-	__u32 program;
-};
 
 /* An exec's header is followed by its path, directory and arguments. */
 struct header {
@@ -76,13 +57,6 @@ const enum flag *unused_flag __attribute__((unused));
 const enum loss *unused_loss __attribute__((unused));
 
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 32768);
-	__type(key, __u32);
-	__type(value, struct mark);
-} marks SEC(".maps");
-
-struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } events SEC(".maps");
 
@@ -106,23 +80,6 @@ static __always_inline void count_loss(__u32 loss)
 	__u64 *count = bpf_map_lookup_elem(&losses, &loss);
 	if (count)
 		__sync_fetch_and_add(count, 1);
-}
-
-/* The process id as the loader sees it, or 0 outside its namespace. A global
- * function, so that the verifier walks the loop once. */
-__noinline __u32 visible_pid(__u64 address)
-{
-	struct task_struct *task = (struct task_struct *)address;
-	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
-	__u32 depth = BPF_CORE_READ(pid, level);
-	struct upid *numbers = __builtin_preserve_access_index(&pid->numbers[0]);
-
-	for (__u32 level = 0; level < MAX_NAMESPACE_DEPTH && level <= depth; level++) {
-		struct upid *number = (void *)numbers + level * bpf_core_type_size(struct upid);
-		if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
 }
 
 #define STARTS_WITH(text, literal, size)                 \

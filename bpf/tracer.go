@@ -3,7 +3,7 @@
 // A tracer watches the process trees that carry a mark, which children inherit
 // at fork, or the whole host. [Open] filters in the kernel with eBPF and counts
 // every loss. [OpenConnector] needs no eBPF but misses short-lived processes.
-// Neither reads an environment.
+// Neither reads an environment. A [SignalGuard] refuses signals between the trees of different sessions.
 package bpf
 
 import (
@@ -28,6 +28,8 @@ type Options struct {
 	// BufferSize is the room for unread events in bytes, rounded up to what
 	// the kernel accepts. Zero means DefaultBufferSize.
 	BufferSize int
+	// GuardSignals has [Open] attach a [SignalGuard] too, where the kernel allows it. See [GuardOf].
+	GuardSignals bool
 }
 
 // A Tree names a marked process and its descendants. Zero is no tree.

@@ -11,3 +11,8 @@ func Open(Options) (Tracer, error) {
 func OpenConnector(Options) (Tracer, error) {
 	return nil, &unavailableError{tracer: "the proc connector", needs: "Linux"}
 }
+
+// GuardOf reports that there is no eBPF here.
+func GuardOf(Tracer) (SignalGuard, error) {
+	return nil, &unavailableError{"refusing signals", "Linux", nil}
+}

@@ -92,6 +92,7 @@ func (w *walker) call(c context, node *syntax.CallExpr) stream {
 	case builtins.has(command[0].value):
 		w.spare(c, command[0])
 		w.applyDenyRules(c, command)
+		w.kill(c, command)
 		return w.builtin(c, command[0].value, command[1:])
 	}
 	defer w.restore(w.save())
@@ -149,14 +150,14 @@ func (w *walker) builtin(c context, name string, args []word) stream {
 	case "cd", "pushd", "popd":
 		w.changeDir(c, name, args)
 	case "read", "mapfile", "readarray":
-		in := c.stdin.feed
+		in := c.stdin.item()
 		if name == "read" && !c.looping {
-			in = noFeed // one line of the list
+			in = noFeed.word() // one line of the list
 		}
-		w.vars.set("REPLY", variable{word: in.word()})
+		w.vars.set("REPLY", variable{word: in})
 		for _, a := range args {
 			if syntax.ValidName(a.value) {
-				w.vars.set(a.value, variable{word: in.word()})
+				w.vars.set(a.value, variable{word: in})
 			}
 		}
 	case "disown":

@@ -24,6 +24,9 @@ const (
 	RuleHistorySearch     = "git/history-search"
 	RuleObjectEnumeration = "git/object-enumeration"
 	RulePeerStash         = "git/peer-stash"
+	RulePeerChanges       = "git/peer-changes"
+	RulePeerWorktree      = "git/peer-worktree"
+	RuleIndexLock         = "git/index-lock"
 	RulePeerKill          = "process/peer-kill"
 	// RuleProjectDeny stands for all of Policy.Deny.
 	RuleProjectDeny = "project/deny"
@@ -59,9 +62,8 @@ type Request struct {
 	// leaves it as written by returning true.
 	Keep func(Segment) bool
 
-	// Targets, if set, lists the processes that pgrep finds with these arguments.
-	// It is asked only about a pkill or killall. See [RulePeerKill].
-	Targets func(pgrepArgs []string) []Target
+	// Peers, if set, has the rules applied that protect other sessions.
+	Peers Peers
 
 	// Worktree is the top of the checkout, to which the paths in a Form are
 	// relative. It defaults to ProjectRoot.

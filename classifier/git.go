@@ -98,9 +98,10 @@ func (w *walker) git(c context, words []word) stream {
 	if w.onGit != nil {
 		w.onGit(g)
 	}
-	c.step.known, c.step.verb, c.step.opaque = true, g.verb, true
+	c.step.known, c.step.verb, c.step.opaque, c.step.actsIn = true, g.verb, true, g.at.Dir
 	c.site.spared = c.site.spared || inIsolatedWorktree(w.req.Dir) || inIsolatedWorktree(g.at.Dir)
 	if w.onGit == nil {
+		w.protectWork(g)
 		w.stash(g)
 	}
 	class, rule := w.judgeGit(g)
@@ -118,9 +119,6 @@ func (w *walker) git(c context, words []word) stream {
 	}
 	if w.onGit == nil { // a process is judged for itself, and its children when they start
 		w.throughGit(c, g)
-	}
-	if !w.policy.Protect {
-		return stream{}
 	}
 	w.noteNewRepository(g)
 	if !c.captured {
@@ -293,7 +291,9 @@ func (w *walker) gitOutput(g *gitCall) stream {
 		}
 		return stream{feed: feedOf(g.args)}
 	case "log", "rev-list", "reflog":
-		return stream{feed: w.revisions(g).feed()}
+		if w.policy.Protect {
+			return stream{feed: w.revisions(g).feed()}
+		}
 	}
 	return stream{}
 }

@@ -1,64 +1,124 @@
 package classifier
 
 import (
+	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// Target is a process that a pkill or killall would signal.
-type Target struct {
-	PID int
-	// Own is true for a process that the caller's session started.
-	Own bool
-	// Protected says what it is, if it is a harness or belongs to another session.
-	Protected string
+// A killer is a program that ends processes.
+type killer struct {
+	programs names
+	// picks reads its arguments. It returns nothing if the program signals nothing, or if the text does not tell what.
+	picks func(w *walker, c context, args []word) []pick
 }
 
-// kill denies a pkill or killall that would hit a harness or a peer's process.
-func (w *walker) kill(name string, words []word) {
-	if w.req.Targets == nil {
+var killers = []killer{
+	{"kill", (*walker).killPicks},
+	{"pkill", func(w *walker, _ context, args []word) []pick { return w.pgrepPicks(withoutSignal(args)) }},
+	{"killall", (*walker).killallPicks},
+	{"fuser", (*walker).fuserKillPicks},
+	{"kill-port killport fkill", (*walker).portKillerPicks},
+	{"tmux", (*walker).tmuxPicks},
+	{"screen", (*walker).screenPicks},
+	{"zellij", (*walker).zellijPicks},
+}
+
+// A pick is a search as one command of the text means it.
+type pick struct {
+	Search
+	// byName is true when a pattern picks, which may match more than its writer thought of.
+	byName bool
+	// some is true when a filter that is not understood leaves only some of what is found.
+	some bool
+	// sockets is true for a list of all sockets, from which a filter may yet take a port.
+	sockets bool
+	// hosts is true when a multiplexer is ended, with all that runs in it.
+	hosts bool
+}
+
+func (p pick) protects(t Target) bool {
+	return t.Relation == Peer || t.Relation == Bystander && p.byName
+}
+
+// kill denies a command that would signal a peer's process.
+func (w *walker) kill(c context, words []word) {
+	if w.req.Peers == nil || c.foreign {
 		return
 	}
-	search := pkillSearch
-	if name == "killall" {
-		search = killallSearch
-	}
-	args, ok := search(words[1:])
-	if !ok {
+	// The override holds for the rest of the call, since it may stand in front of a whole pipeline.
+	w.work.peerKillOverride = cmp.Or(w.work.peerKillOverride, w.switchOn("ALLOW_PEER_KILL"))
+	name := words[0].program()
+	at := slices.IndexFunc(killers, func(k killer) bool { return k.programs.has(name) })
+	if at < 0 {
 		return
 	}
-	targets := w.req.Targets(args)
-	hit := slices.IndexFunc(targets, func(t Target) bool { return t.Protected != "" })
-	if hit < 0 || w.overridden(RulePeerKill, "ALLOW_PEER_KILL", argvOf(words)) {
-		return
-	}
-	var own []string
-	for _, t := range targets {
-		if t.Own {
-			own = append(own, strconv.Itoa(t.PID))
+	var hits, own []Target
+	var cause pick
+	for _, p := range killers[at].picks(w, c, words[1:]) {
+		targets := w.req.Peers.Targets(p.Search)
+		if p.some && slices.ContainsFunc(targets, func(t Target) bool { return !p.protects(t) }) {
+			continue
+		}
+		for _, t := range targets {
+			if p.protects(t) {
+				hits, cause = append(hits, t), p
+			} else if t.Relation == Own {
+				own = append(own, t)
+			}
 		}
 	}
-	advice := fmt.Sprintf("It also matches process %d, which is %s.\n", targets[hit].PID, targets[hit].Protected)
-	if len(own) > 0 {
-		advice += "To end only the matching processes that this session started:\n  kill " + strings.Join(own, " ") + "\n"
-	} else {
-		advice = strings.Replace(advice, "also ", "", 1) + "No process that this session started matches, so there is nothing of yours to end.\n"
+	if len(hits) == 0 {
+		return
 	}
-	advice += "If the user asked for all of them, put TOLLRUN_ALLOW_PEER_KILL=1 in front of the command."
-	w.deny(&denial{rule: RulePeerKill, words: words, dir: w.shell.dir, advice: advice})
+	if variable := w.work.peerKillOverride; variable != "" {
+		w.overrides = append(w.overrides, Override{RulePeerKill, variable, argvOf(words)})
+		w.work.peerKills = append(w.work.peerKills, pidsOf(hits)...)
+		return
+	}
+	w.deny(&denial{rule: RulePeerKill, words: words, dir: w.shell.dir, advice: w.killAdvice(cause, hits[len(hits)-1], own)})
+}
+
+func pidsOf(targets []Target) (pids []int) {
+	for _, t := range targets {
+		pids = append(pids, t.PID)
+	}
+	slices.Sort(pids)
+	return slices.Compact(pids)
+}
+
+func (w *walker) killAdvice(cause pick, hit Target, own []Target) string {
+	var advice strings.Builder
+	if hit.Port == 0 {
+		fmt.Fprintf(&advice, "It would hit process %d, which is %s.\n", hit.PID, hit.What)
+	} else {
+		fmt.Fprintf(&advice, "Port %d belongs to process %d, which is %s.\n", hit.Port, hit.PID, hit.What)
+		if free := w.req.Peers.FreePort(hit.Port); free != 0 {
+			fmt.Fprintf(&advice, "Leave it running, and use port %d, which is free.\n", free)
+		}
+	}
+	switch {
+	case cause.hosts:
+		advice.WriteString("End only the windows that you opened, by name. For a server of your own, use `tmux -L NAME`.\n")
+	case len(own) > 0:
+		advice.WriteString("To end only the matching processes that this session started:\n  kill")
+		for _, pid := range pidsOf(own) {
+			advice.WriteString(" " + strconv.Itoa(pid))
+		}
+		advice.WriteString("\n")
+	case cause.byName:
+		advice.WriteString("No process that this session started matches, so there is nothing of yours to end.\n")
+	}
+	advice.WriteString("If the user asked you to end it, put TOLLRUN_ALLOW_PEER_KILL=1 in front of the command.")
+	return advice.String()
 }
 
 const (
 	signalNames names = "HUP INT QUIT ABRT KILL USR1 USR2 PIPE ALRM TERM CONT STOP TSTP SEGV WINCH"
-	// With a killInert option nothing is signalled, or the text does not tell what is.
+	// With a killInert option nothing is signalled.
 	killInert names = "-0 -V --help --version"
-
-	pkillSelects names = "-f -x -i -n -o -v -A --full --exact --ignore-case --newest --oldest --inverse --ignore-ancestors"
-	pkillValued  names = "-u -U -G -P -t -O -r --euid --uid --group --parent --terminal --older --runstates"
-	pkillQuiet   names = "-e -c -l -- --echo --count --signal -q --queue"
 )
 
 // withoutSignal drops -9, -KILL and -SIGTERM.
@@ -69,65 +129,58 @@ func withoutSignal(args []word) []word {
 	})
 }
 
-// pkillSearch returns the arguments with which pgrep finds what pkill would
-// signal. It reports false if there are none, or if an option is not known.
-func pkillSearch(args []word) (search []string, ok bool) {
-	var patterns []string
-	s := scanner{rest: withoutSignal(args), valued: pkillValued + " --signal -q --queue", clusters: true}
-	for arg, more := s.next(); more; arg, more = s.next() {
-		switch {
-		case arg.value.unknown && names("-u -U --euid --uid").has(arg.name): // $(whoami), whose processes are all that we may signal
-		case arg.value.unknown, killInert.has(arg.name), arg.name == "--signal" && arg.value.value == "0":
-			return nil, false
-		case arg.name == "":
-			patterns = append(patterns, arg.value.value)
-		case pkillSelects.has(arg.name):
-			search = append(search, arg.name)
-		case pkillValued.has(arg.name) && arg.hasValue:
-			search = append(search, arg.name, arg.value.value)
-		case !pkillQuiet.has(arg.name):
-			return nil, false
+// killPicks reads `kill [SIGNAL] [--] PID...`, where a negative number after the signal is a process group.
+func (w *walker) killPicks(_ context, args []word) (picks []pick) {
+	switch {
+	case len(args) == 0 || names("-l* -L --list* --table -s0 -n0").has(args[0].value) || killInert.has(args[0].value):
+		return nil
+	case names("-s -n --signal").has(args[0].value):
+		if len(args) < 2 || args[1].value == "0" {
+			return nil
+		}
+		args = args[2:]
+	case strings.HasPrefix(args[0].value, "-"):
+		args = args[1:]
+	}
+	var pids []int
+	for field := range strings.FieldsSeq(join(args, " ").value) {
+		switch number, _ := strconv.Atoi(field); {
+		case number > 0:
+			pids = append(pids, number)
+		case number == -1:
+			picks = append(picks, pick{Search: Search{Listed: true}, byName: true})
+		case number < 0:
+			picks = append(picks, pick{Search: Search{Pgrep: []string{"-g", field[1:]}}})
+		default:
+			picks = append(picks, w.picksNamed(strings.TrimPrefix(field, "-"))...)
 		}
 	}
-	return slices.Concat(search, []string{"--"}, patterns), len(patterns) == 1 || len(patterns) == 0 && len(search) > 0
+	if len(pids) > 0 {
+		picks = append(picks, pick{Search: Search{PIDs: pids}})
+	}
+	return picks
 }
 
-// commLength is how much of a process's name Linux keeps.
-const commLength = 15
+func (w *walker) fuserKillPicks(_ context, args []word) []pick {
+	if !slices.ContainsFunc(args, func(a word) bool { return a.value == "--kill" || hasLetter(a, "k") }) {
+		return nil
+	}
+	return fuserPicks(args)
+}
 
-// killallSearch is pkillSearch for killall, which takes whole names.
-func killallSearch(args []word) (search []string, ok bool) {
-	var operands []string
-	isRegexp := false
-	s := scanner{rest: withoutSignal(args), valued: "-s -u --signal --user", clusters: true}
-	for arg, more := s.next(); more; arg, more = s.next() {
-		switch name := arg.name; {
-		case arg.value.unknown && (name == "-u" || name == "--user"):
-		case arg.value.unknown, killInert.has(name), (name == "-s" || name == "--signal") && arg.value.value == "0":
-			return nil, false
-		case name == "":
-			operands = append(operands, arg.value.value)
-		case name == "-u" || name == "--user":
-			search = append(search, "-U", arg.value.value)
-		case name == "-I" || name == "--ignore-case":
-			search = append(search, "-i")
-		case names("-r -m --regexp").has(name):
-			isRegexp = true
-		case !names("-s -q -v -w -e -g -- --signal --quiet --verbose --wait --exact --process-group").has(name):
-			return nil, false
+// hasLetter reports whether a word is a cluster of short options with one of the letters in it.
+func hasLetter(a word, letters string) bool {
+	return strings.HasPrefix(a.value, "-") && !strings.HasPrefix(a.value, "--") && strings.ContainsAny(a.value, letters)
+}
+
+// portKillerPicks reads `kill-port 3000 3001`, `kill-port --port 3000,3001` and `fkill :3000`.
+func (w *walker) portKillerPicks(_ context, args []word) []pick {
+	var ports []int
+	for _, a := range args {
+		if a.value == "udp" || a.value == "--dry-run" {
+			return nil
 		}
+		ports = appendPorts(ports, a.value[strings.LastIndexAny(a.value, ":=")+1:])
 	}
-	if len(operands) == 0 {
-		return search, slices.Contains(search, "-U")
-	}
-	if !isRegexp {
-		for i, operand := range operands {
-			name := operand[strings.LastIndexByte(operand, '/')+1:]
-			operands[i] = "^" + regexp.QuoteMeta(name[:min(len(name), commLength)])
-			if len(name) < commLength {
-				operands[i] += "$"
-			}
-		}
-	}
-	return append(search, "--", strings.Join(operands, "|")), true
+	return portPicks(ports)
 }

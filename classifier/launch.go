@@ -19,6 +19,7 @@ func (w *walker) run(c context, words []word) stream {
 	w.ran = true
 	name, args := words[0].program(), words[1:]
 	w.applyDenyRules(c, words)
+	w.kill(c, words)
 	c.light = c.light || matchesAny(w.policy.Light, words)
 	c.step = w.beginStep(c, words)
 	defer w.endStep(c, len(w.work.steps))
@@ -31,8 +32,8 @@ func (w *walker) run(c context, words []word) stream {
 		return w.git(c, words)
 	case shells.has(name):
 		return w.runShell(c, name, args)
-	case (name == "pkill" || name == "killall") && !c.foreign:
-		w.kill(name, words)
+	case (name == "rm" || name == "unlink") && !c.foreign:
+		w.protectFiles(words)
 	case name == "find":
 		return w.find(c, args)
 	case len(args) > 0 && (ownNames.has(name) || words[0].unknown || words[0].value == w.req.Bin):
@@ -132,7 +133,7 @@ func (w *walker) through(c context, l *launcher, words []word) (stream, bool) {
 		}
 	}
 	if l.feeds {
-		return stream{feed: c.stdin.feed}, true
+		return stream{feed: c.stdin.feed, pids: c.stdin.pids}, true
 	}
 	return stream{}, false
 }
@@ -153,9 +154,9 @@ func (w *walker) environ(c context, clears bool, assigns []word) context {
 func (w *walker) start(c context, l *launcher, command []word, replace string) stream {
 	c.site.endless = c.site.endless || l.endless
 	if l.feeds {
-		in := c.stdin.feed
+		in := c.stdin.item()
 		if list := slices.IndexFunc(command, func(a word) bool { return strings.HasPrefix(a.value, ":::") }); list >= 0 {
-			in, command = feedOf(command[list:]), command[:list]
+			in, command = feedOf(command[list:]).word(), command[:list]
 		}
 		if replace == "" && l.joins && slices.ContainsFunc(command, func(a word) bool { return strings.Contains(a.value, "{}") }) {
 			replace = "{}"
@@ -182,8 +183,7 @@ func (w *walker) start(c context, l *launcher, command []word, replace string) s
 }
 
 // fill puts the items of xargs or find in place of a marker, or else at the end.
-func fill(command []word, marker string, in feed) []word {
-	item := in.word()
+func fill(command []word, marker string, item word) []word {
 	command = slices.Clone(command)
 	if marker == "" {
 		item.added = true
@@ -194,7 +194,7 @@ func fill(command []word, marker string, in feed) []word {
 			if a.written == "" {
 				a.written = a.value
 			}
-			a.value, a.unknown, a.feed = strings.Replace(a.value, marker, item.value, maxMarkers), true, max(a.feed, in)
+			a.value, a.unknown, a.feed = strings.Replace(a.value, marker, item.value, maxMarkers), true, max(a.feed, item.feed)
 			command[i] = a
 		}
 	}
@@ -220,7 +220,7 @@ func (w *walker) find(c context, args []word) stream {
 		if strings.HasSuffix(action, "dir") {
 			w.shell.dir = ""
 		}
-		w.launch(c, fill(args[:end], "{}", noFeed))
+		w.launch(c, fill(args[:end], "{}", noFeed.word()))
 		w.restore(before)
 		args = args[end:]
 	}

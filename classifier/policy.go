@@ -77,7 +77,7 @@ func (p Policy) denyPatterns() (patterns []string) {
 
 // rulesDigest stands for the tables. Hashing them would slow every hook down, so
 // a test keeps it current.
-const rulesDigest = "6e75757e"
+const rulesDigest = "534b4b94"
 
 func (p Policy) enables(toolchain string) bool {
 	if commonRules.has(toolchain) {

@@ -12,7 +12,7 @@ import (
 // The digest covers the cases too, so that it moves when only the reading of a table does.
 func TestTheRulesDigestIsCurrent(t *testing.T) {
 	hash := fnv.New32a()
-	fmt.Fprint(hash, checks, heavyTaskParts, lightTaskParts, servers, packageScripts, packageManagers, launchers, gitLaunchers, shapes)
+	fmt.Fprint(hash, checks, heavyTaskParts, lightTaskParts, servers, packageScripts, packageManagers, launchers, gitLaunchers, shapes, discards)
 	files, _ := filepath.Glob("testdata/cases/*.txt")
 	for _, file := range append(files, "testdata/shapes.txt", "testdata/wait.txt") {
 		fmt.Fprint(hash, readLines(t, file))

@@ -107,6 +107,7 @@ func FuzzClassify(f *testing.F) {
 		if err := checkInvariants(c); err != nil {
 			t.Fatal(err)
 		}
+		(&crowd{targets: []Target{{PID: 3, Relation: Peer}}}).classify(text)
 		ClassifyGit(c.policy, disk{}, strings.Split(text, " "), "/treeless")
 		HeavyProgram(c.policy, strings.Split(text, " "))
 		IsLauncher(strings.Split(text, " "))

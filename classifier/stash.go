@@ -7,10 +7,12 @@ import (
 	"strings"
 )
 
-// Stashes is what a [Repositories] also implements to have [RulePeerStash] applied.
-type Stashes interface {
+// Worktrees is what a [Repositories] also implements to have the rules about a repository's other worktrees applied.
+type Worktrees interface {
 	// Stash lists the entries of the repository at a location, newest first.
 	Stash(Location) []StashEntry
+	// Worktrees lists the tops of its worktrees.
+	Worktrees(Location) []string
 }
 
 // StashEntry is one entry of a stash, which all worktrees of a repository share.
@@ -22,9 +24,15 @@ type StashEntry struct {
 	Peer string
 }
 
+// stashChanges are what a text has done to one stash so far: `git stash; make; git stash pop` pops its own entry.
+type stashChanges struct {
+	pushed  int
+	dropped []string
+}
+
 // stash follows a git stash command, and denies one that takes or drops a peer's entry.
 func (w *walker) stash(g *gitCall) {
-	stashes, ok := w.repos.(Stashes)
+	stashes, ok := w.repos.(Worktrees)
 	if !ok || g.verb != "stash" || g.at == (Location{}) {
 		return
 	}
@@ -35,32 +43,47 @@ func (w *walker) stash(g *gitCall) {
 	if !names("push save store pop apply drop branch clear").has(verb) || g.has("-h --help") {
 		return
 	}
-	// The text changes the stash as it goes: `git stash; make; git stash pop` pops its own entry.
-	worktree := w.repository(g.at).WorkTree
-	entries, known := w.stashes[worktree]
-	if !known {
-		entries = stashes.Stash(g.at)
-	}
+	gitDir := w.repository(g.at).GitDir
 	if w.stashes == nil {
-		w.stashes = map[string][]StashEntry{}
+		w.stashes = map[string]*stashChanges{}
 	}
-	switch verb {
-	case "push", "save", "store":
-		entries = slices.Concat([]StashEntry{{Own: true}}, entries)
-	case "clear":
+	if w.stashes[gitDir] == nil {
+		w.stashes[gitDir] = &stashChanges{}
+	}
+	changes := w.stashes[gitDir]
+	if names("push save store").has(verb) {
+		changes.pushed++
+		return
+	}
+	entries := slices.DeleteFunc(w.stashEntries(stashes, g.at), func(e StashEntry) bool { return slices.Contains(changes.dropped, e.ID) })
+	entries = slices.Concat(make([]StashEntry, changes.pushed), entries)
+	if verb == "clear" {
 		w.protectStash(g, verb, entries, slices.IndexFunc(entries, func(e StashEntry) bool { return e.Peer != "" }))
-		entries = nil
+		return
+	}
+	if verb == "branch" && len(operands) > 0 {
+		operands = operands[1:]
+	}
+	at := stashIndex(entries, operands)
+	w.protectStash(g, verb, entries, at)
+	switch {
+	case verb == "apply" || at < 0:
+	case at < changes.pushed:
+		changes.pushed--
 	default:
-		if verb == "branch" && len(operands) > 0 {
-			operands = operands[1:]
-		}
-		at := stashIndex(entries, operands)
-		w.protectStash(g, verb, entries, at)
-		if verb != "apply" && at >= 0 {
-			entries = slices.Concat(entries[:at], entries[at+1:])
+		changes.dropped = append(changes.dropped, entries[at].ID)
+	}
+}
+
+// stashEntries takes an entry for the caller's own if only its session works where that was made.
+func (w *walker) stashEntries(stashes Worktrees, at Location) []StashEntry {
+	entries := stashes.Stash(at)
+	for i, entry := range entries {
+		if entry.Peer != "" && w.req.Peers != nil && w.req.Peers.IsOwn(entry.Peer) {
+			entries[i].Own, entries[i].Peer = true, ""
 		}
 	}
-	w.stashes[worktree] = entries
+	return entries
 }
 
 // stashIndex finds the entry that stash@{1}, 1 or a commit names. It returns -1 if the text does not tell.
@@ -102,12 +125,12 @@ func (w *walker) protectStash(g *gitCall, verb string, entries []StashEntry, at 
 		verb = "pop"
 	}
 	// Entries that this very text would have pushed do not exist, since none of it ran.
-	existing := w.repos.(Stashes).Stash(g.at) // stash has checked the type
+	existing := w.stashEntries(w.repos.(Worktrees), g.at) // stash has checked the type
 	if own := slices.IndexFunc(existing, func(e StashEntry) bool { return e.Own }); own >= 0 {
-		fmt.Fprintf(&advice, "The newest entry of this worktree is stash@{%d} (%s). To use that one:\n  %s stash %s 'stash@{%[1]d}'\n",
+		fmt.Fprintf(&advice, "Your own newest entry is stash@{%d} (%s). To use that one:\n  %s stash %s 'stash@{%[1]d}'\n",
 			own, oneLine(existing[own].Message), git, verb)
 	} else {
-		fmt.Fprintf(&advice, "No entry is known to be this worktree's. To see them all:\n  %s stash list\n", git)
+		fmt.Fprintf(&advice, "No entry is known to be yours. To see them all:\n  %s stash list\n", git)
 	}
 	advice.WriteString("If the user asked for the other worktree's entry, put TOLLRUN_ALLOW_PEER_STASH=1 in front of the command.")
 	w.deny(&denial{rule: RulePeerStash, call: g, repo: repo, advice: advice.String()})

@@ -45,6 +45,8 @@ type stream struct {
 	// text is all of it, if hasText. It may have unknown expansions in it.
 	text             string
 	hasText, unknown bool
+	// pids stands for a list of processes. See listPIDs.
+	pids string
 }
 
 func streamOf(a word) stream {
@@ -54,9 +56,20 @@ func streamOf(a word) stream {
 // word is the stream as $(...) gives it.
 func (s stream) word() word {
 	if !s.hasText {
-		return s.feed.word()
+		return s.item()
 	}
 	return word{value: strings.TrimRight(s.text, "\n"), unknown: s.unknown, feed: s.feed}
+}
+
+// item is any one line of the stream, as xargs or a loop takes it.
+func (s stream) item() word {
+	switch {
+	case s.pids != "":
+		return word{value: s.pids, unknown: true}
+	case s.hasText && strings.HasPrefix(s.text, pidsPrefix):
+		return word{value: s.text, unknown: true}
+	}
+	return s.feed.word()
 }
 
 const (
@@ -68,9 +81,12 @@ const (
 
 // output tells what a program that runs no other writes.
 func (w *walker) output(c context, name string, args []word) stream {
-	switch {
-	case !c.captured:
+	if !c.captured {
 		return stream{}
+	}
+	switch picks := w.pidOutput(c, name, args); {
+	case len(picks) > 0:
+		return w.listPIDs(picks)
 	case name == "echo" || name == "printf":
 		return printed(name, args)
 	case name == "pwd" && w.shell.dir != "":

@@ -21,16 +21,18 @@ type walker struct {
 	declared []*function
 	// joint is the pipe that the current statement shares with its <(...) and >(...).
 	joint *pipe
-	// ran is true once a program may have changed the disk.
-	ran bool
+	// ran is true once a program may have changed the disk, and forked once one may run in the background.
+	ran, forked bool
+	// picks are the lists of pids that programs have printed.
+	picks [][]pick
 	// budget is how many more bytes may be read a second time.
 	budget int
 
 	// found caches the disk's repositories, and created holds those that the text makes.
 	found   map[Location]Repository
 	created map[string]Repository
-	// stashes holds each worktree's view of the stash, once the text has changed it.
-	stashes map[string][]StashEntry
+	// stashes holds what the text has done to the stash of each repository.
+	stashes map[string]*stashChanges
 
 	// sites are keyed by their offset in the request.
 	sites     map[int]*site
@@ -176,6 +178,7 @@ func (w *walker) statement(c context, stmt *syntax.Stmt) stream {
 		return stream{}
 	}
 	if stmt.Background || stmt.Disown {
+		w.forked = true
 		c.background, w.work.detaches = true, w.work.detaches || stmt.Disown
 		defer w.restore(w.save())
 	}
@@ -345,7 +348,7 @@ func (w *walker) loop(c context, node *syntax.ForClause) (out stream) {
 	items := w.words(c, iter.Items)
 	rounds := max(c.rounds, 1) * len(items)
 	if rounds == 0 || rounds > maxRounds || slices.ContainsFunc(items, func(a word) bool { return !a.certain() }) {
-		items = []word{feedOf(items).word()}
+		items = []word{streamOf(join(items, " ")).item()}
 	} else {
 		c.rounds, c.repeated = rounds, true
 	}

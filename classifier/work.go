@@ -2,6 +2,7 @@ package classifier
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -29,6 +30,12 @@ type Work struct {
 	// Background is true when the shell does not wait for the command concerned.
 	Background bool
 	Form       Form
+	// Dirs are the first few directories in which it does more than look at files.
+	Dirs []string
+	// AllowsPeerKill is true when the override of [RulePeerKill] stands before any of its
+	// commands. PeerKills are the protected processes that it is then known to signal.
+	AllowsPeerKill bool
+	PeerKills      []int
 }
 
 // A step is one program that does the work itself. In `timeout 9 npx tsc | tail`
@@ -38,8 +45,10 @@ type step struct {
 	// command is the simple command that led to it, wrappers and all.
 	command []word
 	dir     string
-	stdin   stream
-	site    *site
+	// actsIn is where git's -C leads.
+	actsIn string
+	stdin  stream
+	site   *site
 	// rule is set if it is heavy. known is true if a table has its program, and
 	// verb is then the subcommand or task that the table matched.
 	rule, verb string
@@ -60,6 +69,9 @@ type findings struct {
 	gitSite         *site
 	// skipped lists the commands that the skip variable kept out of the queue.
 	skipped []Override
+	// peerKillOverride is the variable that allows the peerKills.
+	peerKillOverride string
+	peerKills        []int
 	// waits is true after the wait builtin.
 	detaches, waits bool
 	// inherited holds the variables read from the environment as value, $name, value, ….
@@ -145,7 +157,7 @@ func (s *step) trivial() bool {
 // summarize turns the steps of a walk into its Work.
 func (w *walker) summarize() Work {
 	found := &w.work
-	work := Work{Detaches: found.detaches}
+	work := Work{Detaches: found.detaches, Dirs: dirsOf(found.steps), AllowsPeerKill: found.peerKillOverride != "", PeerKills: found.peerKills}
 	if s := found.gitSite; s != nil && !s.writes && !s.wrapped && !s.endless {
 		work.GitRule, work.GitDir = found.gitRule, found.gitDir
 	}
@@ -207,4 +219,17 @@ func (w *walker) noteInherited(name, value string) {
 	if len(value) >= shortest && name != "HOME" && !slices.Contains(w.work.inherited, value) {
 		w.work.inherited = append(w.work.inherited, value, "$"+name)
 	}
+}
+
+// maxDirs bounds Work.Dirs.
+const maxDirs = 4
+
+// dirsOf lists where the steps that do more than look at files run.
+func dirsOf(steps []*step) (dirs []string) {
+	for _, s := range steps {
+		if dir := cmp.Or(s.actsIn, s.dir); dir != "" && !s.trivial() && len(dirs) < maxDirs && !slices.Contains(dirs, filepath.Clean(dir)) {
+			dirs = append(dirs, filepath.Clean(dir))
+		}
+	}
+	return dirs
 }

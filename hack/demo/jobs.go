@@ -13,11 +13,6 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
 
-const guard = `[admission.guard]
-resource = "build"
-toolchains = ["make"]
-`
-
 // coderIn starts a coding agent in a new project of those files.
 func (s *stage) coderIn(name string, files map[string]string) (coder, error) {
 	dir, err := s.project(name, files)
@@ -28,7 +23,7 @@ func (s *stage) coderIn(name string, files map[string]string) (coder, error) {
 }
 
 func queueUp(s *stage) error {
-	files := map[string]string{".tollrun.toml": guard, "Makefile": "test check build all:\n\t@\"$$DEMO\" -grow 100 -hold 4s\n"}
+	files := map[string]string{"Makefile": "test check build all:\n\t@\"$$DEMO\" -grow 100 -hold 4s\n"}
 	commands := []string{"make test", "make build 2>&1 | tail -n 5", "NO_COLOR=1 make all", "make check"}
 	var calls []*standin.Call
 	for i, name := range []string{"api", "web", "cli", "docs"} {
@@ -68,8 +63,6 @@ func watchQueue(s *stage) error {
 			break
 		}
 		switch build := status.Resources[at]; {
-		case len(build.Holders) > 2:
-			err = fmt.Errorf("%d jobs hold 2 slots", len(build.Holders))
 		case len(build.Waiters) > 0 && !waited:
 			waited, err = true, s.enter("admission", "status")
 		case len(build.Waiters) == 0 && !drained:
@@ -116,7 +109,7 @@ func (s *stage) awaitPool(size int64) error {
 
 func hang(s *stage) error {
 	c, err := s.coderIn("stuck", map[string]string{
-		".tollrun.toml": guard + "[admission.resources.build]\ndeadline = \"2s\"\n",
+		".tollrun.toml": "[admission.resources.build]\ndeadline = \"2s\"\n",
 		"Makefile":      "test:\n\t@trap '' TERM; sleep 60 & sleep 60\n",
 	})
 	if err != nil {

@@ -26,9 +26,10 @@ type scene struct {
 }
 
 var scenes = []scene{
-	{"Four coding agents start their checks at once. Two may run, and no command is changed", queueUp},
+	{"Four coding agents start their checks at once. With no config, they take turns, and no command is changed", queueUp},
 	{"A script that no rule knows takes too much memory. It is stopped, and the model hears why", hog},
 	{"A test that hangs and ignores SIGTERM is ended", hang},
+	{"One agent frees a port on which another's server listens. The server survives", killByPort},
 	{"A harness dies and leaves its dev server behind", orphan},
 	{"In a partial clone, ordinary git passes and a scan is denied", denyScan},
 	{"The same scan, hidden in a script, is stopped", hideScan},
@@ -38,11 +39,18 @@ var scenes = []scene{
 func main() {
 	bin := flag.String("bin", "bin", "`directory` of tollrun and tollrund")
 	grow := flag.Int("grow", 0, "act as a check that takes this many `MiB`")
-	hold := flag.Duration("hold", 0, "with -grow, how long to keep them")
+	port := flag.Int("listen", 0, "act as a server on this `port`")
+	hold := flag.Duration("hold", 0, "with -grow or -listen, how long to go on")
 	drawing := flag.String("picture", "", "draw tollrun top into this SVG `file` instead")
 	flag.Parse()
 	if *grow > 0 {
 		if err := occupy(*grow, *hold); err != nil {
+			fail(err)
+		}
+		return
+	}
+	if *port > 0 {
+		if err := listen(*port, *hold); err != nil {
 			fail(err)
 		}
 		return

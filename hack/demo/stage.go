@@ -21,9 +21,8 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 )
 
-const daemonConfig = `[admission.resources.build]
-capacity = 2
-[git]
+// daemonConfig shortens the waits of the later scenes. The first has no config file.
+const daemonConfig = `[git]
 max_lazy_fetches = 10
 [jobs]
 grace = "1s"
@@ -60,7 +59,7 @@ func newStage(ctx context.Context, bin string) (*stage, error) {
 	path := strings.Join([]string{bin, filepath.Join(root, "bin"), os.Getenv("PATH")}, string(filepath.ListSeparator))
 	env := append(gitfixture.Env(), "HOME="+root, home.Variable+"="+filepath.Join(root, "state"), "PATH="+path, "DEMO="+self)
 	// A rootless daemon gets its cgroups from the user's systemd.
-	for _, name := range []string{"XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "TOLLRUN_PORTABLE"} {
+	for _, name := range []string{"XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "TOLLRUN_PORTABLE", "TOLLRUN_NO_SIGNAL_GUARD"} {
 		if value, set := os.LookupEnv(name); set {
 			env = append(env, name+"="+value)
 		}
@@ -69,9 +68,6 @@ func newStage(ctx context.Context, bin string) (*stage, error) {
 }
 
 func (s *stage) start() error {
-	if err := s.configure(""); err != nil {
-		return err
-	}
 	var err error
 	if s.daemon, err = report[protocol.Agent](s, "daemon", "start"); err != nil {
 		return err

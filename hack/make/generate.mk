@@ -3,15 +3,16 @@
 CLANG ?= clang-14
 LLVM_STRIP ?= llvm-strip-14
 
-# $(call bpf2go,DIR) compiles the tracer into DIR.
-bpf2go = cd bpf && go run github.com/cilium/ebpf/cmd/bpf2go \
-	-cc $(CLANG) -strip $(LLVM_STRIP) -go-package bpf -output-dir $(1) \
-	-target bpfel,bpfeb -tags linux -type header -type flag -type loss \
-	tracer tracer.c -- -Wall -Werror
+# $(call bpf2go,DIR) compiles the tracer and the signal guard into DIR.
+BPF2GO = go run github.com/cilium/ebpf/cmd/bpf2go \
+	-cc $(CLANG) -strip $(LLVM_STRIP) -go-package bpf -target bpfel,bpfeb -tags linux
+bpf2go = cd bpf && \
+	$(BPF2GO) -output-dir $(1) -type header -type flag -type loss tracer tracer.c -- -Wall -Werror && \
+	$(BPF2GO) -output-dir $(1) -type crossing signals signals.c -- -Wall -Werror
 
 .PHONY: generate check-generated
 
-generate: ## Compile the eBPF tracer after a change to its C source
+generate: ## Compile the eBPF programs after a change to their C source
 	$(call bpf2go,.)
 
 check-generated: ## Fail if the committed eBPF objects are stale

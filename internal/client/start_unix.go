@@ -113,7 +113,7 @@ func launch(program string, layout home.Layout, stdout *os.File) error {
 
 // daemonEnvironment keeps a caller's secrets and job variables out of a process that outlives it.
 func daemonEnvironment(layout home.Layout) []string {
-	kept := []string{"HOME", "PATH", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "CONTAINER_HOST", "TOLLRUN_PORTABLE", "GORACE"}
+	kept := []string{"HOME", "PATH", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "DOCKER_HOST", "CONTAINER_HOST", "TOLLRUN_PORTABLE", "TOLLRUN_NO_SIGNAL_GUARD", "GORACE"}
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains(kept, name)

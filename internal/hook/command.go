@@ -21,20 +21,23 @@ const (
 // describeCommand is what the daemon needs to make a job of a call.
 func describeCommand(c harness.Call, work classifier.Work, checkout repo.Checkout, settings config.Config) *protocol.Command {
 	command := &protocol.Command{
-		Text:        strings.ToValidUTF8(c.Text[:min(len(c.Text), maxText)], ""),
-		Label:       display.Cut(redact.Command(c.Script, work.Argv), maxLabel),
-		Digest:      work.Form.Digest(),
-		Family:      work.Form.FamilyDigest(),
-		Dir:         c.Dir,
-		ProjectRoot: settings.ProjectRoot,
-		Repository:  checkout.Repository,
-		Worktree:    checkout.Worktree,
-		Branch:      checkout.Branch,
-		Variable:    c.Variable,
-		Background:  c.Background || work.Background,
-		Detaches:    work.Detaches,
-		Narrow:      work.Narrow,
-		GitDir:      work.GitDir,
+		Text:           strings.ToValidUTF8(c.Text[:min(len(c.Text), maxText)], ""),
+		Label:          display.Cut(redact.Command(c.Script, work.Argv), maxLabel),
+		Digest:         work.Form.Digest(),
+		Family:         work.Form.FamilyDigest(),
+		Dir:            c.Dir,
+		ProjectRoot:    settings.ProjectRoot,
+		Repository:     checkout.Repository,
+		Worktree:       checkout.Worktree,
+		Branch:         checkout.Branch,
+		Variable:       c.Variable,
+		Background:     c.Background || work.Background,
+		Detaches:       work.Detaches,
+		Narrow:         work.Narrow,
+		Dirs:           work.Dirs,
+		AllowsPeerKill: work.AllowsPeerKill,
+		PeerKills:      work.PeerKills[:min(len(work.PeerKills), protocol.MaxPIDs)],
+		GitDir:         work.GitDir,
 	}
 	if git := settings.Git; work.GitDir != "" {
 		command.GitLimits = protocol.Limits{Memory: git.Memory.String(), Deadline: time.Duration(git.Deadline)}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/config"
+	"github.com/tollrun/tollrun/internal/crowd"
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/harness"
 	"github.com/tollrun/tollrun/internal/home"
@@ -28,8 +29,9 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 		return !theirs.Git.Protect
 	}})
 	request := classifier.Request{Command: c.Script, Dir: c.Dir, Getenv: os.Getenv, Bin: p.bin, ProjectRoot: settings.ProjectRoot}
-	targets := targetSearch{layout: layout}
-	request.Targets = targets.find
+	// The lookups leave time to judge the rest of the text.
+	peers := &crowd.Crowd{Home: layout, Repos: repos, Dir: c.Dir, Patience: TimeLimit - time.Second}
+	request.Peers = peers
 	if f.session {
 		request.Getenv = withoutHeld
 	}
@@ -66,8 +68,8 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 	if r.Denial != "" {
 		return r
 	}
-	if targets.late {
-		r.fault(c, errors.New("it took too long to find out whose processes this would end"), "It runs as written.")
+	if peers.Late() {
+		r.fault(c, errors.New("it took too long to find out whether this would harm another session"), "It runs as written.")
 	}
 	if r.decision.Diagnostic != "" {
 		r.fault(c, errors.New(r.decision.Diagnostic), "What could not be judged runs as written.")
@@ -116,9 +118,4 @@ func waitFlag(timeout time.Duration) []string {
 		return nil
 	}
 	return []string{"--wait", display.Duration(timeout - timeout/10)}
-}
-
-// Targets lists what a kill by name would hit, as the hook finds it for these arguments of pgrep.
-func Targets(layout home.Layout, search []string) []classifier.Target {
-	return (&targetSearch{layout: layout}).find(search)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/tollrun/tollrun/internal/version"
@@ -46,6 +47,7 @@ func (c *Conn) SetDeadline(t time.Time) error {
 // Send writes a request of this protocol version.
 func (c *Conn) Send(request Request) error {
 	request.Version, request.Release = Version, version.Release
+	request.Override = os.Getenv(ControlOverride) == "1"
 	return write(c, request, MaxRequest)
 }
 

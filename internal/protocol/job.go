@@ -236,6 +236,8 @@ type Agent struct {
 	PoolEnforcer       string   `json:"pool_enforcer"` // "kernel", or "agent" for the daemon
 	ContainmentMissing string   `json:"containment_missing,omitempty"`
 	TracerMissing      string   `json:"tracer_missing,omitempty"`
+	SignalGuard        bool     `json:"signal_guard"` // the kernel refuses signals between sessions
+	SignalGuardMissing string   `json:"signal_guard_missing,omitempty"`
 	Problems           []string `json:"problems,omitempty"` // with the config or the store
 	// Engines are the sockets of the container engines that it follows now.
 	Engines []string `json:"engines,omitempty"`

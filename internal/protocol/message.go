@@ -33,6 +33,7 @@ const (
 	OpResume   Op = "resume"   // Reply.Status
 	OpFront    Op = "front"    // with ID: a waiter goes first; Reply.Job
 	OpReport   Op = "report"   // with Since; Reply.Report
+	OpPeers    Op = "peers"    // with PIDs; Reply.Peers
 	OpExit     Op = "exit"     // with Exit
 )
 
@@ -47,9 +48,12 @@ type Request struct {
 	Limit    int           `json:"limit,omitempty"`
 	For      time.Duration `json:"for,omitempty"`
 	// Since leaves out older jobs, for OpJobs and OpReport.
-	Since    time.Time        `json:"since,omitzero"`
-	DryRun   bool             `json:"dry_run,omitempty"`
-	Force    bool             `json:"force,omitempty"`
+	Since  time.Time `json:"since,omitzero"`
+	DryRun bool      `json:"dry_run,omitempty"`
+	Force  bool      `json:"force,omitempty"`
+	PIDs   []int     `json:"pids,omitempty"`
+	// Override says that the caller has set ControlOverride.
+	Override bool             `json:"override,omitempty"`
 	Hook     *HookEvent       `json:"hook,omitempty"`
 	Submit   *Submission      `json:"submit,omitempty"`
 	Exit     *Exit            `json:"exit,omitempty"`
@@ -146,6 +150,7 @@ type Reply struct {
 	Messages []string       `json:"messages,omitempty"` // whole lines for the model
 	More     bool           `json:"more,omitempty"`
 	Sessions []Session      `json:"sessions,omitempty"`
+	Peers    *Peers         `json:"peers,omitempty"`
 	Turn     *Turn          `json:"turn,omitempty"`
 	Status   *Status        `json:"status,omitempty"`
 	Report   *Report        `json:"report,omitempty"`

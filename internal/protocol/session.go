@@ -39,6 +39,12 @@ type Command struct {
 	// Detaches says that the text asks to outlive the session, as nohup and setsid do.
 	Detaches bool `json:"detaches,omitempty"`
 
+	// Dirs are where it works, if the text tells.
+	Dirs []string `json:"dirs,omitempty"`
+	// AllowsPeerKill says that it has the override for signals to other sessions. PeerKills are the processes that it is known to signal so.
+	AllowsPeerKill bool  `json:"allows_peer_kill,omitempty"`
+	PeerKills      []int `json:"peer_kills,omitempty"`
+
 	// Resource is the queue that the call waits in if it is heavy. Empty: it never waits.
 	Resource string `json:"resource,omitempty"`
 	// Heavy is the text's verdict. Past runs outrank it.

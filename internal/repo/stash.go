@@ -40,6 +40,16 @@ func (f *Finder) Stash(at classifier.Location) []classifier.StashEntry {
 	return entries
 }
 
+// Worktrees lists the tops of a repository's worktrees.
+func (f *Finder) Worktrees(at classifier.Location) (tops []string) {
+	if gitDir, _ := f.discover(at); gitDir != "" {
+		for _, w := range f.worktrees(f.commonDir(gitDir)) {
+			tops = append(tops, w.top)
+		}
+	}
+	return tops
+}
+
 // A logLine is one line of a reflog.
 type logLine struct {
 	id, message string

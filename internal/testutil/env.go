@@ -52,6 +52,9 @@ func New(t testing.TB) *Env {
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.invalid",
 		"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
 	}
+	if !InGuest() { // only a throwaway kernel is made to refuse signals
+		e.Vars = append(e.Vars, "TOLLRUN_NO_SIGNAL_GUARD=1")
+	}
 	t.Cleanup(func() { failOnRace(t, root, layout.AgentLog()) })
 	t.Cleanup(e.cleanUp)
 	return e

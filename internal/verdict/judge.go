@@ -36,6 +36,7 @@ type Report struct {
 	Denials   []Finding `json:"denials"`
 	Faults    []Note    `json:"faults"`
 	Overrides []Note    `json:"overrides"`
+	Refusals  []Note    `json:"refusals"`
 	Unqueued  []Note    `json:"unqueued"`
 	Git       []Note    `json:"git"`
 }
@@ -50,7 +51,7 @@ func Audit(records Records) Report {
 	}
 	report := Report{
 		Since: records.Since, Now: records.Now, Verdict: Proven, Denials: []Finding{},
-		Faults: notes(Fault), Overrides: notes(Override), Unqueued: notes(Unqueued), Git: notes(Git),
+		Faults: notes(Fault), Overrides: notes(Override), Refusals: notes(Refusal), Unqueued: notes(Unqueued), Git: notes(Git),
 	}
 	report.Doubts = slices.Clone(records.Doubts)
 	if slices.ContainsFunc(report.Faults, func(note Note) bool { return note.Rule == RuleLostRecords }) {

@@ -168,6 +168,8 @@ const (
 	Fault NoteKind = "fault"
 	// Override is a rule that a variable switched off.
 	Override NoteKind = "override"
+	// Refusal is a signal that the kernel refused, or a control that the daemon did.
+	Refusal NoteKind = "refusal"
 	// Unqueued is a rewritten command that has not reached the queue.
 	Unqueued NoteKind = "unqueued"
 	// Git is lazy fetching or maintenance that only the tracer saw.

@@ -93,7 +93,7 @@ func TestAnExportedBundleKeepsItsVerdicts(t *testing.T) {
 func sameVerdicts(t *testing.T, e *testutil.Env, fixture, script string) {
 	t.Helper()
 	want, got := decode[verdict.Report](t, read(t, fixture, "audit.json")), decode[verdict.Report](t, e.Bash(script).Stdout)
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(want, "Since", "Now"), cmpopts.IgnoreFields(want.Denials[0], "To")); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(want, "Since", "Now"), cmpopts.IgnoreFields(want.Denials[0], "To")); diff != "" {
 		t.Errorf("%s (-stored +now):\n%s", script, diff)
 	}
 }

@@ -12,7 +12,8 @@ import (
 // denyingRules bound a label whose value a client chooses.
 var denyingRules = []string{
 	classifier.RuleCommitTree, classifier.RuleHistorySearch, classifier.RuleObjectEnumeration,
-	classifier.RulePeerStash, classifier.RulePeerKill, classifier.RuleProjectDeny,
+	classifier.RulePeerStash, classifier.RulePeerChanges, classifier.RulePeerWorktree, classifier.RuleIndexLock,
+	classifier.RulePeerKill, classifier.RuleProjectDeny,
 }
 
 type metrics struct {

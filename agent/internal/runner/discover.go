@@ -189,6 +189,9 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 		if leftover && !isOurs(argv) {
 			d.markHandedBack(from.ID)
 		}
+		if shared || isPersonal(argv) {
+			d.Tracer.Share(row.Process)
+		}
 		if id, _ := d.Holder(row.Process); shared && id == "" && !d.isHarness(row.Process) {
 			event := serverFound(row, argv, server)
 			event.Session = from.ID

@@ -48,6 +48,9 @@ func (d *discovery) handBackSettled(started []proc.Status) {
 		}
 		argv := p.Argv()
 		if _, shared := serverOf(argv, d.Settings.Current().Jobs.SharedServers); shared || isPersonal(argv) {
+			if d.IsShared(p) || isPersonal(argv) {
+				d.Tracer.Share(p)
+			}
 			id, _ := d.Holder(p)
 			if t := d.tree(id); t != nil {
 				t.handBackIfShared(p)

@@ -52,6 +52,9 @@ func (e Submitted) apply(s *Scheduler) {
 		s.refuse(e.Client, protocol.CodeBusy, fmt.Sprintf("user %s already has %d jobs that wait or run", e.Record.UserName, MaxLiveJobs))
 	default:
 		j := s.add(e.Record, true)
+		if j.Run.First && !e.Viewer.Admin && s.anotherUserWaits(j) {
+			j.Run.First = false
+		}
 		if j.Run.First && s.pause != nil && !e.Viewer.Admin { // only who may pause the queue may pass the pause
 			j.Run.First = false
 			j.Run.Urgent = true
@@ -166,4 +169,9 @@ func (s *Scheduler) joinPipeline(j *liveJob) {
 	if len(groups) > 1 {
 		s.shareSlot(j, func(other *liveJob) bool { return slices.Contains(groups, other.Run.Group) })
 	}
+}
+
+// anotherUserWaits reports whether a job that went first would pass another user's.
+func (s *Scheduler) anotherUserWaits(j *liveJob) bool {
+	return len(s.where(func(other *liveJob) bool { return other.User != j.User && other.slot == wantsSlot })) > 0
 }

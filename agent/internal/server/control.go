@@ -55,6 +55,13 @@ func (s *Server) find(p peer, prefix string) (live *protocol.Job, stored *job.Re
 func (s *Server) control(conn *protocol.Conn, p peer, op protocol.Op, id string, extension time.Duration) *protocol.Reply {
 	live, stored, reply := s.find(p, id)
 	switch {
+	case live == nil:
+	case op == protocol.OpCancel, op == protocol.OpKeep, op == protocol.OpExtend:
+		reply = s.ownJobsOnly(p, op, *live)
+	case op == protocol.OpFront:
+		reply = s.personsOnly(p, "move job "+live.ID+" to the front", "the order of the queue is the user's to change")
+	}
+	switch {
 	case reply != nil:
 		return reply
 	case op == protocol.OpKeep && live != nil:
@@ -135,6 +142,9 @@ func (s *Server) pause(p peer, request protocol.Request) *protocol.Reply {
 	if !p.Admin {
 		return new(refusal(protocol.CodeForbidden, "only root can pause or resume a queue that several users share"))
 	}
+	if refused := s.ownPauseOnly(p, request.Op); refused != nil {
+		return refused
+	}
 	var event scheduler.SetPause
 	if request.Op == protocol.OpPause {
 		event.Pause = &session.Pause{By: userName(p.User)}
@@ -151,6 +161,9 @@ func (s *Server) pause(p peer, request protocol.Request) *protocol.Reply {
 func (s *Server) stop(p peer, force bool) *protocol.Reply {
 	if !p.Admin {
 		return new(refusal(protocol.CodeForbidden, "only root can stop a daemon that serves several users"))
+	}
+	if refused := s.personsOnly(p, "tollrun daemon stop", "the daemon serves every session"); refused != nil {
+		return refused
 	}
 	reply := s.ask(s.ctx, func(c scheduler.Client) scheduler.Event { return scheduler.StopDaemon{Client: c, Force: force} })
 	if reply == nil || reply.Error != nil {

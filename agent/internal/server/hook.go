@@ -45,6 +45,7 @@ func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) {
 		ran.Event.Harness = nil
 	}
 	if found && ran.Event.Harness != nil && s.Settings.Current().Sessions.Enabled {
+		s.Peers.Hook(p.process, ran.Harness.Process, ran.Event)
 		ran.Within = s.Runner.BeginSession(ran.Harness.Process)
 		if err := s.describeCommand(&ran); err != nil {
 			ran.Event.Command, ran.Notices = nil, append(ran.Notices, "this command does not queue: "+err.Error())
@@ -63,6 +64,9 @@ func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) {
 		case <-gone:
 			return
 		case reply := <-client.Replies:
+			if reply.Event != protocol.EventWaiting && event.Moment != protocol.SessionStart {
+				reply.Messages = append(reply.Messages, s.Peers.TakeNews(ran.Harness.Process)...)
+			}
 			if send(conn, reply) != nil {
 				s.Loop.Post(scheduler.Undelivered{Client: client.ID})
 				return

@@ -20,9 +20,10 @@ import (
 // A peer is a client as the kernel describes it. An admin is root on the host, or the user whose own daemon this is.
 type peer struct {
 	job.Viewer
-	process proc.Process
-	group   int    // its process group
-	mailbox string // the mailbox through which it came, if any
+	process  proc.Process
+	group    int    // its process group
+	mailbox  string // the mailbox through which it came, if any
+	override bool   // it has set protocol.ControlOverride
 }
 
 func (p peer) storeViewer() store.Viewer {

@@ -42,6 +42,7 @@ func (s *Server) serve(conn *protocol.Conn, p peer) {
 		line.reports <- struct{}{}
 		defer func() { <-line.reports }()
 	}
+	p.override = request.Override
 	if s.OnDemand {
 		s.Settings.LoadIfEdited()
 	}
@@ -81,6 +82,8 @@ func (s *Server) answer(conn *protocol.Conn, p peer, request protocol.Request) *
 		return s.list(conn, p, request)
 	case op == protocol.OpSessions:
 		return s.sessions(p)
+	case op == protocol.OpPeers:
+		return s.peers(p, request.PIDs)
 	case op == protocol.OpReport:
 		return s.report(p, request.Since)
 	case op == protocol.OpShow, op == protocol.OpWait, op == protocol.OpCancel, op == protocol.OpReap, op == protocol.OpKeep, op == protocol.OpFront,

@@ -11,10 +11,12 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tollrun/tollrun/agent/internal/evidence"
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/loop"
+	"github.com/tollrun/tollrun/agent/internal/peers"
 	"github.com/tollrun/tollrun/agent/internal/runner"
 	"github.com/tollrun/tollrun/agent/internal/settings"
 	"github.com/tollrun/tollrun/agent/internal/store"
@@ -32,6 +34,7 @@ type Options struct {
 	Settings *settings.Source
 	Tracer   *tracing.Tracer
 	Evidence *evidence.Recorder
+	Peers    *peers.Registry
 	Log      *slog.Logger
 	// Shared is true if the daemon serves several users, and Sidecar if those are containers.
 	Shared, Sidecar bool
@@ -50,6 +53,7 @@ type Server struct {
 	ctx       context.Context
 	working   sync.WaitGroup
 	mailboxes mailboxes
+	pausedBy  atomic.Pointer[peers.Session] // nil for a person
 
 	mu          sync.Mutex
 	connections map[job.Account]*allowance

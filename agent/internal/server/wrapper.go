@@ -60,6 +60,10 @@ func (s *Server) prepare(p peer, submission protocol.Submission) (r job.Record, 
 	r.Describe(submission.Label, submission.Dir, submission.Command)
 	r.Locate(submission.ProjectRoot, submission.Checkout)
 	r.Run.Wrapper, r.Run.Mailbox, r.Run.Call = p.process, p.mailbox, display.Cut(submission.Call, job.MaxName)
+	if submission.First && s.personsOnly(p, "tollrun run", "only a person goes first") != nil {
+		submission.First = false
+		notices = append(notices, "inside a coding agent's session, `tollrun run` waits its turn like any check")
+	}
 	r.Run.Pipes, r.Run.Group, r.Run.First = [2]uint64{submission.PipeIn, submission.PipeOut}, groupKey(p, submission), submission.First
 
 	work := job.Work{

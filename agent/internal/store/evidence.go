@@ -137,7 +137,7 @@ func (s *Store) ExpireEvidence(before time.Time) error {
 // TrimEvidence keeps only a user's newest records of each kind.
 func (s *Store) TrimEvidence(uid int, container string, keep int) error {
 	var errs []error
-	for _, kind := range []verdict.NoteKind{kindDenial, kindQueued, verdict.Fault, verdict.Override, verdict.Unqueued, verdict.Git} {
+	for _, kind := range []verdict.NoteKind{kindDenial, kindQueued, verdict.Fault, verdict.Override, verdict.Refusal, verdict.Unqueued, verdict.Git} {
 		_, err := s.db.Exec(`DELETE FROM evidence WHERE seq IN
 			(SELECT seq FROM evidence WHERE uid = ? AND container = ? AND kind = ? ORDER BY time DESC LIMIT -1 OFFSET ?)`,
 			uid, container, string(kind), keep)

@@ -56,6 +56,7 @@ func (t *Tracer) HarnessEnded(harness proc.Process) {
 	}
 	delete(t.harnesses, harness)
 	t.mu.Unlock()
+	t.setMembers()
 	t.sweepSoon()
 	t.announceEnd()
 }
@@ -99,6 +100,7 @@ func (t *Tracer) markTree(tree *Tree) {
 	tree.id, tree.outer = t.lastTree, t.trees[before]
 	t.trees[tree.id] = tree
 	t.mu.Unlock()
+	t.setMembers()
 
 	// A child that is forked after its parent was marked inherits the mark, so one pass
 	// would do if the kernel's lists of children did not skip entries while others exit.

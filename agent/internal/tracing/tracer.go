@@ -43,7 +43,9 @@ type Options struct {
 	Config func() config.Config // the daemon's current one
 	// HostWide also reports processes outside the marked trees. Portable turns tracing off.
 	HostWide, Portable bool
-	Log                *slog.Logger
+	// GuardSignals prepares for [Tracer.GuardSignals].
+	GuardSignals bool
+	Log          *slog.Logger
 }
 
 // Tracer is safe for concurrent use.
@@ -52,6 +54,7 @@ type Tracer struct {
 	kernel   bpf.Tracer
 	observer verdict.Observer // empty without a tracer
 	missing  string
+	guard    *signalGuard // nil if the kernel refuses no signals
 
 	subscribers []*Subscription // fixed by Start
 	working     sync.WaitGroup
@@ -88,7 +91,9 @@ func Open(options Options) *Tracer {
 		if settings.Tracer != "auto" && settings.Tracer != string(choice.observer) {
 			continue
 		}
-		kernel, err := choice.open(bpf.Options{HostWide: options.HostWide, BufferSize: int(settings.Buffer.Of(bpf.DefaultBufferSize))})
+		kernel, err := choice.open(bpf.Options{
+			HostWide: options.HostWide, GuardSignals: options.GuardSignals, BufferSize: int(settings.Buffer.Of(bpf.DefaultBufferSize)),
+		})
 		if err == nil {
 			return New(options, kernel, choice.observer, strings.Join(reasons, "; "))
 		}

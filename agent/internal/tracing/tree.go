@@ -22,11 +22,13 @@ type Tree struct {
 	tracer  *Tracer
 	id      bpf.Tree
 	harness bool
+	shared  bool // it serves more than the session that started it
 
 	// The Tracer's mutex guards the rest.
-	outer *Tree  // the tree that Root was in before
-	owner string // the conversation of the latest call
-	state TreeState
+	outer   *Tree  // the tree that Root was in before
+	owner   string // the conversation of the latest call
+	state   TreeState
+	session *Session // set for a harness that has one
 }
 
 // TreeState is what is known of a tree's life. A time is zero until it has come.

@@ -24,6 +24,7 @@ func Print(w io.Writer, report verdict.Report) error {
 		fmt.Fprintf(&p.out, "Inconclusive: %s\n", display.Text(doubt))
 	}
 	p.notes("Faults: these commands ran as written", report.Faults)
+	p.notes("Refused signals and controls", report.Refusals)
 	p.notes("Overrides", report.Overrides)
 	p.notes("Rewritten, but never queued (a refused or open prompt, a shell that stopped early, or a lost rewrite)", report.Unqueued)
 	p.notes("Git that only the tracer saw", report.Git)
@@ -43,7 +44,7 @@ func (p *printer) findOrigins() {
 	for _, finding := range p.report.Denials {
 		users[user(finding.Origin)] = true
 	}
-	for _, note := range slices.Concat(p.report.Faults, p.report.Overrides, p.report.Unqueued, p.report.Git) {
+	for _, note := range slices.Concat(p.report.Faults, p.report.Overrides, p.report.Refusals, p.report.Unqueued, p.report.Git) {
 		users[user(note.Origin)] = true
 	}
 	p.severalUsers = len(users) > 1

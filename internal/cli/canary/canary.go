@@ -80,6 +80,7 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	defer peer.close()
 	seen := observe(options.Client, stage.word)
 	defer seen.close()
+	peer.confirm(options)
 	// The connector reads a process's name only after the exec.
 	if err := stage.build(seen.Observer == verdict.Connector); err != nil {
 		return Report{}, err

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tollrun/tollrun/classifier"
-	"github.com/tollrun/tollrun/internal/hook"
+	"github.com/tollrun/tollrun/internal/crowd"
 )
 
 // peerScript plays another agent's harness. It begins a session, closes its output to
@@ -38,14 +38,19 @@ type peer struct {
 func startPeer(options Options, stage *stage) *peer {
 	p := &peer{name: fmt.Sprintf("canary%08x", rand.Uint32())}
 	p.unusable = p.start(options.Bin, stage)
+	return p
+}
+
+// confirm asks as the hook will. The daemon must be observing the canary by then: only so is
+// the peer none of the canary's own, if a coding agent runs that.
+func (p *peer) confirm(options Options) {
 	if p.unusable != nil {
-		return p
+		return
 	}
-	targets := hook.Targets(options.Client.Home, []string{"-x", p.name})
-	if !slices.ContainsFunc(targets, func(t classifier.Target) bool { return t.Protected != "" }) {
+	targets := (&crowd.Crowd{Home: options.Client.Home, Patience: peerPatience}).Targets(classifier.Search{Pgrep: []string{"-x", p.name}})
+	if !slices.ContainsFunc(targets, func(t classifier.Target) bool { return t.Relation == classifier.Peer }) {
 		p.unusable = errors.New("no second session could be set up here; that needs pgrep, and a daemon with sessions on")
 	}
-	return p
 }
 
 func (p *peer) start(bin string, stage *stage) error {
@@ -59,7 +64,7 @@ func (p *peer) start(bin string, stage *stage) error {
 	}
 	defer theirs.Close()
 	p.lifeline = ours
-	// Its parent exits: beneath a canary that a coding agent runs, it would be that agent's own.
+	// Its parent exits, so that Run returns and the peer is no descendant of the canary.
 	cmd := exec.Command(stage.shell, "-c", `"$0" "$1" &`, script, bin)
 	cmd.Dir, cmd.ExtraFiles, cmd.Stdout, cmd.WaitDelay = stage.dir, []*os.File{theirs}, new(bytes.Buffer), peerPatience
 	if err := cmd.Run(); err != nil {

@@ -162,7 +162,10 @@ func tracer(daemon protocol.Agent) Check {
 	const name = "tracer"
 	switch daemon.Tracer {
 	case "ebpf":
-		return ok(name, "eBPF is attached")
+		if !daemon.SignalGuard {
+			return ok(name, "eBPF is attached, but a script can still signal another session: "+daemon.SignalGuardMissing)
+		}
+		return ok(name, "eBPF is attached, and refuses signals between sessions")
 	case "proc-connector":
 		return warn(name, "only the proc connector, so audit cannot prove a denial: "+daemon.TracerMissing, empower(daemon))
 	}

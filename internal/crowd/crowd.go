@@ -1,0 +1,138 @@
+// Package crowd tells the guard's rules about the other sessions: whose processes
+// a kill would hit, and who works in a worktree. It asks the kernel and a running
+// daemon. With no daemon there are no sessions, and so nothing to protect.
+package crowd
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/tollrun/tollrun/classifier"
+	"github.com/tollrun/tollrun/internal/client"
+	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/home"
+	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/repo"
+)
+
+// A Crowd is the [classifier.Peers] of one call. It looks each thing up once, and only when asked.
+type Crowd struct {
+	Home  home.Layout
+	Repos *repo.Finder
+	// Dir is where the call starts.
+	Dir string
+	// Patience bounds all lookups together.
+	Patience time.Duration
+
+	deadline time.Time
+	late     bool
+	targets  map[string][]classifier.Target
+	answer   *protocol.Peers
+	tops     map[string]string // the worktree around each directory
+}
+
+// Late reports whether a lookup ran out of time, so that a peer may have been missed.
+func (c *Crowd) Late() bool { return c.late }
+
+// inTime starts the clock, and reports whether it is still running.
+func (c *Crowd) inTime() bool {
+	if c.deadline.IsZero() {
+		c.deadline = time.Now().Add(c.Patience)
+	}
+	c.late = time.Now().After(c.deadline)
+	return !c.late
+}
+
+// ask never starts a daemon. The answer is nil if none comes.
+func (c *Crowd) ask(pids []int) *protocol.Peers {
+	if !c.inTime() {
+		return nil
+	}
+	defer c.inTime()
+	conn, err := client.Client{Home: c.Home}.Dial()
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(c.deadline) // fails only on a closed connection, as Call then does
+	reply, _ := conn.Call(protocol.Request{Op: protocol.OpPeers, PIDs: pids[:min(len(pids), protocol.MaxPIDs)]})
+	return reply.Peers
+}
+
+func (c *Crowd) workers() []protocol.Worker {
+	if c.answer == nil {
+		if c.answer = c.ask(nil); c.answer == nil {
+			c.answer = &protocol.Peers{}
+		}
+	}
+	return c.answer.Workers
+}
+
+// Coworker implements [classifier.Peers].
+func (c *Crowd) Coworker(worktree string) string {
+	for _, w := range c.workers() {
+		if !w.Caller && c.anyIn(worktree, w.Lately) {
+			return display.Text(w.Name)
+		}
+	}
+	return ""
+}
+
+// Resident implements [classifier.Peers].
+func (c *Crowd) Resident(dir string) string {
+	dir = resolved(dir)
+	beneath := func(place string) bool {
+		top := c.topOf(place)
+		relative, err := filepath.Rel(dir, top)
+		return top != "" && err == nil && filepath.IsLocal(relative)
+	}
+	for _, w := range c.workers() {
+		if !w.Caller && slices.ContainsFunc(w.Lives, beneath) {
+			return display.Text(w.Name)
+		}
+	}
+	return ""
+}
+
+// IsOwn implements [classifier.Peers].
+func (c *Crowd) IsOwn(worktree string) bool {
+	own := c.anyIn(worktree, []string{c.Dir})
+	for _, w := range c.workers() {
+		if c.anyIn(worktree, slices.Concat(w.Lives, w.Lately, w.Earlier)) {
+			if !w.Caller {
+				return false
+			}
+			own = true
+		}
+	}
+	return own
+}
+
+// anyIn reports whether one of the directories belongs to a worktree, and not to another inside it.
+func (c *Crowd) anyIn(worktree string, dirs []string) bool {
+	worktree = resolved(worktree)
+	return worktree != "" && slices.ContainsFunc(dirs, func(dir string) bool { return c.topOf(dir) == worktree })
+}
+
+func (c *Crowd) topOf(dir string) string {
+	if c.tops == nil {
+		c.tops = map[string]string{}
+	}
+	top, known := c.tops[dir]
+	if _, err := os.Stat(dir); !known && err == nil {
+		top = resolved(c.Repos.Checkout(dir).Worktree)
+		c.tops[dir] = top
+	}
+	return top
+}
+
+// resolved is a path without links, or "" if nothing is there.
+func resolved(path string) string {
+	if !filepath.IsAbs(path) {
+		return ""
+	}
+	path, _ = filepath.EvalSymlinks(path)
+	return path
+}
