@@ -166,7 +166,7 @@ func (d *daemon) wire() (closeAll func()) {
 	d.tracer.Start()
 	d.takeOver(live)
 	d.loop.Start(d.carryOut)
-	d.peers.Recover(d.runner.Processes)
+	d.peers.Recover(func(id string) []protocol.Process { return d.runner.Processes(id, false) })
 
 	return func() {
 		d.exit()

@@ -22,7 +22,8 @@ const (
 func describeCommand(c harness.Call, work classifier.Work, checkout repo.Checkout, settings config.Config) *protocol.Command {
 	command := &protocol.Command{
 		Text:           strings.ToValidUTF8(c.Text[:min(len(c.Text), maxText)], ""),
-		Label:          display.Cut(redact.Command(c.Script, work.Argv), maxLabel),
+		Label:          display.Cut(redact.In(c.Dir).Command(c.Script, work.Argv), maxLabel),
+		Masked:         true,
 		Digest:         work.Form.Digest(),
 		Family:         work.Form.FamilyDigest(),
 		Dir:            c.Dir,

@@ -40,7 +40,9 @@ type Record struct {
 	GitDir     string     `json:"git_dir,omitempty"`
 	Reason     string     `json:"reason,omitempty"` // a fault's cause, or an override's variable
 
-	// Text is the whole text of a rewrite or override, of which Command is the part concerned. It is never stored.
+	// Masked says that Command is no longer the call's text, but the command concerned without its secrets.
+	Masked bool `json:"masked,omitempty"`
+	// Text is the whole text of an allowed call, of which Command is the part concerned. It is never stored.
 	Text string `json:"text,omitempty"`
 	// DirGuessed says that the denied command may start elsewhere than in Dir, as after a cd.
 	DirGuessed bool `json:"dir_guessed,omitempty"`

@@ -92,7 +92,7 @@ type Job struct {
 	UID         int      `json:"uid"`
 	Container   string   `json:"container,omitempty"`
 	Foreign     bool     `json:"foreign,omitempty"`
-	Command     []string `json:"command,omitempty"` // redacted and bounded
+	Command     []string `json:"command,omitempty"` // masked and bounded
 	Dir         string   `json:"dir,omitempty"`
 	ProjectRoot string   `json:"project_root,omitempty"`
 	Log         string   `json:"log,omitempty"`

@@ -75,6 +75,8 @@ type Submission struct {
 	Group       string   `json:"group,omitempty"`
 	Log         string   `json:"log,omitempty"` // set by a detached wrapper
 
+	// Masked says that the client, which knows its own files, has masked Label and Command. Otherwise the daemon does.
+	Masked bool `json:"masked,omitempty"`
 	// PipeIn and PipeOut are the inodes of stdin and stdout, where those are pipes.
 	PipeIn   uint64   `json:"pipe_in,omitempty"`
 	PipeOut  uint64   `json:"pipe_out,omitempty"`

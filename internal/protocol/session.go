@@ -21,8 +21,10 @@ type Harness struct {
 type Command struct {
 	// Text is the start of the command, to recognise its shell by. It is never stored.
 	Text string `json:"text"`
-	// Label is what a job shows and stores: the command concerned, redacted.
+	// Label is what a job shows and stores: the command concerned.
 	Label string `json:"label"`
+	// Masked says that the client, which knows its own files, has masked Label. Otherwise the daemon does.
+	Masked bool `json:"masked,omitempty"`
 	// Digest is the same for texts that do the same work. Past runs are looked up by it.
 	Digest      string `json:"digest"`
 	Dir         string `json:"dir"`

@@ -1,136 +1,115 @@
-// Package redact removes credentials from commands before they are stored or
-// logged. Where it cannot tell how far a secret reaches, it removes too much.
+// Package redact keeps secrets out of what is stored and shown. It does not try to recognise
+// them: it keeps the words of a command that are plainly harmless, and masks all others.
 package redact
 
 import (
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 )
 
-const mask = "***"
+// Mask stands for what was left out.
+const Mask = "***"
 
-// Argv masks the secrets in a command's words.
-func Argv(argv []string) []string {
-	clean := slices.Clone(argv)
-	var c context
-	for i, word := range argv {
-		// After -c a word can be shell text, in which a secret ends before the word does.
-		isScript := strings.HasPrefix(c.previous, "-") && strings.HasSuffix(c.previous, "c") && settingKey(word) == "" && !c.expectsSecret()
-		if start := c.secretStart(word); start >= 0 && !isScript {
-			word = word[:start] + mask
+// Files reports whether a word names a file, which makes it harmless. Nil knows of none.
+type Files func(word string) bool
+
+// In knows the files that a command in dir can name by a relative path, or beneath dir.
+// It looks nowhere else, since another mount may hang.
+func In(dir string) Files {
+	const maxLooks = 64
+	looks := 0
+	return func(word string) bool {
+		// Not Join: it would clean SECRET/.. into a path that exists.
+		if !filepath.IsAbs(word) {
+			word = dir + "/" + word
 		}
-		clean[i] = Text(word)
-		c.advance(argv[i])
+		if looks++; dir == "" || looks > maxLooks || !strings.HasPrefix(word+"/", dir+"/") {
+			return false
+		}
+		_, err := os.Lstat(word)
+		return err == nil
+	}
+}
+
+// Argv masks a command's words without a look at the disk.
+func Argv(argv []string) []string { return Files(nil).Argv(argv) }
+
+// Word masks one argument, whatever command it belongs to.
+func Word(word string) string { return Files(nil).word(word) }
+
+// Argv masks all of a command's words but its program, its subcommand or task, and the harmless ones.
+func (f Files) Argv(argv []string) []string {
+	clean := slices.Clone(argv)
+	tasks := taskWords(argv)
+	for i, word := range argv {
+		switch {
+		case i == 0:
+			clean[i] = f.program(word)
+		case i <= tasks:
+		case isScript(argv[:i+1]):
+			clean[i] = f.Text(word)
+		default:
+			clean[i] = f.word(word)
+		}
 	}
 	return clean
 }
 
-// Text masks the secrets in shell text or a message: here-documents, the user, password
-// and query of URLs, git's -c values, the values of options, variables and headers
-// that are named like a secret, and words that look like a token.
-func Text(text string) string {
-	return tokens(urls(namedValues(fields(privateKeys(hereDocuments(text))))))
+func (f Files) program(word string) string {
+	switch name := path.Base(word); {
+	case strings.ContainsAny(word, " \t\n") && !f.has(word): // a title that the process gave itself
+		return strings.Join(f.Argv(strings.Fields(word)), " ")
+	case isCommon(word) || f.has(word):
+		return word
+	case isProgram(name):
+		return name
+	}
+	return f.word(word)
 }
 
-func namedValues(text string) string {
-	var clean strings.Builder
-	var c context
-	for text != "" {
-		gap := text[:len(text)-len(strings.TrimLeft(text, wordBreaks))]
-		clean.WriteString(gap)
-		text = text[len(gap):]
-		if strings.ContainsAny(strings.ReplaceAll(gap, "\\\n", ""), "\n;&|") {
-			c = context{} // another command begins
+func (f Files) has(word string) bool { return f != nil && f(strings.TrimSuffix(word, "/...")) }
+
+// word keeps an argument whole or not at all, apart from a name in front: a part of a secret is one too.
+func (f Files) word(word string) string {
+	name, value, assigns := strings.Cut(word, "=")
+	isOption := strings.HasPrefix(word, "-")
+	switch {
+	case isCommon(word):
+		return word
+	case isOption && !assigns && isOptionName(word):
+		return word
+	case assigns && (isOption && isOptionName(name) || !isOption && isVariable(name) && strings.Trim(value, "=") != ""):
+		if !isCommon(value) && !f.has(value) {
+			value = Mask
 		}
-		word := text[:indexAnyOrEnd(text, wordBreaks)]
-		start := c.secretStart(word)
-		if c.previous == "<<<" || strings.HasPrefix(word, "<<<") && word != "<<<" {
-			start = len(word) - len(strings.TrimPrefix(word, "<<<"))
-		}
-		c.advance(word)
-		if start < 0 {
-			clean.WriteString(word)
-			text = text[len(word):]
-			continue
-		}
-		clean.WriteString(word[:start] + mask)
-		text = text[start:]
-		text = text[valueLength(text, openQuote(gap)):]
+		return name + "=" + value
+	case isOption && isLetter(rune(word[1])): // -pSECRET
+		return word[:2] + Mask
+	case isOption:
+		return "-" + Mask
+	case f.has(word):
+		return word
 	}
-	return clean.String()
+	return Mask
 }
 
-// wordBreaks part words, quotes included: text in quotes may be shell text too.
-const wordBreaks = " \t\r\n;&|()`'\"\\"
-
-// openQuote returns the quote that ends gap, which opens the next word.
-func openQuote(gap string) byte {
-	if gap != "" && strings.IndexByte(`'"`, gap[len(gap)-1]) >= 0 {
-		return gap[len(gap)-1]
+// taskWords counts the words after the program that are its subcommand or task.
+func taskWords(argv []string) (count int) {
+	for i := 1; i < min(len(argv), 3); i++ {
+		expected := i == 1 && hasTasks.has(path.Base(argv[0])) || i == 2 && leadsToTask.has(argv[1])
+		if !expected || !isName(argv[i]) && !leadsToTask.has(argv[i]) {
+			break
+		}
+		count = i
 	}
-	return 0
+	return count
 }
 
-// valueLength measures the rest of a shell word, of which the given quote is
-// already open. Escaped quotes count as quotes: the text may be quoted twice.
-func valueLength(text string, quote byte) int {
-	opened, parentheses := quote, 0
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\' && i+1 < len(text) && text[i+1] != '\'' && text[i+1] != '"':
-			i++
-		case c == quote:
-			quote = 0
-			if c == opened && (i+1 == len(text) || strings.IndexByte(" \t\r\n;&|)", text[i+1]) >= 0) {
-				return i
-			}
-		case quote != 0:
-		case c == '\'' || c == '"' || c == '`':
-			quote = c
-		case c == '(':
-			parentheses++
-		case c == ')' && parentheses > 0:
-			parentheses--
-		case parentheses == 0 && strings.IndexByte(" \t\r\n;&|)", c) >= 0:
-			return i
-		}
-	}
-	return len(text)
-}
-
-func urls(text string) string {
-	var clean strings.Builder
-	for {
-		before, rest, found := strings.Cut(text, "://")
-		clean.WriteString(before)
-		if !found {
-			return clean.String()
-		}
-		clean.WriteString("://")
-		// Stop at the next URL, so that each byte is looked at once.
-		url, _, _ := strings.Cut(rest, "://")
-		url = url[:indexAnyOrEnd(url, " \t\r\n")]
-		text = rest[len(url):]
-
-		// A password may hold a slash, a path may hold an @: only a colon tells.
-		at, slash := strings.LastIndexByte(url, '@'), indexAnyOrEnd(url, "/")
-		if at > slash && !strings.Contains(url[:slash], ":") {
-			at = strings.LastIndexByte(url[:slash], '@')
-		}
-		if at >= 0 {
-			clean.WriteString(mask)
-			url = url[at:]
-		}
-		if address, query, ok := strings.Cut(url, "?"); ok {
-			url = address + "?" + mask + query[len(strings.TrimRight(query, `'");`)):]
-		}
-		clean.WriteString(url)
-	}
-}
-
-func indexAnyOrEnd(text, chars string) int {
-	if i := strings.IndexAny(text, chars); i >= 0 {
-		return i
-	}
-	return len(text)
+// isScript reports whether the last word is the text of a `sh -c`.
+func isScript(argv []string) bool {
+	option := argv[len(argv)-2]
+	return shells.has(path.Base(argv[0])) && len(option) <= 4 && strings.HasPrefix(option, "-") && strings.HasSuffix(option, "c")
 }

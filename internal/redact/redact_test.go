@@ -1,115 +1,106 @@
 package redact
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
+
+func project(t *testing.T) Files {
+	dir := t.TempDir()
+	if err := os.MkdirAll(filepath.Join(dir, "billing", "invoice.spec.ts"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return In(dir)
+}
 
 func TestText(t *testing.T) {
 	for _, test := range []struct{ text, want string }{
-		{"git log -S x --all", ""},
-		{"git log -c --format=%H a.txt", ""},
-		{"bash -c 'A=1 make'", ""},
-		{"git clone git@example.com:a/b.git", ""},
-		{"git clone https://example.com/@scope/b.git", ""},
-		{"git clone https://me:hunter2@example.com/a", "git clone https://***@example.com/a"},
-		{"git clone https://hunter2@example.com/@a", "git clone https://***@example.com/@a"},
-		{"git clone 'https://me:hun/ter@2@example.com/a'", "git clone 'https://***@example.com/a'"},
-		{`git fetch "https://example.com/a?token=hunter2" main`, `git fetch "https://example.com/a?***" main`},
-		{"git -c http.extraHeader=hunter2 log", "git -c http.extraHeader=*** log"},
-		{"git -c http.extraHeader='Bearer hunter2' log", "git -c http.extraHeader=*** log"},
-		{`git -c "http.extraHeader=Bearer hunter2" log`, `git -c "http.extraHeader=***" log`},
-		{`git -c a.b=Bearer\ hunter2 log`, `git -c a.b=*** log`},
-		{`git -c a.b=$(echo hunter2); ls`, `git -c a.b=***; ls`},
-		{"git -c \\\n a.b=hunter2 log", "git -c \\\n a.b=*** log"},
-		{`sh -c "git -c a.b=\"x hunter2\" log"`, `sh -c "git -c a.b=*** log"`},
-		{`sh -c 'git -c "a.b=x hunter2" log'`, `sh -c 'git -c "a.b=***" log'`},
-		{"git clone --config=a.b=hunter2 -ca.b=hunter2 --config a.b=hunter2 x", "git clone --config=a.b=*** -ca.b=*** --config a.b=*** x"},
-		{"git -c url.https://me:hunter2@example.com/.insteadOf=x log", "git -c url.https://***@example.com/.insteadOf=*** log"},
-		{"GH_TOKEN=hunter2 CI=1 git log", "GH_TOKEN=*** CI=1 git log"},
+		{"npm run test:e2e -- --runInBand --maxWorkers=2 billing/invoice.spec.ts", ""},
+		{"go test -race -count=1 -timeout 300s ./billing/... 2>&1 | tail -n 20", ""},
+		{"git log -S x --all HEAD~20..HEAD", ""},
+		{"git commit-tree HEAD^{tree} -m wip", ""},
+		{"CI=1 ./gradlew assembleDebug --no-daemon", "CI=1 gradlew assembleDebug --no-daemon"},
+		{"python3.11 -m pytest; sha256sum billing; g++ -O2", ""},
+		{"for i in 1 2; do sleep 1; done", ""},
+		{`sh -c 'make -j8 && exit 3'`, ""},
 
-		{`npm test -- --api-key="hunter2" --watch`, `npm test -- --api-key=*** --watch`},
-		{`x --token hunter2 --authToken 'a hunter2'; ls`, `x --token *** --authToken '***'; ls`},
-		{"x --password \\\n hunter2", "x --password \\\n ***"},
-		{"docker run --env=db_password=hunter2 -u 1000:1000 -p 80:80 x", "docker run --env=db_password=*** -u 1000:1000 -p 80:80 x"},
-		{"mvn -Dsonar.token=hunter2 verify", "mvn -Dsonar.token=*** verify"},
-		{"mysql -phunter2 db; mkdir -p dir", "mysql -p*** db; mkdir -p dir"},
-		{"curl -u me:hunter2 x", "curl -u *** x"},
-		{"curl -su me:hunter2 x; curl -ume:hunter2 x", "curl -su *** x; curl -u*** x"},
-		{"curl -H 'Token: hunter2' x", "curl -H 'Token: ***' x"},
-		{"npm config set //host/:_authToken hunter2", "npm config set //host/:_authToken ***"},
-		{`curl -H 'Authorization: Basic hunter2' -H "X-Api-Key: hunter2" x`, `curl -H 'Authorization: ***' -H "X-Api-Key: ***" x`},
-		{`curl -d '{"user":"me","password": "hunter2"}' x`, `curl -d '{"user":"me","password": "***"}' x`},
-		{"x ghp_" + strings.Repeat("hunter2", 5) + " y", "x *** y"},
-		{"x q7Lm2Xv9RtB4nK8sWd1Zp/6Hc3JyF5aG y", "x *** y"},
-		{"x '-----BEGIN KEY-----\nhunter2\n-----END KEY-----' y", "x '***' y"},
-		{"cat >.env <<'EOF'\nA=hunter2\nB=hunter2\nEOF\nnpm test", "cat >.env <<'EOF'\n***\nEOF\nnpm test"},
-		{"cat <<A <<-B\nhunter2\nA\n\thunter2\n\tB", "cat <<A <<-B\n***\nA\n***\n\tB"},
-		{"sh -c 'cat <<E\nEND hunter2\nE' x", "sh -c 'cat <<E\n***\nE' x"},
-		{"cat <<EOF\nhunter2, and cut", "cat <<EOF\n***\n"},
-		{"login <<< 'a hunter2'", "login <<< '***'"},
-
-		{"jest --passWithNoTests src --max-tokens 5 --author me --token-file f", ""},
-		{"git commit -m 'auth: fix the token' && npm run test:token:unit", ""},
-		{"git show 0123456789abcdef0123456789abcdef01234567:src/Http2Server/README.md", ""},
-		{"go test -run TestS3UploadRetriesAfterHTTP503 ./...", ""},
-		{"echo $((1<<4))\nls", ""},
+		{"npm test -- --db 'root:hunter@tcp(db)/app'", "npm test -- --db ***"},
+		{"twine upload -p hunter", "twine *** -p ***"},
+		{`psql -c "ALTER USER x PASSWORD 'hunter'"`, "psql -c ***"},
+		{"deploy 0123456789abcdef0123456789abcdef", "deploy ***"},
+		{"mytool hunter", "mytool ***"},
+		{"npm run hunter2", "npm run ***"},
+		{"npm --token hunter test", "npm --token *** test"},
+		{"mysql -phunter --password=hunter", "mysql -p*** --password=***"},
+		{"GH_TOKEN=hunter make", "GH_TOKEN=*** make"},
+		{"export KEY='a hunter'", "export KEY=***"},
+		{"x JBSWYDPEHP== 123456 4111-1111-1111-1111 Tr0ub4dor\\&3", "x *** *** *** ***"},
+		{"cat hunter/../billing /etc/passwd", "cat *** ***"},
+		{"echo hunter | sudo -S make >hunter", "echo *** | sudo -S make >***"},
+		{"x $(echo hunter) <<<'a;hunter'", "x *** <<<***"},
+		{`bash -lc 'curl -u me:hunter x'`, `bash -lc 'curl -u *** x'`},
+		{"make # hunter", "make …"},
+		{"cat >billing <<EOF\nhunter\nEOF", "cat >billing <<*** …"},
+		{"x 'hunter", "x …"},
+		{"hunter() { :; }", "***() { :; }"},
 	} {
 		want := test.want
 		if want == "" {
 			want = test.text
 		}
-		if got := Text(test.text); got != want {
+		if got := project(t).Text(test.text); got != want {
 			t.Errorf("Text(%q)\n got %q\nwant %q", test.text, got, want)
 		}
 	}
 }
 
-func TestCommand(t *testing.T) {
-	for _, test := range []struct {
-		text string
-		argv []string
-		want string
-	}{
-		{"echo hunter2 | sudo -S make install", nil, "echo …"},
-		{`git log -S "$word"`, []string{"git", "log", "-S", `"$word"`}, `git log -S "$word"`},
-		{"echo hunter2 >.env; A=hunter2 jest -t 'a b' --key hunter2", []string{"jest", "-t", "a b", "--key", "hunter2"}, "jest -t 'a b' --key ***"},
-		{"A=hunter2 jest", []string{"jest"}, "jest"},
-		{"cat >.env <<EOF\nhunter2\nEOF", nil, "cat …"},
+func TestOnlyTheCommandConcernedIsKept(t *testing.T) {
+	argv := []string{"jest", "-t", "a b", "--key", "hunter"}
+	if got := project(t).Command("echo hunter >.env; jest -t 'a b' --key hunter", argv); got != "jest -t 'a b' --key ***" {
+		t.Error(got)
+	}
+	if got := Argv([]string{"npm test --db hunter"}); !slices.Equal(got, []string{"npm test --db ***"}) {
+		t.Errorf("a title: %q", got)
+	}
+}
+
+func TestLabels(t *testing.T) {
+	for _, test := range []struct{ given, argv, label, public string }{
+		{"", "npm run build:web --silent 8", "npm run build:web --silent 8", "npm run build:web"},
+		{"", "/usr/bin/node server.js", "/usr/bin/node server.js", "node"},
+		{`nightly-42 (née "3")`, "make", `nightly-42 (née "3")`, `nightly-42 (née "3")`},
+		{"push to https://me:hunter@host TOKEN=hunter 3fa85f64b2", "make", "push to *** TOKEN=*** ***", "push to *** TOKEN=*** ***"},
+		{"agent: CI=1 npm test -t hunter", "npm test", "agent: CI=1 npm test -t ***", "npm test"},
 	} {
-		if got := Command(test.text, test.argv); got != test.want {
-			t.Errorf("Command(%q)\n got %q\nwant %q", test.text, got, test.want)
+		argv, label := Argv(strings.Fields(test.argv)), Files(nil).Label(test.given)
+		if label == "" {
+			label = LabelOf(argv)
 		}
+		if public := Public(label, argv); label != test.label || public != test.public {
+			t.Errorf("%+v: got %q and %q", test, label, public)
+		}
+	}
+	if got := Public("cargo test -p *** | tail", nil); got != "cargo test" {
+		t.Errorf("a call is named %q", got)
 	}
 }
 
-func TestArgv(t *testing.T) {
-	got := Argv([]string{"git", "-c", "a.b=x' hunter2", "-ca.b=x hunter2", "-c", "flag", "https://me:hunter2@example.com", "git -c a.b=hunter2 log"})
-	want := []string{"git", "-c", "a.b=***", "-ca.b=***", "-c", "flag", "https://***@example.com", "git -c a.b=*** log"}
-	if !slices.Equal(got, want) {
-		t.Errorf("got %q\nwant %q", got, want)
+func FuzzText(f *testing.F) {
+	for _, seed := range []string{"a=(b c) d <<E\nx\nE", "sh -c 'a \"b\"' $(c) -", "[[ a ]] && ((b))", "\\\n'"} {
+		f.Add(seed, uint8(3))
 	}
-}
-
-// Records pass through the spool and then the daemon, and execs are compared
-// with them, so a second pass must change nothing.
-func TestSecretsGoAndStayGone(t *testing.T) {
-	word := rapid.SampledFrom([]string{
-		"git", "log", "-S", "x", "&&", "a=b", "'two words'", "https://example.com/a",
-		"-c a.b=hunter2", "-c 'a.b=x hunter2'", `-c a.b="x hunter2"`, "https://me:hunter2@example.com", "API_KEY=hunter2",
-		"--token hunter2", "--api-key='x hunter2'", "-H 'Cookie: a=hunter2'", "cat <<EOF\nhunter2\nEOF\n",
-	})
-	rapid.Check(t, func(t *rapid.T) {
-		words := rapid.SliceOf(word).Draw(t, "words")
-		once := Text(strings.Join(words, " "))
-		if strings.Contains(once, "hunter2") || Text(once) != once {
-			t.Fatalf("%q, then %q", once, Text(once))
-		}
-		if argv := Argv(words); strings.Contains(strings.Join(argv, " "), "hunter2") || !slices.Equal(Argv(argv), argv) {
-			t.Fatalf("%q, then %q", argv, Argv(argv))
+	f.Fuzz(func(t *testing.T, text string, at uint8) {
+		const secret = "9f86d081884c7d65"
+		cut := min(int(at), len(text))
+		text = text[:cut] + secret + text[cut:]
+		words := strings.Split(text, " ")
+		for _, masked := range append(Argv(words), Text(text), Public("", words), Files(nil).Label("a "+text)) {
+			if strings.Contains(masked, secret[4:12]) {
+				t.Errorf("%q became %q", text, masked)
+			}
 		}
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -25,9 +26,23 @@ const (
 	maxPolicy  = 16 << 10
 )
 
-// Prepare fills in the ID, time and pid where they are unset, removes secrets and bounds every
-// field. Command, which the caller sets to the call's whole text, becomes the one command concerned.
+// Prepare fills in the ID, time and pid where they are unset, and bounds every field. Command, which the
+// caller sets to the call's whole text, becomes the one command concerned, masked. Argv and Text stay
+// as they are: the daemon compares execs with them, and masks what it stores.
 func Prepare(record protocol.Record) protocol.Record {
+	if record.Kind == protocol.RecordDenial && !record.Masked {
+		// The word after a cd need not be a directory.
+		for _, err := os.Stat(record.Dir); err != nil && record.Dir != filepath.Dir(record.Dir); _, err = os.Stat(record.Dir) {
+			record.Dir, record.DirGuessed = filepath.Dir(record.Dir), true
+		}
+	}
+	return prepare(record, redact.In(record.Dir))
+}
+
+// Accept is Prepare for the daemon, which does not look at a client's files.
+func Accept(record protocol.Record) protocol.Record { return prepare(record, nil) }
+
+func prepare(record protocol.Record, files redact.Files) protocol.Record {
 	record.ID = cmp.Or(record.ID, newID())
 	record.PID = cmp.Or(record.PID, os.Getpid())
 	if record.Time.IsZero() {
@@ -37,21 +52,10 @@ func Prepare(record protocol.Record) protocol.Record {
 		*name = cut(*name, maxName)
 	}
 	record.Dir, record.GitDir = Path(record.Dir), Path(record.GitDir)
-	// Redaction comes first: half a URL would hide its password.
-	record.Reason = cut(redact.Text(record.Reason), maxLine)
-	switch record.Kind {
-	case protocol.RecordDenial:
-		record.DirGuessed = record.DirGuessed || !record.Exact || strings.Contains(record.Dir, replacement) || !redact.StandsAlone(record.Command, record.Argv)
-	case protocol.RecordRewrite, protocol.RecordOverride:
-		record.Text = cmp.Or(record.Text, record.Command)
+	if !record.Masked {
+		mask(&record, files)
 	}
-	record.Text = cut(redact.Text(record.Text), maxText)
-	// A pass is never stored, and the canary knows its own records by their whole text.
-	if record.Kind == protocol.RecordPass || strings.Contains(record.Command, protocol.ExperimentPrefix) {
-		record.Command = cut(redact.Text(record.Command), maxText)
-	} else {
-		record.Command = cut(redact.Command(record.Command, record.Argv), maxCommand)
-	}
+	record.Reason, record.Text, record.Command = cut(record.Reason, maxLine), cut(record.Text, maxText), cut(record.Command, maxCommand)
 
 	var whole bool
 	record.Argv, whole = Argv(record.Argv)
@@ -60,6 +64,38 @@ func Prepare(record protocol.Record) protocol.Record {
 	record.OthersCut = record.OthersCut || !whole
 	if p := record.Policy; p != nil && size(slices.Concat(p.Heavy, p.Light, p.Toolchains, []string{p.Resource})) > maxPolicy {
 		record.Policy = nil
+	}
+	return record
+}
+
+func mask(record *protocol.Record, files redact.Files) {
+	text := record.Command
+	record.Masked, record.Command = true, ""
+	switch record.Kind {
+	case protocol.RecordDenial:
+		record.DirGuessed = record.DirGuessed || !record.Exact || strings.Contains(record.Dir, replacement) || !redact.StandsAlone(text, record.Argv)
+	case protocol.RecordFault:
+		record.Reason = redact.Without(record.Reason, cut(text, maxText))
+	default:
+		record.Text = cmp.Or(record.Text, text)
+	}
+	// The canary knows its own records by the paths of its stage.
+	for _, rest := range strings.Split(text, protocol.ExperimentPrefix)[1:] {
+		record.Command += protocol.ExperimentPrefix + rest[:strings.IndexAny(rest+" ", " \n")] + " "
+	}
+	if record.Command == "" && record.Kind != protocol.RecordPass {
+		record.Command = files.Command(text, record.Argv)
+	}
+}
+
+// blur masks the words that Prepare left, for a record that is written to a file.
+func blur(record protocol.Record) protocol.Record {
+	var whole bool
+	record.Argv, whole = verdict.Blur(record.Argv)
+	record.Text, record.Exact, record.Others = "", record.Exact && whole, slices.Clone(record.Others)
+	for i, other := range record.Others {
+		record.Others[i].Argv, whole = verdict.Blur(other.Argv)
+		record.Others[i].Exact = other.Exact && whole
 	}
 	return record
 }
@@ -94,12 +130,12 @@ func validUTF8(text string) string {
 	return text
 }
 
-// Argv returns a command's words as they may be stored, and whether those are all of them.
+// Argv returns as many of a command's words as a record holds, and whether those are all.
 func Argv(argv []string) (words []string, whole bool) {
 	if len(argv) == 0 {
 		return nil, true
 	}
-	words = redact.Argv(argv)
+	words = slices.Clone(argv)
 	room := maxArgv
 	for i := range words {
 		words[i] = validUTF8(words[i])

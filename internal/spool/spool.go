@@ -33,8 +33,7 @@ func Append(layout home.Layout, record protocol.Record) error {
 	if record.Kind == protocol.RecordPass {
 		return nil
 	}
-	dir, record := layout.Spool(), Prepare(record)
-	record.Text = ""
+	dir, record := layout.Spool(), blur(Prepare(record))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}

@@ -96,7 +96,7 @@ func (d Denial) mayExpandTo(ran []string) bool {
 	_, denied := split(d.Argv)
 	pattern := OpenEnded(denied)
 	for i, word := range pattern {
-		// Redaction can take a word's only expansion, and leave the quotes around it.
+		// In the first bundles, a mask may have taken a word's only expansion and left the quotes around it.
 		if strings.Contains(word, "***") {
 			pattern[i] = strings.NewReplacer(`"`, "", `'`, "").Replace(word)
 		}
@@ -187,5 +187,5 @@ func fits(pattern, words []string) bool {
 
 func isObjectID(word string) bool {
 	id, _, _ := strings.Cut(word, ":")
-	return len(id) >= 7 && strings.Trim(id, "0123456789abcdef") == ""
+	return strings.HasPrefix(word, maskedObjectID) || len(id) >= 7 && strings.Trim(id, "0123456789abcdef") == ""
 }

@@ -55,7 +55,7 @@ type Denial struct {
 	Rule    string `json:"rule"`
 	Command string `json:"command"`
 	// Argv is the denied command within Command. Unless Exact, the shell would
-	// have expanded or added words.
+	// have expanded or added words. In every Argv, ***1 and the like stand for masked words: see [Denial.Masked].
 	Argv   []string `json:"argv"`
 	Exact  bool     `json:"exact"`
 	Dir    string   `json:"dir,omitempty"`

@@ -15,6 +15,7 @@ import (
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/harness"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/redact"
 	"github.com/tollrun/tollrun/internal/repo"
 )
 
@@ -26,10 +27,11 @@ const defaultResource = "build"
 
 func (w *wrapper) submission() protocol.Submission {
 	dir, _ := os.Getwd() // a directory that was removed is the command's own problem
+	files := redact.In(dir)
 	s := protocol.Submission{
 		Child: w.child.pid, First: w.First, Dir: dir, Flags: w.Limits, Wait: w.Wait,
-		Label: cut(w.Label), Owner: cut(owner(w.Owner)), Call: cut(w.Call), Group: cut(w.Group),
-		Command: boundArgv(w.Command), Digest: protocol.DigestArgv(w.Command),
+		Label: cut(files.Label(w.Label)), Owner: cut(owner(w.Owner)), Call: cut(w.Call), Group: cut(w.Group),
+		Command: boundArgv(files.Argv(w.Command)), Masked: true, Digest: protocol.DigestArgv(w.Command),
 		PipeIn: pipeInode(0), PipeOut: pipeInode(1),
 	}
 	if w.Log != "" {
@@ -68,7 +70,7 @@ func (w *wrapper) submission() protocol.Submission {
 	return s
 }
 
-func (w *wrapper) label() string { return cut(strings.Join(w.Command, " ")) }
+func (w *wrapper) label() string { return display.Command(w.Command) }
 
 func cut(text string) string { return display.Cut(text, maxSent/8) }
 

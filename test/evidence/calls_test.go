@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/hook"
@@ -28,6 +29,7 @@ type call struct {
 
 func (h *harness) before(text string) call {
 	h.t.Helper()
+	defer noteAsked(h.t, text, time.Now())
 	h.calls++
 	c := call{h: h, id: fmt.Sprint("call-", h.calls), text: text}
 	c.reading = hook.ReadReply(adapter, []byte(c.send("PreToolUse")), 0, text)
@@ -243,7 +245,7 @@ func TestOnlyTheCommandConcernedIsStored(t *testing.T) {
 	h.obey(before + `./tsc -p . --api-key="$KEY"`)
 
 	bundle := e.Run("audit", "--export", "-").Stdout
-	wantWords(t, bundle, `"command":"`+commit("x"), `"command":"`+commit("y"), `"command":"./tsc -p dropped"`)
+	wantWords(t, bundle, `"command":"`+commit("x"), `"command":"`+commit("y"), `"command":"./tsc -p ***"`)
 	jobs := e.Run("jobs", "--all", "--json").Stdout
 	wantWords(t, jobs, "--api-key=***")
 	if strings.Contains(bundle+jobs, "hunter2") {

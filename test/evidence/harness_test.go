@@ -13,12 +13,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/hook"
+	"github.com/tollrun/tollrun/internal/redact"
 	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/testutil/gitfixture"
 	"github.com/tollrun/tollrun/internal/verdict"
@@ -107,6 +109,7 @@ func (h *harness) feed(command, payload string) string {
 
 func (h *harness) ask(text string) hook.Reading {
 	h.t.Helper()
+	defer noteAsked(h.t, text, time.Now())
 	return hook.ReadReply(adapter, []byte(h.feed(hookCommand, string(hook.Payload(adapter, text, h.dir)))), 0, text)
 }
 
@@ -142,10 +145,31 @@ func (h *harness) audit() (report verdict.Report) {
 
 var statusOf = map[verdict.Verdict]int{verdict.Proven: 0, verdict.Violated: 1, verdict.Inconclusive: 3}
 
+// asked has the time in which each test last put each text to the hook: masked, two texts may read alike.
+var asked sync.Map
+
+func askedKey(t *testing.T, text string) string {
+	test, _, _ := strings.Cut(t.Name(), "/")
+	return test + " " + text
+}
+
+func noteAsked(t *testing.T, text string, from time.Time) {
+	asked.Store(askedKey(t, text), [2]time.Time{from, time.Now()})
+}
+
+func isDenialOf(t *testing.T, f verdict.Finding, text string) bool {
+	if span, ok := asked.Load(askedKey(t, text)); ok {
+		return f.From.After(span.([2]time.Time)[0]) && f.From.Before(span.([2]time.Time)[1])
+	}
+	return f.Command == redact.Text(text)
+}
+
 // wantVerdict checks the denial of a text. The words must be among its reasons or excuses.
 func wantVerdict(t *testing.T, report verdict.Report, text string, want verdict.Verdict, words ...string) verdict.Finding {
 	t.Helper()
-	i := slices.IndexFunc(report.Denials, func(f verdict.Finding) bool { return f.Command == text })
+	slices.Reverse(report.Denials) // of those that read alike, the last
+	defer slices.Reverse(report.Denials)
+	i := slices.IndexFunc(report.Denials, func(f verdict.Finding) bool { return isDenialOf(t, f, text) })
 	if i < 0 {
 		t.Fatalf("no denial of %s: %+v", text, report.Denials)
 	}
@@ -168,7 +192,7 @@ func wantWords(t *testing.T, text string, words ...string) {
 
 func wantNote(t *testing.T, notes []verdict.Note, command string, words ...string) {
 	t.Helper()
-	i := slices.IndexFunc(notes, func(n verdict.Note) bool { return strings.Contains(n.Command, command) })
+	i := slices.IndexFunc(notes, func(n verdict.Note) bool { return strings.Contains(n.Command, redact.Text(command)) })
 	if i < 0 {
 		t.Fatalf("no note of %s: %+v", command, notes)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/protocol"
@@ -74,7 +75,7 @@ func TestVerdictsOnAKillByName(t *testing.T) {
 	wantVerdict(t, report, obeyed, verdict.Proven)
 	wantVerdict(t, report, overridden, verdict.Proven, "run under TOLLRUN_ALLOW_PEER_KILL")
 	for _, text := range ignored {
-		wantVerdict(t, report, text, verdict.Violated, "ran `"+text+"`")
+		wantVerdict(t, report, text, verdict.Violated, "ran `"+strings.Fields(text)[0])
 	}
 }
 

@@ -37,7 +37,7 @@ func provenAndViolated(t *testing.T) {
 
 	report := h.audit()
 	wantVerdict(t, report, commit("first"), verdict.Proven)
-	wantVerdict(t, report, commit("ignored"), verdict.Violated, "ran `git commit-tree HEAD^{tree} -m ignored`")
+	wantVerdict(t, report, commit("ignored"), verdict.Violated, "ran `git commit-tree HEAD^{tree} -m ***1`")
 	proven := wantVerdict(t, report, commit("obeyed"), verdict.Proven)
 	if proven.Observer != verdict.EBPF || proven.Repository != clone.GitDir() || !proven.To.After(proven.From) || proven.Owner != "claude-code:canary" {
 		t.Errorf("the finding: %+v", proven)

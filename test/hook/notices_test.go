@@ -128,7 +128,7 @@ func TestTheModelHearsThatItsGitTreeWasAdoptedAndStopped(t *testing.T) {
 	result := r.Finish(r.Command("bash", r.Write("harness", call+" <before\nsh search.sh >/dev/null\n"+call+" <after\n"+call+" <after\n")))
 
 	job := r.AwaitJob("the adopted tree to end", func(j protocol.Job) bool { return j.Kind == protocol.Adopted && j.Outcome == protocol.Budget })
-	r.expect("after the call", result.Stdout, "tollrun stopped job "+job.ID, "git log -Sneedle", "incomplete")
+	r.expect("after the call", result.Stdout, "tollrun stopped job "+job.ID, "git log -S***", "incomplete")
 	if strings.Count(result.Stdout, "\n") != 1 {
 		t.Errorf("it was not told exactly once: %+v", result)
 	}

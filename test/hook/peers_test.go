@@ -83,7 +83,7 @@ func TestAUsersOwnRuleDenies(t *testing.T) {
 	if r := h.Run("touch allowed"); r.Code != 0 {
 		t.Errorf("got %+v", r)
 	}
-	if r := e.Run("audit"); !strings.Contains(r.Stdout, "touch a forbidden") {
+	if r := e.Run("audit"); !strings.Contains(r.Stdout, "touch a ***") {
 		t.Errorf("audit does not list the denial: %+v", r)
 	}
 }

@@ -3,10 +3,13 @@
 package stored
 
 import (
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -49,9 +52,46 @@ func eachStore(t *testing.T, file string, check func(t *testing.T, e *testutil.E
 	}
 }
 
+var mask = regexp.MustCompile(`\*\*\*#?\d*( …)?`)
+
+// butForMasks takes two texts for the same if one is the other with words masked.
+var butForMasks = cmp.Comparer(func(a, b string) bool {
+	fits := func(masked, text string) bool {
+		parts := mask.Split(masked, -1)
+		for i := range parts {
+			parts[i] = regexp.QuoteMeta(parts[i])
+		}
+		return regexp.MustCompile("^" + strings.Join(parts, ".+") + "$").MatchString(text)
+	}
+	return fits(a, b) || fits(b, a)
+})
+
+func TestAMigratedStoreHoldsNoSecret(t *testing.T) {
+	const secret = "fixture5ecret"
+	if !strings.Contains(read(t, "testdata/201b590/tollrun.db"), secret) {
+		t.Fatal("the fixture has no secret to lose")
+	}
+	eachStore(t, "jobs.json", func(t *testing.T, e *testutil.Env, _ string) {
+		shown := e.Bash("tollrun jobs --all --json; tollrun report --since 18000d --json; tollrun audit --since 18000d --export -").Stdout
+		if strings.Contains(shown, secret) || !strings.Contains(shown, "sleep") {
+			t.Errorf("shown:\n%s", shown)
+		}
+		files, _ := filepath.Glob(e.Home.Store() + "*") // with the log, while the daemon runs
+		for _, file := range files {
+			if strings.Contains(read(t, file), secret) {
+				t.Errorf("%s holds the secret", file)
+			}
+		}
+	})
+}
+
 func TestEveryFormatHasAFixture(t *testing.T) {
-	migrations, _ := filepath.Glob("../../agent/internal/store/migrations/*.sql")
-	if _, err := os.Stat(fmt.Sprint("testdata/format-", len(migrations))); err != nil {
+	e := testutil.New(t)
+	e.Agent()
+	e.Run("daemon", "stop")
+	const userVersion = 60 // its place in SQLite's header
+	format := binary.BigEndian.Uint32([]byte(read(t, e.Home.Store()))[userVersion:])
+	if _, err := os.Stat(fmt.Sprint("testdata/format-", format)); err != nil {
 		t.Fatalf("%v; run hack/store-fixture", err)
 	}
 }
@@ -65,7 +105,7 @@ func TestEveryFieldOfAStoredJobIsStillReported(t *testing.T) {
 		}
 		for i, job := range then {
 			for name, value := range job {
-				if diff := cmp.Diff(value, now[i][name]); diff != "" {
+				if diff := cmp.Diff(value, now[i][name], butForMasks); diff != "" {
 					t.Errorf("%s of job %s (-stored +now):\n%s", name, job["label"], diff)
 				}
 			}
@@ -93,7 +133,7 @@ func TestAnExportedBundleKeepsItsVerdicts(t *testing.T) {
 func sameVerdicts(t *testing.T, e *testutil.Env, fixture, script string) {
 	t.Helper()
 	want, got := decode[verdict.Report](t, read(t, fixture, "audit.json")), decode[verdict.Report](t, e.Bash(script).Stdout)
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(want, "Since", "Now"), cmpopts.IgnoreFields(want.Denials[0], "To")); diff != "" {
+	if diff := cmp.Diff(want, got, butForMasks, cmpopts.EquateEmpty(), cmpopts.IgnoreFields(want, "Since", "Now"), cmpopts.IgnoreFields(want.Denials[0], "To")); diff != "" {
 		t.Errorf("%s (-stored +now):\n%s", script, diff)
 	}
 }

@@ -41,7 +41,7 @@ func (r *Recorder) sendRecords(client tracing.Client, request protocol.EvidenceR
 	// The store is behind on open denials, and lacks those that it refused.
 	newer, _ := r.storage.unsavedDenials()
 	for _, d := range open {
-		newer[keyOf(d)] = d
+		newer[keyOf(d)] = d.Masked()
 	}
 	periods, err := r.storage.periodsSince(request.Since)
 	if err != nil {

@@ -38,6 +38,7 @@ type ledger struct {
 	lostEvents   uint64         // as of the period's end
 }
 
+// An openDenial has the real words, which stay in memory. All that is stored or shown is Masked.
 type openDenial struct {
 	verdict.Denial
 	tree  *tracing.Tree
@@ -86,7 +87,7 @@ func (r *Recorder) addDenial(origin verdict.Origin, record protocol.Record) *ope
 	if record.OthersCut {
 		d.doubt("its text may have further denied commands, which the hook could not list")
 	}
-	if !r.storage.addDenial(d.Denial) {
+	if !r.storage.addDenial(d.Masked()) {
 		return nil
 	}
 	r.metrics.denied(d.Rule)
@@ -196,7 +197,7 @@ func (r *Recorder) weighSuspects(d *openDenial) (kept []*seenExec, unclear int) 
 func (r *Recorder) save(d *openDenial) {
 	if d.changed {
 		d.changed = false
-		r.storage.updateDenial(d.Denial)
+		r.storage.updateDenial(d.Masked())
 	}
 }
 

@@ -20,7 +20,7 @@ const recentBytes = 1 << 20
 type seenExec struct {
 	tracing.Event
 
-	// record is the exec as it may be stored. Its repository is looked up only if a denial needs it.
+	// record is the exec as a denial holds it. Its repository is looked up only if a denial needs it.
 	record   *verdict.Exec
 	lookedUp bool
 	// The lookup also sets these. Boundable says that the rules allow these words in front of `| head`.
@@ -70,7 +70,7 @@ func (l *ledger) noteLazyFetch(fetch *seenExec) {
 	}
 }
 
-// recordOf returns the exec as it may be stored, with no look at the disk.
+// recordOf returns the exec as a denial holds it, with no look at the disk.
 func (r *Recorder) recordOf(exec *seenExec) *verdict.Exec {
 	if exec.record == nil {
 		argv, whole := spool.Argv(exec.Argv)

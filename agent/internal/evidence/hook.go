@@ -29,7 +29,7 @@ func (r *Recorder) Hook(client tracing.Client, harness *tracing.Tree, event prot
 	canary := r.canaryAround(client)
 	inCanary := canary != nil
 	for _, record := range event.Records[:min(len(event.Records), maxRecords)] {
-		record = spool.Prepare(record)
+		record = spool.Accept(record)
 		record.Time = record.Time.Round(0)
 		if record.Time.After(now()) {
 			record.Time = now()

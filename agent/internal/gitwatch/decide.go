@@ -9,9 +9,9 @@ import (
 	"github.com/tollrun/tollrun/bpf"
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/config"
-	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/redact"
 	"github.com/tollrun/tollrun/internal/spool"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
@@ -100,6 +100,6 @@ func (w *Watcher) note(g *gitProcess, about bpf.Process, rule, reason string) {
 	w.options.Evidence.Note(verdict.Note{
 		ID: fmt.Sprintf("%s:%d@%d", rule, about.PID, about.Start), Time: g.noticed,
 		Origin: verdict.Origin{UID: d.user.UID, Container: d.user.Container, Owner: d.owner},
-		Kind:   verdict.Git, Rule: rule, Command: display.Command(argv), Dir: g.Dir, Reason: reason,
+		Kind:   verdict.Git, Rule: rule, Command: redact.Files(nil).Command("", argv), Dir: g.Dir, Reason: reason,
 	})
 }

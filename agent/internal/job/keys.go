@@ -32,7 +32,7 @@ func (w Work) FamilyKey() string {
 	return w.repositoryKey("family", w.Family)
 }
 
-// DirectoryKey is the key of format 2, and of a client that sends no form.
+// DirectoryKey is the key of a command that has no form.
 func (w Work) DirectoryKey() string {
 	return fmt.Sprintf("%x", sha256.Sum224(fmt.Appendf(nil, "%d %q %q %q", w.UID, w.ProjectRoot, w.Dir, w.Argv)))
 }

@@ -1,8 +1,8 @@
 package job
 
 import (
+	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/queue"
@@ -37,18 +37,16 @@ type Facts struct {
 	Session  string `json:"session,omitempty"`
 	Parent   string `json:"parent,omitempty"`
 
-	Label   string   `json:"label"`
-	Command []string `json:"command,omitempty"`
-	// Redacted says that the label and the command went through today's redaction, and not only format 2's.
-	Redacted    bool   `json:"redacted,omitempty"`
-	Dir         string `json:"dir,omitempty"`
-	ProjectRoot string `json:"project_root,omitempty"`
-	Repository  string `json:"repository,omitempty"`
-	Worktree    string `json:"worktree,omitempty"`
-	Branch      string `json:"branch,omitempty"`
-	Log         string `json:"log,omitempty"`
-	PID         int    `json:"pid,omitempty"`
-	Resource    string `json:"resource,omitempty"`
+	Label       string   `json:"label"`
+	Command     []string `json:"command,omitempty"`
+	Dir         string   `json:"dir,omitempty"`
+	ProjectRoot string   `json:"project_root,omitempty"`
+	Repository  string   `json:"repository,omitempty"`
+	Worktree    string   `json:"worktree,omitempty"`
+	Branch      string   `json:"branch,omitempty"`
+	Log         string   `json:"log,omitempty"`
+	PID         int      `json:"pid,omitempty"`
+	Resource    string   `json:"resource,omitempty"`
 
 	Created  time.Time `json:"created"`
 	Started  time.Time `json:"started,omitzero"`
@@ -113,7 +111,6 @@ type Run struct {
 	Recovered bool `json:"-"`
 
 	Past
-	Size   int64     `json:"size,omitempty"` // the learned size, as format 2 has it
 	Since  time.Time `json:"since,omitzero"` // its place in the queue
 	GiveUp time.Time `json:"give_up,omitzero"`
 	Urgent bool      `json:"urgent,omitempty"`
@@ -196,13 +193,15 @@ type ProjectLimits struct {
 	Cores     int           `json:"cores,omitempty"`
 }
 
-// Describe sets what a job shows of its command, redacted and bounded. An empty label is the command.
+// Describe sets what a job shows of its command, masked and bounded. An empty label is the command.
 func (f *Facts) Describe(label, dir string, argv []string) {
-	f.Command, f.Redacted = boundArgv(redact.Argv(argv)), true
-	if label == "" {
-		label = display.Cut(strings.Join(f.Command, " "), 70)
-	}
-	f.Label, f.Dir = display.Cut(redact.Text(label), MaxName), display.Cut(dir, MaxPath)
+	f.DescribeMasked(redact.Files(nil).Label(label), dir, redact.Argv(argv))
+}
+
+// DescribeMasked is Describe for what has been masked already.
+func (f *Facts) DescribeMasked(label, dir string, argv []string) {
+	f.Command = boundArgv(argv)
+	f.Label, f.Dir = display.Cut(cmp.Or(label, redact.LabelOf(f.Command)), MaxName), display.Cut(dir, MaxPath)
 }
 
 // Locate sets the project and the checkout.

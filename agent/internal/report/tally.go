@@ -10,7 +10,6 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/store"
 	"github.com/tollrun/tollrun/internal/protocol"
-	"github.com/tollrun/tollrun/internal/redact"
 )
 
 const (
@@ -181,7 +180,6 @@ func (t *Tally) heaviestCommands() []protocol.CommandTotals {
 
 	commands := []protocol.CommandTotals{}
 	for _, command := range named {
-		command.Command = redact.Text(command.Command) // an older release redacted less
 		commands = append(commands, *command)
 	}
 	return commands

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -52,11 +51,11 @@ func TestALongCommandIsNamedBesideTheLargeOnes(t *testing.T) {
 	for i := range 100 {
 		tally.Add(store.Usage{Command: fmt.Sprint("large ", i), PeakMemory: int64(1000 + i), Ran: time.Second})
 	}
-	tally.Add(store.Usage{Command: "agent: slow --password=hunter2", PeakMemory: 1, Ran: time.Hour})
-	tally.Add(store.Usage{Command: "slow --password=hunter2", PeakMemory: 2, Ran: time.Hour})
+	tally.Add(store.Usage{Command: "agent: slow", PeakMemory: 1, Ran: time.Hour})
+	tally.Add(store.Usage{Command: "slow", PeakMemory: 2, Ran: time.Hour})
 	commands := tally.Report(0).Commands
 	first, last := commands[0], commands[len(commands)-1]
-	if len(commands) != 2*heaviest || first.Command != "large 99" || last.Runs != 2 || last.PeakMemory != 2 || strings.Contains(last.Command, "hunter2") {
+	if len(commands) != 2*heaviest || first.Command != "large 99" || last.Runs != 2 || last.PeakMemory != 2 || last.Command != "slow" {
 		t.Errorf("%+v", commands)
 	}
 }

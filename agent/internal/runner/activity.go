@@ -129,7 +129,7 @@ func (t *tree) followSteps(c *census) {
 	}
 	if current < len(steps) && len(steps) > 1 {
 		var facts job.Facts
-		facts.Describe("", "", steps[current])
+		t.runner.describe(&facts, t.record.User, t.record.Dir, steps[current])
 		c.Step = facts.Label
 		c.AfterCheck = firstCheck >= 0 && current > firstCheck && !t.isHeavyText(steps[current])
 	}

@@ -218,7 +218,7 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 		d.young = true
 		return false
 	}
-	found.Facts.Describe("", row.Dir(), shownArgv(argv, row.Name))
+	d.describe(&found.Facts, from.User, row.Dir(), shownArgv(argv, row.Name))
 	d.placing[row.Process] = &placing{found: found, since: time.Now()}
 	d.Loop.Post(found)
 	return true

@@ -6,6 +6,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -204,16 +205,20 @@ func (r *Runner) Holder(p proc.Process) (id string, kind protocol.Kind) {
 	return "", ""
 }
 
-// Processes describes a job's living members.
-func (r *Runner) Processes(id string) (listed []protocol.Process) {
-	const maxProcesses = 500
+// Processes describes a job's living members: to their owner with whole commands, which are never stored, and to others by name.
+func (r *Runner) Processes(id string, toOwner bool) (listed []protocol.Process) {
+	const maxProcesses, maxCommand = 500, 4096
 	t := r.tree(id)
 	if t == nil || !t.running.Load() {
 		return nil
 	}
 	members := t.members()
 	for _, member := range members[:min(len(members), maxProcesses)] {
-		if command := describeProcess(member, job.MaxName); command != "" {
+		command := redact.Public("", redact.Argv(member.Argv()))
+		if toOwner {
+			command = display.Cut(strings.Join(member.Argv(), " "), maxCommand)
+		}
+		if command = cmp.Or(command, describeProcess(member, job.MaxName)); command != "" {
 			listed = append(listed, protocol.Process{PID: member.PID, Command: command})
 		}
 	}
@@ -227,7 +232,16 @@ func describeProcess(p proc.Process, width int) string {
 		status, _ := p.Status()
 		command = status.Name
 	}
-	return display.Cut(redact.Text(command), width)
+	return display.Cut(command, width)
+}
+
+// describe sets what a job shows of a command. It keeps the names of files only where the daemon may look for those.
+func (r *Runner) describe(facts *job.Facts, user job.User, dir string, argv []string) {
+	var files redact.Files
+	if r.SharesOurView(user) {
+		files = redact.In(dir)
+	}
+	facts.DescribeMasked("", dir, files.Argv(argv))
 }
 
 // SharesOurView reports whether the daemon can open a user's paths as its own.

@@ -40,7 +40,6 @@ func (e Recovered) apply(s *Scheduler) {
 	for _, r := range e.Jobs {
 		j := &liveJob{Record: r.Record, stored: true}
 		j.Run.Recovered = true
-		j.Run.History.Size = cmp.Or(j.Run.History.Size, j.Run.Size)
 		j.Session = cmp.Or(renamed[j.Session], j.Session)
 		s.jobs[j.ID] = j
 		s.setMain(j, j.Run.Main)

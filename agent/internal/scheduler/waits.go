@@ -7,6 +7,7 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/queue"
 	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/redact"
 )
 
 // This file puts waits into words.
@@ -64,5 +65,5 @@ func (j *liveJob) nameFor(other *liveJob) string {
 	if j.User != other.User {
 		return "a job of user " + j.UserName
 	}
-	return fmt.Sprintf("job %s %q of %s", j.ID, display.Cut(j.Label, 80), j.View().OwnerName())
+	return fmt.Sprintf("job %s %q of %s", j.ID, display.Cut(redact.Public(j.Label, j.Command), 80), j.View().OwnerName())
 }

@@ -83,12 +83,12 @@ func (s *Server) control(conn *protocol.Conn, p peer, op protocol.Op, id string,
 	watch := scheduler.Watch{ID: live.ID, Reap: op == protocol.OpReap}
 	switch op {
 	case protocol.OpShow:
-		live.Processes = s.Runner.Processes(live.ID)
+		live.Processes = s.Runner.Processes(live.ID, s.owns(p)(*live))
 		return &protocol.Reply{Job: live}
 	case protocol.OpCancel:
 		watch.CancelBy = "user " + userName(p.User)
 	case protocol.OpReap: // reaping ends nothing
-		if alive := len(s.Runner.Processes(live.ID)); live.State == protocol.Queued || alive > 0 && live.State != protocol.CancelRequested {
+		if alive := len(s.Runner.Processes(live.ID, false)); live.State == protocol.Queued || alive > 0 && live.State != protocol.CancelRequested {
 			return new(refusal(protocol.CodeBusy, fmt.Sprintf(
 				"job %[1]s is %[2]s, with %[3]s alive, so it cannot be reaped; `tollrun job wait %[1]s` waits, `tollrun job cancel %[1]s` ends it",
 				live.ID, live.State, scheduler.Processes(max(alive, 1)))))

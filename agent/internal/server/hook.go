@@ -16,6 +16,7 @@ import (
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/redact"
 )
 
 // hook takes in one run of the hook, and stays with it while its call waits for a turn.
@@ -97,7 +98,10 @@ func (s *Server) describeCommand(ran *scheduler.HookRan) error {
 	if err != nil {
 		return err
 	}
-	ran.Job.Describe(c.Label, c.Dir, nil)
+	if !c.Masked {
+		c.Label = redact.Text(c.Label)
+	}
+	ran.Job.DescribeMasked(c.Label, c.Dir, nil)
 	ran.Job.Locate(c.ProjectRoot, protocol.Checkout{Repository: c.Repository, Worktree: c.Worktree, Branch: c.Branch})
 	if !c.Heavy {
 		c.Family = "" // two scripts that share an interpreter are not alike, nor is one test like its suite

@@ -47,7 +47,7 @@ func (s *Server) serve(conn *protocol.Conn, p peer) {
 		s.Settings.LoadIfEdited()
 	}
 	if reply := s.answer(conn, p, request); reply != nil {
-		_ = send(conn, *reply)
+		_ = send(conn, narrow(*reply, s.owns(p)))
 	}
 	if op == protocol.OpStop {
 		s.exitIfStopping()

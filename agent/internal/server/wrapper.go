@@ -57,7 +57,11 @@ func (s *Server) prepare(p peer, submission protocol.Submission) (r job.Record, 
 		return r, nil, err
 	}
 	r.User, r.UserName, r.Owner, r.Log = p.User, userName(p.User), display.Cut(submission.Owner, job.MaxName), submission.Log
-	r.Describe(submission.Label, submission.Dir, submission.Command)
+	if submission.Masked {
+		r.DescribeMasked(submission.Label, submission.Dir, submission.Command)
+	} else {
+		r.Describe(submission.Label, submission.Dir, submission.Command)
+	}
 	r.Locate(submission.ProjectRoot, submission.Checkout)
 	r.Run.Wrapper, r.Run.Mailbox, r.Run.Call = p.process, p.mailbox, display.Cut(submission.Call, job.MaxName)
 	if submission.First && s.personsOnly(p, "tollrun run", "only a person goes first") != nil {
@@ -140,6 +144,7 @@ func (s *Server) serveWrapper(conn *protocol.Conn, client *loop.Client) (hadJob 
 		if err := s.Store.WriteError(); err != nil && reply.Event == protocol.EventAdmitted {
 			reply.Notices = append(reply.Notices, fmt.Sprintf("job %s runs, but could not be recorded: %v", reply.Job.ID, err))
 		}
+		reply.Jobs = narrow(reply, ownsNone).Jobs // those that it waits for
 		if conn.WriteReply(reply) != nil || reply.Error != nil || reply.Event == protocol.EventReturn || reply.Event == protocol.EventNested {
 			return true
 		}

@@ -129,9 +129,6 @@ func (s *Store) readJobs(rows *sql.Rows, err error, last *position) ([]job.Recor
 			s.warn(fmt.Errorf("job row %d: %w", last.seq, err))
 			continue
 		}
-		if !r.Redacted {
-			r.Describe(r.Label, r.Dir, r.Command)
-		}
 		records = append(records, r)
 	}
 	return records, s.noteDamage(rows.Err())

@@ -14,12 +14,12 @@ import (
 const pastLifetime = 90 * 24 * time.Hour
 
 // Past returns what earlier runs taught about a piece of work. A command that
-// has not run yet gets the size learned for it by directory, or else its family's.
+// has not run yet gets its family's size.
 func (s *Store) Past(work job.Work) (job.Past, error) {
-	key, directory, family := work.Key(), work.DirectoryKey(), work.FamilyKey()
+	key, family := work.Key(), work.FamilyKey()
 	var found, body string
 	var past job.Past
-	err := s.pastQuery.QueryRow(key, directory, family).Scan(&found, &past.History.Size, &body)
+	err := s.pastQuery.QueryRow(key, family).Scan(&found, &past.History.Size, &body)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	} else if err == nil && body != "" {
@@ -27,14 +27,14 @@ func (s *Store) Past(work job.Work) (job.Past, error) {
 	}
 	if h := past.History; found != key {
 		// A relative's runs are a first estimate. They prove nothing about this command.
-		past = job.Past{History: queue.History{Size: h.Size, Duration: h.Duration, Cores: h.Cores}, Killed: past.Killed, Borrowed: found == family && found != ""}
+		past = job.Past{History: queue.History{Size: h.Size, Duration: h.Duration, Cores: h.Cores}, Killed: past.Killed, Borrowed: found != ""}
 	}
 	past.Key, past.FamilyKey = key, family
 	return past, s.noteDamage(err)
 }
 
 // selectPast is prepared once, because a hook waits for it.
-const selectPast = `SELECT command, bytes, past FROM sizes WHERE command IN (?1, ?2, ?3) ORDER BY command != ?1, command != ?2 LIMIT 1`
+const selectPast = `SELECT command, bytes, past FROM sizes WHERE command IN (?1, ?2) ORDER BY command != ?1 LIMIT 1`
 
 // SavePast remembers what a run taught, for the command and for its family.
 func (s *Store) SavePast(past job.Past, now time.Time) error {

@@ -3,7 +3,6 @@ package store
 
 import (
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,11 +17,6 @@ import (
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/internal/verdict"
 )
-
-// The format version is the number of migrations. A released migration never changes.
-//
-//go:embed migrations/*.sql
-var migrations embed.FS
 
 // ErrNewer means that a later release wrote the store.
 var ErrNewer = errors.New("is from a newer release of tollrun")
@@ -109,7 +103,7 @@ func (s *Store) refuseNewer() error {
 	}
 	defer db.Close()
 	found, err := formatVersion(db)
-	if known := len(migrationFiles()); err == nil && found > known {
+	if known := len(migrations); err == nil && found > known {
 		return fmt.Errorf("%s %w (format %d, this release reads up to %d); upgrade tollrun, or move the file away", s.path, ErrNewer, found, known)
 	}
 	return err
@@ -139,39 +133,6 @@ func (s *Store) open(source, readSource string) error {
 		s.Close()
 	}
 	return err
-}
-
-func formatVersion(db *sql.DB) (version int, err error) {
-	err = db.QueryRow("PRAGMA user_version").Scan(&version)
-	return version, err
-}
-
-func migrationFiles() []string {
-	names, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is valid
-	return names
-}
-
-func migrate(db *sql.DB) error {
-	version, err := formatVersion(db)
-	names := migrationFiles()
-	if err != nil || version == len(names) {
-		return err
-	}
-	tx, err := db.Begin()
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // does nothing after Commit
-	for i := max(version, 0); i < len(names); i++ {
-		script, err := migrations.ReadFile(names[i])
-		if err == nil {
-			_, err = tx.Exec(fmt.Sprintf("%s;\nPRAGMA user_version = %d", script, i+1))
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", names[i], err)
-		}
-	}
-	return tx.Commit()
 }
 
 func scanAll[Row verdict.Line | verdict.Period](s *Store, rows *sql.Rows, err error, scan func() (Row, error)) ([]Row, error) {

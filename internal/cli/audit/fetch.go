@@ -62,7 +62,5 @@ func receive(conn *protocol.Conn, request protocol.EvidenceRequest) (verdict.Rec
 		}
 		lines = append(lines, reply.Evidence.Lines...)
 	}
-	records, err := verdict.FromLines(lines)
-	redactRecords(records)
-	return records, err
+	return verdict.FromLines(lines)
 }

@@ -38,6 +38,5 @@ func Load(path string, stdin io.Reader) (verdict.Records, error) {
 	if err != nil {
 		return records, fmt.Errorf("%s: %w", path, err)
 	}
-	redactRecords(records)
 	return records, nil
 }

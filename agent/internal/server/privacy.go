@@ -1,0 +1,62 @@
+//go:build unix
+
+package server
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/agent/internal/loop"
+	"github.com/tollrun/tollrun/agent/internal/scheduler"
+	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/redact"
+)
+
+// owns returns a test for the jobs whose commands a client may read: its user's, and
+// from inside a session only that session's. What a model reads leaves the machine.
+func (s *Server) owns(p peer) func(protocol.Job) bool {
+	inside := sync.OnceValue(func() (ids []string) {
+		ancestors := p.process.Ancestors()
+		for _, each := range loop.Read(s.Loop, func(s *scheduler.Scheduler) []protocol.Session { return s.Sessions(p.Viewer) }) {
+			if each.Alive && slices.ContainsFunc(ancestors, func(a proc.Process) bool { return a.PID == each.PID }) {
+				ids = append(ids, each.ID)
+			}
+		}
+		return ids
+	})
+	return func(view protocol.Job) bool {
+		return p.User == job.User{UID: view.UID, Container: view.Container} && (len(inside()) == 0 || slices.Contains(inside(), view.Session))
+	}
+}
+
+func ownsNone(protocol.Job) bool { return false }
+
+// narrow leaves only a public name of the commands in a reply that are not the client's own.
+func narrow(reply protocol.Reply, owns func(protocol.Job) bool) protocol.Reply {
+	one := func(view protocol.Job) protocol.Job {
+		if !owns(view) {
+			view.Label, view.Command = redact.Public(view.Label, view.Command), nil
+		}
+		return view
+	}
+	all := func(views []protocol.Job) []protocol.Job {
+		views = slices.Clone(views)
+		for i := range views {
+			views[i] = one(views[i])
+		}
+		return views
+	}
+	if reply.Job != nil {
+		reply.Job = new(one(*reply.Job))
+	}
+	if reply.Status != nil {
+		for i := range reply.Status.Resources {
+			r := &reply.Status.Resources[i]
+			r.Holders, r.Waiters = all(r.Holders), all(r.Waiters)
+		}
+	}
+	reply.Jobs = all(reply.Jobs)
+	return reply
+}
