@@ -49,6 +49,10 @@ func (s *Scheduler) describe(j *liveJob) memory.Job {
 		Learned: past.History.Size, Guessed: past.Killed || past.Borrowed, Limit: j.Run.Limits.Memory, Lease: j.lease,
 		Upfront: j.inQueue() && !s.canFreeze(j) && !s.settings.Fixed(j.Resource),
 	}
+	// What it has handed off counts for the daemon or the container that holds it.
+	if lent := j.handedOff.size; lent > 0 && described.Learned > 0 {
+		described.Learned = max(described.Learned-lent, j.size(), 1)
+	}
 	switch {
 	case j.waits():
 		described.State = memory.Waiting
