@@ -106,7 +106,7 @@ func resolve(dir string, path word) string {
 	case !path.certain() || len(dir)+len(path.value) > maxPath:
 		return ""
 	case strings.HasPrefix(path.value, "/") || filepath.IsAbs(path.value):
-		return path.value
+		return nativePath(path.value)
 	case dir == "" || path.value == "":
 		return dir
 	}

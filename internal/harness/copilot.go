@@ -83,7 +83,11 @@ func decodeCopilot(payload object) (Call, error) {
 	arguments := payload.embedded("toolArgs")
 	c.Background = copilotBackground(arguments)
 	c.Exit = numberAfter(payload.object("toolResult").text("textResultForLlm"), " completed with exit code ")
-	return c.withTool(payload.text("toolName"), arguments, "bash")
+	c, err := c.withTool(payload.text("toolName"), arguments, "bash", "powershell")
+	if payload.text("toolName") == "powershell" {
+		c.Script, c.NoRewrite = fromPowerShell(c.Text), true
+	}
+	return c, err
 }
 
 func decodeCopilotAsClaude(payload object) (Call, error) {

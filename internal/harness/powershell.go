@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tollrun/tollrun/internal/display"
@@ -15,6 +16,11 @@ func fromPowerShell(source string) string {
 	}
 	t.endCommand("\n")
 	return strings.TrimSuffix(t.out.String(), " | ")
+}
+
+// locationCommands change the directory, and so the repository that git is judged in.
+var locationCommands = map[string]string{
+	"set-location": "cd", "sl": "cd", "chdir": "cd", "cd": "cd", "push-location": "pushd", "pushd": "pushd", "pop-location": "popd",
 }
 
 type translation struct {
@@ -125,6 +131,12 @@ func (t *translation) endCommand(separator string) {
 	} else {
 		// `command` keeps a word such as "if" from being read as the shell's own.
 		t.words[0] = programName(t.words[0])
+		if builtin, moves := locationCommands[t.words[0]]; moves {
+			t.words = slices.DeleteFunc(t.words, func(word string) bool {
+				return strings.EqualFold(word, "-Path") || strings.EqualFold(word, "-LiteralPath")
+			})
+			t.words[0] = builtin
+		}
 		t.out.WriteString("command ")
 	}
 	t.out.WriteString(display.Command(t.words) + separator)

@@ -1,0 +1,5 @@
+//go:build !windows
+
+package classifier
+
+func nativePath(path string) string { return path }
