@@ -14,7 +14,8 @@ services:
     pid: host
     cgroup: host
     cap_drop: [ALL]
-    cap_add: [BPF, PERFMON, KILL, SYS_PTRACE, DAC_OVERRIDE]
+    # SYS_ADMIN loads the tracer. BPF and PERFMON would do, but Docker 20.10 refuses those names.
+    cap_add: [SYS_ADMIN, KILL, SYS_PTRACE, DAC_OVERRIDE]
     security_opt:
       - no-new-privileges:true
       # The default profiles keep a container from other containers' processes and cgroups.

@@ -70,7 +70,7 @@ func Serve(t testing.TB, socket string, argv ...string) (stop func()) {
 	}
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("%s:\n%s", argv[0], Run(t, "tail -n 40 "+log.Name()))
+			t.Logf("%s:\n%s", argv[0], Run(t, "grep -v level=info "+log.Name()+" | tail -n 20"))
 		}
 		stop()
 	})
