@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tollrun/tollrun/internal/inherited"
 )
 
 // silence is for how long a host may be stopped before its trees are let go.
@@ -115,6 +117,7 @@ func (d *deadman) start() {
 	if err != nil {
 		return
 	}
+	inherited.Withhold(shell.Process.Pid)
 	ended := make(chan struct{})
 	d.input, d.ended = input, ended
 	for slot := range d.slots {

@@ -101,6 +101,10 @@ func (t *cgroupTree) SetLease(bytes int64) error {
 		return nil
 	}
 	l.answered()
+	select {
+	case <-l.bell: // it rang for the last lease
+	default:
+	}
 	if bytes == 0 {
 		return t.lift()
 	}

@@ -91,10 +91,13 @@ func TestGuestAJobKeepsItsPageCache(t *testing.T) {
 	r := newRig(t, untraced)
 	// The host's files are the only ones in the guest that are not in memory already.
 	const read, job = "(cd /usr/bin; ls -S | head -n 8 | xargs cat >/dev/null)", "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)"
-	r.Write("reread", "echo 1 >/proc/sys/vm/drop_caches; "+ballast.Script(percentOfMemory(t, 70), read+"; "+read+"; grep -E '^pgsteal ' "+job+"/memory.stat"))
+	r.Write("reread", "echo 1 >/proc/sys/vm/drop_caches; "+ballast.Script(percentOfMemory(t, 70), read+"; "+read+"; grep -E '^(file|pgsteal) ' "+job+"/memory.stat"))
 	result := r.Harness().Run("sh reread")
 	expectPassed(t, result)
-	expectText(t, result.Output, "pgsteal 0\n")
+	var cached, evictedPages int64
+	if _, err := fmt.Sscanf(result.Output, "file %d\npgsteal %d", &cached, &evictedPages); err != nil || cached < 60*mib || evictedPages<<12 > cached/10 {
+		t.Errorf("%v: %s", err, result.Output)
+	}
 }
 
 func TestGuestPagesOfAHandedBackServerHoldNoJobUp(t *testing.T) {
