@@ -23,7 +23,7 @@ func (s *stage) coderIn(name string, files map[string]string) (coder, error) {
 }
 
 func queueUp(s *stage) error {
-	files := map[string]string{"Makefile": "test check build all:\n\t@\"$$DEMO\" -grow 100 -hold 4s\n"}
+	files := map[string]string{"Makefile": "test check build all:\n\t@\"$$DEMO\" -grow 100 -busy -hold 3s\n"}
 	commands := []string{"make test", "make build 2>&1 | tail -n 5", "NO_COLOR=1 make all", "make check"}
 	var calls []*standin.Call
 	for i, name := range []string{"api", "web", "cli", "docs"} {
@@ -32,7 +32,8 @@ func queueUp(s *stage) error {
 			return err
 		}
 		calls = append(calls, c.send(standin.Input{Command: commands[i]}))
-		if _, err := s.await("entered by "+c.Owner(), c.owns); err != nil {
+		// The others come once the first has shown what it needs, so they wait on a machine of any size.
+		if _, err := s.await("entered by "+c.Owner(), func(job protocol.Job) bool { return c.owns(job) && (i > 0 || job.Memory >= 100<<20) }); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -26,7 +27,7 @@ type scene struct {
 }
 
 var scenes = []scene{
-	{"Four coding agents start their checks at once. With no config, they take turns, and no command is changed", queueUp},
+	{"Four coding agents start checks that each want every core. With no config, they take turns, and no command is changed", queueUp},
 	{"A script that no rule knows takes too much memory. It is stopped, and the model hears why", hog},
 	{"A test that hangs and ignores SIGTERM is ended", hang},
 	{"One agent frees a port on which another's server listens. The server survives", killByPort},
@@ -39,11 +40,15 @@ var scenes = []scene{
 func main() {
 	bin := flag.String("bin", "bin", "`directory` of tollrun and tollrund")
 	grow := flag.Int("grow", 0, "act as a check that takes this many `MiB`")
+	busy := flag.Bool("busy", false, "with -grow, keep every core busy too")
 	port := flag.Int("listen", 0, "act as a server on this `port`")
 	hold := flag.Duration("hold", 0, "with -grow or -listen, how long to go on")
 	drawing := flag.String("picture", "", "draw tollrun top into this SVG `file` instead")
 	flag.Parse()
 	if *grow > 0 {
+		for i := 0; *busy && i < runtime.NumCPU(); i++ {
+			go spin()
+		}
 		if err := occupy(*grow, *hold); err != nil {
 			fail(err)
 		}
@@ -97,6 +102,12 @@ func show(bin string, scenes []scene) (err error) {
 		s.print("Not enforced here: " + gap)
 	}
 	return nil
+}
+
+func spin() {
+	for {
+		runtime.Gosched()
+	}
 }
 
 // occupy stands in for a compiler or a test suite.
