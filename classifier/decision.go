@@ -77,11 +77,6 @@ type Segment struct {
 	// Argv is the same with quotes removed. A word with an expansion in it
 	// stands as it was written.
 	Argv []string
-	// Assigns are the VAR=value words in front of the command.
-	Assigns []string
-	// Inner lists the commands that this one runs in turn, behind wrappers and
-	// in the text that it hands to a shell.
-	Inner [][]string
 	// Rule names the rule that matched, if any.
 	Rule string
 	// Owned is true when the prefix is "own" rather than "admission run".
@@ -99,8 +94,8 @@ type Decision struct {
 	Message string
 	// Diagnostic says why some or all of the text could not be judged.
 	Diagnostic string
-	// Segments got a prefix. Kept would have, but for Request.Keep.
-	Segments, Kept []Segment
+	// Segments got a prefix.
+	Segments []Segment
 	// Denied is set when Action is Deny.
 	Denied *Denied
 	// Overrides lists the rules that a variable or flag switched off.

@@ -92,7 +92,7 @@ func (w *walker) protectWork(g *gitCall) {
 	}
 	repo := w.repository(g.at)
 	if who := w.req.Peers.Coworker(repo.WorkTree); who != "" {
-		w.denyWork(&denial{rule: RulePeerChanges, call: g, repo: repo}, g.argv(), fmt.Sprintf(
+		w.denyWork(&denial{rule: RulePeerChanges, call: g, repo: repo}, g.argv(), repo.WorkTree, fmt.Sprintf(
 			"It takes away every uncommitted change in %s, and %s is working there too.\nName only the files that you changed: %s.",
 			repo.WorkTree, who, discards[at].instead))
 	}
@@ -118,7 +118,7 @@ func (w *walker) protectLinkedWorktree(g *gitCall) {
 func (w *walker) protectWorktree(d *denial, argv []string, dir string) {
 	if who := w.req.Peers.Resident(dir); who != "" {
 		d.rule = RulePeerWorktree
-		w.denyWork(d, argv, fmt.Sprintf("It takes away %s, in which %s lives. Leave it until that session has ended.", filepath.Clean(dir), who))
+		w.denyWork(d, argv, dir, fmt.Sprintf("It takes away %s, in which %s lives. Leave it until that session has ended.", filepath.Clean(dir), who))
 	}
 }
 
@@ -137,7 +137,7 @@ func (w *walker) protectFiles(words []word) {
 		case path == "" || a.value == "" || a.value[0] == '-':
 		case filepath.Base(path) == "index.lock":
 			if holder := w.req.Peers.LockHolder(path); holder != "" {
-				w.denyWork(&denial{rule: RuleIndexLock, words: words, dir: w.shell.dir}, argvOf(words), fmt.Sprintf(
+				w.denyWork(&denial{rule: RuleIndexLock, words: words, dir: w.shell.dir}, argvOf(words), w.repository(Location{Dir: w.shell.dir}).WorkTree, fmt.Sprintf(
 					"The lock is not stale: %s holds it, and removes it when it is done. Wait for that, and then run your git command again.", holder))
 			}
 		case recursive && w.repos.Stat(path) == Directory:
@@ -146,9 +146,11 @@ func (w *walker) protectFiles(words []word) {
 	}
 }
 
-func (w *walker) denyWork(d *denial, argv []string, advice string) {
-	if !w.overridden(d.rule, allowPeerWork, argv) {
-		d.advice = advice + "\nIf the user asked for it all the same, put TOLLRUN_ALLOW_PEER_WORK=1 in front of the command."
-		w.deny(d)
+func (w *walker) denyWork(d *denial, argv []string, dir, advice string) {
+	if w.overridden(d.rule, allowPeerWork, argv) {
+		w.work.peerWork = append(w.work.peerWork, dir)
+		return
 	}
+	d.advice = advice + "\nIf the user asked for it all the same, put TOLLRUN_ALLOW_PEER_WORK=1 in front of the command."
+	w.deny(d)
 }

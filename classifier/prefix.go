@@ -20,8 +20,9 @@ func (w *walker) rewrite(d *Decision) {
 	for _, s := range w.wanted() {
 		s.segment = s.describe()
 		if w.req.Keep != nil && w.req.Keep(s.segment) {
-			d.Kept = append(d.Kept, s.segment)
-		} else if s.backquoted && !w.fitsBackquotes(s) {
+			continue
+		}
+		if s.backquoted && !w.fitsBackquotes(s) {
 			w.note("a path in the prefix has a character that cannot stand between backquotes: use $(...)")
 		} else {
 			sites = append(sites, s)

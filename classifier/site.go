@@ -64,7 +64,7 @@ func (w *walker) record(c context) {
 	}
 	earlier.heavy, earlier.owned = cmp.Or(earlier.heavy, s.heavy), cmp.Or(earlier.owned, s.owned)
 	earlier.endless, earlier.spared, earlier.writes = earlier.endless || s.endless, earlier.spared || s.spared, earlier.writes || s.writes
-	earlier.stages, earlier.inner = append(earlier.stages, s.stages...), append(earlier.inner, s.inner...)
+	earlier.stages = append(earlier.stages, s.stages...)
 }
 
 // spare keeps the prefix away from a variable that here names a function or a
@@ -98,18 +98,11 @@ func (s *site) locate(request string) bool {
 func (s *site) describe() Segment {
 	segment := segmentOf(s.source, s.node, s.words)
 	segment.Rule, segment.Owned = s.rule(), s.heavy == ""
-	for _, words := range s.inner {
-		segment.Inner = append(segment.Inner, argvOf(words))
-	}
 	return segment
 }
 
 func segmentOf(text *source, node *syntax.CallExpr, words []word) Segment {
-	segment := Segment{Text: text.slice(words[0].node.Pos(), node.Args[len(node.Args)-1].End()), Argv: argvOf(words)}
-	for _, assign := range node.Assigns {
-		segment.Assigns = append(segment.Assigns, text.slice(assign.Pos(), assign.End()))
-	}
-	return segment
+	return Segment{Text: text.slice(words[0].node.Pos(), node.Args[len(node.Args)-1].End()), Argv: argvOf(words)}
 }
 
 // wanted lists the sites that ask for a prefix, in the order of the text.

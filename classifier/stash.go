@@ -108,7 +108,11 @@ func stashIndex(entries []StashEntry, operands []word) int {
 
 // protectStash denies the command if the entry at an index is a peer's.
 func (w *walker) protectStash(g *gitCall, verb string, entries []StashEntry, at int) {
-	if at < 0 || entries[at].Peer == "" || w.overridden(RulePeerStash, "ALLOW_PEER_STASH", g.argv()) {
+	if at < 0 || entries[at].Peer == "" {
+		return
+	}
+	if w.overridden(RulePeerStash, "ALLOW_PEER_STASH", g.argv()) {
+		w.work.peerWork = append(w.work.peerWork, entries[at].Peer)
 		return
 	}
 	repo, git := w.repository(g.at), "git"

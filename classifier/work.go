@@ -36,6 +36,8 @@ type Work struct {
 	// commands. PeerKills are the protected processes that it is then known to signal.
 	AllowsPeerKill bool
 	PeerKills      []int
+	// PeerWork are the worktrees, or the directories around them, from which it takes a peer's work under an override.
+	PeerWork []string
 }
 
 // A step is one program that does the work itself. In `timeout 9 npx tsc | tail`
@@ -72,6 +74,7 @@ type findings struct {
 	// peerKillOverride is the variable that allows the peerKills.
 	peerKillOverride string
 	peerKills        []int
+	peerWork         []string
 	// waits is true after the wait builtin.
 	detaches, waits bool
 	// inherited holds the variables read from the environment as value, $name, value, ….
@@ -158,6 +161,7 @@ func (s *step) trivial() bool {
 func (w *walker) summarize() Work {
 	found := &w.work
 	work := Work{Detaches: found.detaches, Dirs: dirsOf(found.steps), AllowsPeerKill: found.peerKillOverride != "", PeerKills: found.peerKills}
+	work.PeerWork = found.peerWork
 	if s := found.gitSite; s != nil && !s.writes && !s.wrapped && !s.endless {
 		work.GitRule, work.GitDir = found.gitRule, found.gitDir
 	}

@@ -82,18 +82,31 @@ func (c *Crowd) Coworker(worktree string) string {
 
 // Resident implements [classifier.Peers].
 func (c *Crowd) Resident(dir string) string {
-	dir = resolved(dir)
-	beneath := func(place string) bool {
-		top := c.topOf(place)
-		relative, err := filepath.Rel(dir, top)
-		return top != "" && err == nil && filepath.IsLocal(relative)
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() { // removing a link leaves the worktree
+		return ""
 	}
 	for _, w := range c.workers() {
-		if !w.Caller && slices.ContainsFunc(w.Lives, beneath) {
+		if !w.Caller && c.anyBeneath(dir, w.Lives) {
 			return display.Text(w.Name)
 		}
 	}
 	return ""
+}
+
+// WorkersIn returns the IDs of the other sessions that work in these worktrees, or in worktrees beneath these directories.
+func (c *Crowd) WorkersIn(dirs []string) (ids []uint64) {
+	if len(dirs) == 0 {
+		return nil
+	}
+	for _, w := range c.workers() {
+		if !w.Caller && slices.ContainsFunc(dirs, func(dir string) bool {
+			isWorktree := c.topOf(dir) == resolved(dir)
+			return c.anyIn(dir, slices.Concat(w.Lives, w.Lately)) || !isWorktree && c.anyBeneath(dir, w.Lives)
+		}) {
+			ids = append(ids, w.ID)
+		}
+	}
+	return ids
 }
 
 // IsOwn implements [classifier.Peers].
@@ -114,6 +127,16 @@ func (c *Crowd) IsOwn(worktree string) bool {
 func (c *Crowd) anyIn(worktree string, dirs []string) bool {
 	worktree = resolved(worktree)
 	return worktree != "" && slices.ContainsFunc(dirs, func(dir string) bool { return c.topOf(dir) == worktree })
+}
+
+// anyBeneath reports whether the worktree of one of the places is dir or lies beneath it.
+func (c *Crowd) anyBeneath(dir string, places []string) bool {
+	dir = resolved(dir)
+	return slices.ContainsFunc(places, func(place string) bool {
+		top := c.topOf(place)
+		relative, err := filepath.Rel(dir, top)
+		return top != "" && err == nil && filepath.IsLocal(relative)
+	})
 }
 
 func (c *Crowd) topOf(dir string) string {

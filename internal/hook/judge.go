@@ -49,6 +49,7 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 	r.decision = classifier.Classify(r.policy, repos, request)
 	if p.inSession && r.decision.Action != classifier.Deny {
 		r.command = describeCommand(c, r.decision.Work, checkout, settings)
+		r.command.PeerWork = peers.WorkersIn(r.decision.Work.PeerWork)
 		if p.waits {
 			joinQueue(r.command, r.decision.Work, settings, f.wait)
 		}

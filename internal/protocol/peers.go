@@ -25,6 +25,7 @@ type Owner struct {
 
 // Worker says in which directories a live session works.
 type Worker struct {
+	ID     uint64 `json:"id"`
 	Name   string `json:"name"`
 	Caller bool   `json:"caller,omitempty"`
 	// Lives has its project and the directories of its latest call.

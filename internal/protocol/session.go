@@ -46,6 +46,8 @@ type Command struct {
 	// AllowsPeerKill says that it has the override for signals to other sessions. PeerKills are the processes that it is known to signal so.
 	AllowsPeerKill bool  `json:"allows_peer_kill,omitempty"`
 	PeerKills      []int `json:"peer_kills,omitempty"`
+	// PeerWork has the ID of each Worker whose changes, worktree, lock or stash entry it takes under an override.
+	PeerWork []uint64 `json:"peer_work,omitempty"`
 
 	// Resource is the queue that the call waits in if it is heavy. Empty: it never waits.
 	Resource string `json:"resource,omitempty"`

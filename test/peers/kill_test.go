@@ -144,3 +144,31 @@ func TestAMultiplexerInWhichAPeerLivesIsNotEnded(t *testing.T) {
 	awaitEnd(t, resident.PID)
 	passes(t, h, "tmux kill-server")
 }
+
+func TestAScreenInWhichAPeerLivesIsNotEnded(t *testing.T) {
+	t.Parallel()
+	testutil.NeedProgram(t, "screen")
+	e := testutil.New(t)
+	sockets, err := os.MkdirTemp("", "screen") // a short path
+	testutil.Must(t, err)
+	e.Vars = append(e.Vars, "SCREENDIR="+sockets)
+	name := filepath.Base(sockets)
+	t.Cleanup(func() {
+		e.Bash("screen -S " + name + " -X quit; screen -S own" + name + " -X quit")
+		os.RemoveAll(sockets)
+	})
+	e.HarnessWith(standin.Options{Launch: func(argv []string) *exec.Cmd {
+		return e.Command("bash", "-c", `mkfifo in out; screen -dmS $0 sh -c "$* <in >out"; cat <out & exec cat >in`, name, strings.Join(argv, " "))
+	}})
+	h := e.Harness()
+	isDenied(t, h, "screen -S "+name+" -X quit", "runs beneath")
+	passes(t, h, "screen -dmS own"+name+" sleep 600; until screen -ls own"+name+"; do sleep 0.05; done")
+	passes(t, h, "screen -S own"+name+" -X quit")
+}
+
+func TestACanaryThatAnAgentRunsStillTestsKills(t *testing.T) {
+	t.Parallel()
+	testutil.NeedProgram(t, "pkill")
+	e := testutil.New(t)
+	mentions(t, passes(t, e.Harness(), "tollrun canary -v --adapter claude-code").Output, "pkill of a peer")
+}

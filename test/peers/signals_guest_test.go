@@ -5,11 +5,14 @@ package peers
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
 
 // guarded is an Env with the script "signal", behind which the hook sees no kill.
@@ -77,4 +80,25 @@ func TestKernelRefusalEndsWithTheDaemonAndComesBackWithTheNext(t *testing.T) {
 	awaitEnd(t, first)
 	e.Agent()
 	mentions(t, peer.Run(s.spell("./signal PID")).Output, "not permitted")
+}
+
+// The daemon and the hook then know one process by different pids, as under a sidecar.
+func TestGuestAKillIsDeniedInAnotherPIDNamespace(t *testing.T) {
+	e := guarded(t)
+	first := e.Command("unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "sleep", "600")
+	testutil.Must(t, first.Start())
+	t.Cleanup(func() { _ = first.Process.Kill(); _ = first.Wait() })
+	var inner string
+	testutil.Eventually(t, "the namespace", func() bool {
+		inner = strings.TrimSpace(e.Bash(fmt.Sprint("pgrep -x sleep -P ", first.Process.Pid)).Stdout)
+		return inner != ""
+	})
+	inside := standin.Options{Launch: func(argv []string) *exec.Cmd {
+		return e.Command("nsenter", append([]string{"-t", inner, "--pid", "--mount", "--wd=" + e.Dir}, argv...)...)
+	}}
+	owner, peer := e.HarnessWith(inside), e.HarnessWith(inside)
+	pid := strings.TrimSpace(passes(t, owner, "sleep 600 >/dev/null 2>&1 & echo $!").Output)
+	isDenied(t, peer, "kill "+pid, "process "+pid+", which is another agent's sleep")
+	mentions(t, peer.Run("./signal "+pid).Output, "not permitted")
+	passes(t, owner, "kill "+pid)
 }

@@ -47,6 +47,7 @@ func TestASharedCheckoutIsNotDiscardedWhileAPeerWorksThere(t *testing.T) {
 	}
 	passes(t, h, "TOLLRUN_ALLOW_PEER_WORK=1 git clean -fd")
 	mentions(t, commandsOf(audit(e).Overrides), "git clean -fd")
+	hears(t, peer, "used an override to run `git clean`")
 	peer.Exit()
 	awaitEnd(t, peer.PID)
 	passes(t, h, "git reset --hard HEAD && git diff --quiet")
@@ -62,6 +63,8 @@ func TestAWorktreeInWhichAPeerLivesIsNotRemoved(t *testing.T) {
 	}
 	passes(t, deep, "git reset --hard") // a worktree inside another is one of its own
 	passes(t, h, "mkdir -p ../two/build && rm -rf ../two/build")
+	passes(t, h, "ln -s ../two link")
+	passes(t, h, "rm -rf link")
 	peer.Kill()
 	awaitEnd(t, peer.PID)
 	passes(t, h, "git worktree remove --force ../two")
@@ -91,6 +94,8 @@ func TestAPeersStashEntryStaysProtectedFromAVisitor(t *testing.T) {
 	passes(t, peer, "echo theirs >a; git stash")
 	passes(t, h, "cd ../two && git fetch -q .")
 	isDenied(t, h, "git stash pop", "git stash pop 'stash@{1}'")
+	passes(t, h, "TOLLRUN_ALLOW_PEER_STASH=1 git stash pop")
+	hears(t, peer, "`git stash`")
 }
 
 func TestASessionThatIsAloneIsNeverDenied(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/tracing"
+	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
@@ -50,6 +51,7 @@ type Registry struct {
 	ctx context.Context
 
 	mu       sync.Mutex
+	lastID   uint64
 	sessions map[proc.Process]*Session // by harness; some may have ended
 }
 
@@ -57,6 +59,7 @@ type Registry struct {
 type Session struct {
 	Harness proc.Process
 	User    job.User
+	id      uint64
 	outer   *Session // the one that started it
 	adapter string
 	project string
@@ -131,6 +134,8 @@ func (r *Registry) begin(harness proc.Process, adapter, project string) *Session
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.sessions, func(p proc.Process, _ *Session) bool { return !p.Alive() })
+	r.lastID++
+	s.id = r.lastID
 	s = cmp.Or(r.sessions[harness], s) // two hooks may run at once
 	r.sessions[harness] = s
 	r.tellKernel(s)
@@ -168,6 +173,9 @@ func (r *Registry) Hook(hook, harness proc.Process, event protocol.HookEvent) {
 	if event.Command != nil && len(event.Command.PeerKills) > 0 {
 		r.expectKills(s, hook, event.Command.PeerKills)
 	}
+	if event.Command != nil && len(event.Command.PeerWork) > 0 {
+		r.tellOfTakenWork(s, event)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s.owner = display.Cut(event.Owner(), job.MaxName)
@@ -182,6 +190,24 @@ func (r *Registry) Hook(hook, harness proc.Process, event protocol.HookEvent) {
 		r.tellKernel(s)
 	}
 }
+
+// tellOfTakenWork tells each session whose work a call takes under an override.
+func (r *Registry) tellOfTakenWork(from *Session, event protocol.HookEvent) {
+	what := "a command"
+	if at := slices.IndexFunc(event.Records, func(record protocol.Record) bool { return slices.Contains(workRules, record.Rule) }); at >= 0 {
+		if argv := event.Records[at].Argv; verdict.IsGit(argv) {
+			what = "`git " + display.Cut(verdict.Subcommand(argv), 20) + "`"
+		}
+	}
+	for _, to := range r.live() {
+		if to.User == from.User && slices.Contains(event.Command.PeerWork, to.id) {
+			r.Tell(to, fmt.Sprintf("tollrun: %s used an override to run %s on your worktree. "+
+				"Your uncommitted changes or stash entries may be gone: check `git status` and `git stash list` before you go on.", from.Name(), what))
+		}
+	}
+}
+
+var workRules = []string{classifier.RulePeerChanges, classifier.RulePeerWorktree, classifier.RuleIndexLock, classifier.RulePeerStash}
 
 // work notes that a session works in these directories, or with none in its project.
 func (s *Session) work(dirs []string) {
@@ -212,7 +238,7 @@ func (r *Registry) workers(viewer job.Viewer, caller *Session) (workers []protoc
 		if !viewer.MayUse(s.User) || s.User.Container != viewer.Container {
 			continue
 		}
-		worker := protocol.Worker{Name: s.Name(), Caller: s == caller, Lives: append([]string{s.project}, s.latest...)}
+		worker := protocol.Worker{ID: s.id, Name: s.Name(), Caller: s == caller, Lives: append([]string{s.project}, s.latest...)}
 		for dir, at := range s.worked {
 			if time.Since(at) < lately {
 				worker.Lately = append(worker.Lately, dir)
