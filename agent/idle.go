@@ -56,9 +56,9 @@ func (d *daemon) idleOrReload(hangups <-chan os.Signal) {
 				idle.Reset(time.Duration(d.settings.Current().Jobs.IdleExit))
 			}
 		case <-idle.C:
-			if d.evidence.Busy() {
-				d.checkIdle()
-			} else if d.mode == OnDemand && d.server.Connections() == 0 && loop.Read(d.loop, (*scheduler.Scheduler).Load).Idle() {
+			if d.evidence.Busy() || d.server.Connections() > 0 { // a status bar does not say when it leaves
+				idle.Reset(time.Second)
+			} else if d.mode == OnDemand && loop.Read(d.loop, (*scheduler.Scheduler).Load).Idle() {
 				return
 			}
 		}

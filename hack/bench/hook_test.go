@@ -80,11 +80,12 @@ func BenchmarkHook(b *testing.B) {
 		both(pre(heavy, ""), post(heavy), 0),
 		hook(&rewritten, "PreToolUse", heavy, "admission run").beneath(e, h),
 		pre(scan, `"deny"`),
-		both(pre(short, ""), post(short), 1))
+		both(pre(short, ""), post(short), 1),
+		process{[]string{e.Tollrun, "status", "--line"}, "", "tollrun: "}.beneath(e, h))
 	heading("The hook")
 	beside("Empty Go program", m[0], m[0])
 	beside("A program that only decodes the payload and parses the command", m[1], m[0])
-	for i, row := range []bound.Row{bound.HookOrdinary, bound.HookGit, bound.HookFreeSlot, bound.HookRewrite, bound.HookDenial, bound.HookAfter} {
+	for i, row := range []bound.Row{bound.HookOrdinary, bound.HookGit, bound.HookFreeSlot, bound.HookRewrite, bound.HookDenial, bound.HookAfter, bound.StatusLine} {
 		check(b, row, m[2+i], m[0])
 	}
 

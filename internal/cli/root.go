@@ -93,6 +93,10 @@ func oneArg(what string) cobra.PositionalArgs {
 // Main runs the command line and returns the exit status. Bad usage is 125, and
 // an error that a command returns is 1 unless it is an exitStatus or a failure.
 func Main(args []string) int {
+	if slices.Equal(args, []string{"status", "--line"}) { // it runs every few seconds, so it does not build the commands
+		printStatusLine(os.Stdout)
+		return 0
+	}
 	root, started := Root(), false
 	root.SetArgs(args)
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

@@ -36,7 +36,7 @@ MEMORY is that of the jobs and the harness together. HARNESS is the harness's ow
 		case *asJSON:
 			return display.JSON(out, append([]protocol.Session{}, reply.Sessions...))
 		case len(reply.Sessions) == 0:
-			fmt.Fprintln(out, "No sessions. One begins when a harness that `tollrun init` has set up starts.")
+			fmt.Fprintln(out, "No sessions. One begins when a harness that `tollrun init` has set up starts, or with `tollrun session`.")
 			return nil
 		default:
 			return printSessions(out, reply.Sessions)

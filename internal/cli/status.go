@@ -31,12 +31,20 @@ func statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show who is using the machine: sessions, jobs and waiters, on one screen",
 		Long: `Show where the machine's memory is, the largest sessions and jobs, and who waits and why.
-The lists are cut to fit one screen. --json has all of them.`,
-		Example: "  tollrun status\n  tollrun status --json",
+The lists are cut to fit one screen. --json has all of them.
+
+--line prints one short line for a status bar, and nothing if no daemon runs.`,
+		Example: "  tollrun status\n  tollrun status --json\n  tollrun status --line",
 		Args:    noArgs,
 	}
 	asJSON := jsonFlag(cmd)
+	asLine := cmd.Flags().Bool("line", false, "print one line for a status bar")
+	cmd.MarkFlagsMutuallyExclusive("json", "line")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *asLine {
+			printStatusLine(cmd.OutOrStdout())
+			return nil
+		}
 		o, notices, err := fetchOverview()
 		if err != nil {
 			return err

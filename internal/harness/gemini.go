@@ -20,7 +20,7 @@ const (
 
 func gemini() Harness {
 	return Harness{
-		Name: geminiName, Title: "Gemini CLI", DropsEarlyContext: true,
+		Name: geminiName, Title: "Gemini CLI", DropsEarlyContext: true, Batches: true,
 		decode:       decodeGemini,
 		encode:       encodeGemini,
 		restrictions: geminiRestrictions,

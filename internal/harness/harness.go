@@ -21,6 +21,8 @@ type Harness struct {
 	Sandboxed bool
 	// DropsEarlyContext is true where what a hook says before a command never reaches the model.
 	DropsEarlyContext bool
+	// Batches is true where no call of one reply of the model starts until the hooks of all have returned.
+	Batches bool
 
 	// decode leaves the event unset for whatever is not tollrun's to judge.
 	decode func(payload object) (Call, error)

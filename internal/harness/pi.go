@@ -16,7 +16,7 @@ var piExtension string
 
 func pi() Harness {
 	return Harness{
-		Name: piName, Title: "pi",
+		Name: piName, Title: "pi", Batches: true,
 		decode: func(payload object) (Call, error) {
 			c, err := decodeClaudeStyle(payload, "bash")
 			c.Exit, c.NoRewrite = payload.integer("exit"), true // other extensions may be judging the same text

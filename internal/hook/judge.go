@@ -50,6 +50,7 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 	if p.inSession && r.decision.Action != classifier.Deny {
 		r.command = describeCommand(c, r.decision.Work, checkout, settings)
 		r.command.PeerWork = peers.WorkersIn(r.decision.Work.PeerWork)
+		r.command.Batched = f.adapter.Batches
 		if p.waits {
 			joinQueue(r.command, r.decision.Work, settings, f.wait)
 		}

@@ -34,7 +34,11 @@ const (
 	OpFront    Op = "front"    // with ID: a waiter goes first; Reply.Job
 	OpReport   Op = "report"   // with Since; Reply.Report
 	OpPeers    Op = "peers"    // with PIDs; Reply.Peers
+	OpLine     Op = "line"     // Reply.Line
 	OpExit     Op = "exit"     // with Exit
+
+	// OpBeginSession is OpHook from the harness itself, before it execs. Hook.Command stands for all its calls.
+	OpBeginSession Op = "begin-session"
 )
 
 // Request is a client's message.
@@ -150,6 +154,7 @@ type Reply struct {
 	Job      *Job           `json:"job,omitempty"`
 	Jobs     []Job          `json:"jobs,omitempty"`
 	Messages []string       `json:"messages,omitempty"` // whole lines for the model
+	Line     string         `json:"line,omitempty"`     // for a status bar
 	More     bool           `json:"more,omitempty"`
 	Sessions []Session      `json:"sessions,omitempty"`
 	Peers    *Peers         `json:"peers,omitempty"`

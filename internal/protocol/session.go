@@ -56,6 +56,8 @@ type Command struct {
 	// Narrow says that the text runs part of a check: it names a test, a file or a package.
 	// The size of its Family then says nothing about it.
 	Narrow bool `json:"narrow,omitempty"`
+	// Batched says that the harness starts none of the calls that it has announced while a hook still runs.
+	Batched bool `json:"batched,omitempty"`
 	// Wait is how long the harness lets the hook wait.
 	Wait time.Duration `json:"wait,omitempty"`
 	// Limits are the project's for Resource, and hold only if the call takes a turn.

@@ -22,3 +22,6 @@ func Run(options Options) int {
 
 // Helper has no entries on Windows.
 func Helper([]string) (status int, ok bool) { return 0, false }
+
+// RunSession is Run: Windows has no sessions.
+func RunSession(_ string, command []string) int { return Run(Options{Command: command}) }

@@ -21,6 +21,18 @@ type move struct {
 	arguments doc
 }
 
+// batch is a move that makes several calls in one reply. Only the APIs of Gemini CLI and pi are served so.
+func batch(calls ...move) move { return move{calls[0].tool, doc{batchKey: calls}} }
+
+const batchKey = "batch"
+
+func (m move) calls() []move {
+	if calls, several := m.arguments[batchKey].([]move); several {
+		return calls
+	}
+	return []move{m}
+}
+
 // A model serves the four model APIs that the harnesses speak. A test plays it:
 // each request of the main conversation arrives on heard and waits for a move.
 type model struct {
@@ -150,8 +162,11 @@ func responsesEvents(id string, next move) []doc {
 func chatChunks(id string, next move) []doc {
 	delta, reason := doc{"role": "assistant", "content": "done"}, "stop"
 	if next.tool != "" {
-		call := doc{"index": 0, "id": id, "type": "function", "function": doc{"name": next.tool, "arguments": toJSON(next.arguments)}}
-		delta, reason = doc{"role": "assistant", "tool_calls": []doc{call}}, "tool_calls"
+		var calls []doc
+		for i, each := range next.calls() {
+			calls = append(calls, doc{"index": i, "id": fmt.Sprint(id, "_", i), "type": "function", "function": doc{"name": each.tool, "arguments": toJSON(each.arguments)}})
+		}
+		delta, reason = doc{"role": "assistant", "tool_calls": calls}, "tool_calls"
 	}
 	chunk := func(choice doc) doc {
 		usage := doc{"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
@@ -161,9 +176,12 @@ func chatChunks(id string, next move) []doc {
 }
 
 func geminiChunk(next move) doc {
-	part := doc{"text": "done"}
+	parts := []doc{{"text": "done"}}
 	if next.tool != "" {
-		part = doc{"functionCall": doc{"name": next.tool, "args": next.arguments}}
+		parts = nil
+		for _, each := range next.calls() {
+			parts = append(parts, doc{"functionCall": doc{"name": each.tool, "args": each.arguments}})
+		}
 	}
-	return doc{"candidates": []doc{{"index": 0, "finishReason": "STOP", "content": doc{"role": "model", "parts": []doc{part}}}}}
+	return doc{"candidates": []doc{{"index": 0, "finishReason": "STOP", "content": doc{"role": "model", "parts": parts}}}}
 }

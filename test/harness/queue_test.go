@@ -76,3 +76,43 @@ func TestChecksQueueWithNoConfigFile(t *testing.T) {
 		t.Errorf("the check took no turn in its cgroup: %+v\n%s", job, heard)
 	}
 }
+
+// These harnesses start no call of a batch until the hooks of all have returned.
+func TestTheChecksOfABatchTakeTurnsAndNoTurnLapses(t *testing.T) {
+	needAll(t)
+	for _, h := range []harness{gemini, pi} {
+		t.Run(h.adapter, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t, h, false)
+			p.init()
+			c := p.converse()
+			_, release := c.hold()
+			c.play(batch(c.run("make test-slow A=1"), c.run("make test-slow A=2")))
+			waiter := c.AwaitJob("a check to wait", func(j protocol.Job) bool { return j.State == protocol.Queued })
+			release()
+			// A job whose turn lapses is forgotten, and its call becomes another.
+			frozen := c.AwaitJob("the other check to be frozen", func(j protocol.Job) bool { return j.Paused })
+			c.AwaitJob("the first to run", func(j protocol.Job) bool { return j.ID == waiter.ID && j.ID != frozen.ID && j.State == protocol.Running })
+			c.Write("release", "")
+			c.expectNot("the batch", c.hear(), "NOT")
+			if jobs := c.admitted(); len(jobs) != 3 {
+				t.Errorf("beside the peer's, there should be two: %+v", jobs)
+			}
+		})
+	}
+}
+
+func TestAHarnessThatLaunchesItselfIsOneSession(t *testing.T) {
+	needAll(t)
+	t.Parallel()
+	p := newProject(t, gemini, false)
+	p.init()
+	p.launch = func(p *project, url string) (argv, env []string) {
+		argv, env = gemini.launch(p, url)
+		return append([]string{p.Tollrun, "session", "--name", "mine", "--"}, argv...), env
+	}
+	p.converse().heavyCommandWaitsAndIsContained()
+	if sessions := testutil.JSON[[]protocol.Session](p.Env, "sessions"); len(sessions) != 1 || sessions[0].Harness != "mine" {
+		t.Errorf("%+v", sessions)
+	}
+}

@@ -63,6 +63,9 @@ func (d *discovery) nextLook(s scheduler.WatchedSession, last time.Time) time.Ti
 	if !d.known[s.ID] || len(d.placing) > 0 {
 		return last.Add(fastestSample)
 	}
+	if s.Hookless {
+		return last.Add(jobAge)
+	}
 	next := last.Add(idleSample)
 	for _, call := range s.Calls {
 		var at time.Time

@@ -57,13 +57,18 @@ func (r *Runner) FindHarness(hook proc.Process, event protocol.HookEvent, user j
 		}
 	}
 	described, err := process.Describe()
-	status, _ := process.Status()
 	if err != nil || inheritsOrphans(described) || (job.User{UID: described.UID, Container: described.Container}) != user {
 		return session.Harness{}
 	}
 	if event.Harness != nil && mayBeInit(described, event.Adapter) { // a session would make jobs of all its children
 		return session.Harness{}
 	}
+	return r.HarnessAt(process, user)
+}
+
+// HarnessAt takes a process of that user's for a harness. It returns zero if the user has too many.
+func (r *Runner) HarnessAt(process proc.Process, user job.User) session.Harness {
+	status, _ := process.Status()
 	return r.addHarness(session.Harness{
 		Process: process, User: user, UnixSession: status.Session, IgnoresHangup: process.IgnoresHangup(),
 		MaxProcesses: cgroup.DefaultMaxProcesses(cgroup.Process(process)),
@@ -107,20 +112,21 @@ func (r *Runner) addHarness(harness session.Harness) session.Harness {
 }
 
 // BeginSession takes a harness out of the session job that started it, if any,
-// and returns the jobs that it was in. It does nothing for one that has a session.
-func (r *Runner) BeginSession(harness proc.Process) (within []scheduler.Enclosing) {
+// and returns the jobs that it was in, and its ancestors. It does nothing for one that has a session.
+func (r *Runner) BeginSession(harness proc.Process) (within []scheduler.Enclosing, ancestors []proc.Process) {
 	if _, known := r.owners.LoadOrStore(harness, true); known {
-		return nil
+		return nil, nil
 	}
 	r.sweeping.Lock()
 	defer r.sweeping.Unlock()
-	within = r.Enclosing(harness, harness.Ancestors())
+	ancestors = harness.Ancestors()
+	within = r.Enclosing(harness, ancestors)
 	for _, each := range within {
 		if t := r.tree(each.ID); t != nil && t.record.Life.Unwrapped && t.contains(harness) {
 			t.handBack(harness, fmt.Sprintf("the harness that it started (pid %d)", harness.PID), "it has a session of its own")
 		}
 	}
-	return within
+	return within, ancestors
 }
 
 // AwaitHarness has HarnessEnded posted when the harness ends. Call it once the scheduler knows the harness.

@@ -34,7 +34,7 @@ func (s *Scheduler) beginCall(current *session.Session, call *session.Call, clie
 	}
 	current.Begin(call, s.now)
 	s.emit(SampleSoon{})
-	if !call.NeedsTurn || call.Background || call.Wait <= 0 || s.stopping || s.hasAllItsJobs(current.User) {
+	if !call.NeedsTurn || call.Background || call.Wait <= 0 || s.holdsUpGrant(current, call) || s.stopping || s.hasAllItsJobs(current.User) {
 		return false
 	}
 

@@ -23,6 +23,10 @@ type HookRan struct {
 	Harness session.Harness
 	// Within are the jobs that a new harness was found in, innermost first.
 	Within []Enclosing
+	// Ancestors are those of a new harness, the nearest first.
+	Ancestors []proc.Process
+	// Hookless is true if the harness sent the event itself, as `tollrun session` does.
+	Hookless bool
 	// Past and Job are set with Event.Command: its earlier runs, and what a job of it would show.
 	Past    job.Past
 	Job     job.Facts
@@ -41,6 +45,11 @@ func (e HookRan) apply(s *Scheduler) {
 	current := s.enterSession(e.Harness, *event, e.UserName)
 	if current != nil && event.Harness != nil {
 		reply.Notices = append(reply.Notices, s.ownChildren(current, *event, e.Within)...)
+		if e.Hookless {
+			s.beginHookless(current, e)
+		} else {
+			s.takeOverFromHookless(current, e.Ancestors, e.Within)
+		}
 	}
 	s.trackRewrite(e)
 

@@ -42,6 +42,7 @@ func (s *Scheduler) dispatch() (victim *liveJob) {
 			victim = j
 		}
 	}
+	s.releaseBatches()
 	s.prepareNext()
 	s.announcePlaces()
 	return victim

@@ -71,6 +71,9 @@ func (e Found) apply(s *Scheduler) {
 		if call == nil && !e.Leftover {
 			j.Kind = protocol.Helper
 		}
+		if from.Hookless != nil {
+			takeForCall(j, from.Hookless)
+		}
 	}
 	j.Run.Leftover = e.Leftover
 	if call != nil {

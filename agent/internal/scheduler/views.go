@@ -134,12 +134,18 @@ func (s *Scheduler) Sessions(viewer job.Viewer) []protocol.Session {
 	for _, j := range s.where(func(j *liveJob) bool { return j.Session != "" }) {
 		jobs[j.Session] = append(jobs[j.Session], j)
 	}
+	names := map[string]string{}
+	for _, outer := range s.sessions {
+		if inner := s.launchedBy(outer); inner != nil {
+			jobs[inner.ID], names[inner.ID] = append(jobs[inner.ID], jobs[outer.ID]...), outer.Name
+		}
+	}
 	for _, each := range s.sessions {
-		if !each.OwnsChildren || !viewer.MayUse(each.User) || !each.Alive() && len(jobs[each.ID]) == 0 {
+		if !each.OwnsChildren || s.launchedBy(each) != nil || !viewer.MayUse(each.User) || !each.Alive() && len(jobs[each.ID]) == 0 {
 			continue
 		}
 		view := protocol.Session{
-			ID: each.ID, Harness: each.Name, PID: each.Process.PID, Alive: each.Alive(), Project: each.Project,
+			ID: each.ID, Harness: cmp.Or(names[each.ID], each.Name), PID: each.Process.PID, Alive: each.Alive(), Project: each.Project,
 			Memory: each.Memory, HarnessMemory: each.Memory, Jobs: []string{}, Worktree: each.Worktree, Branch: each.Branch,
 			User: each.UserName, Container: each.Container, Conversations: each.Conversations, Started: each.Started, Ended: each.Ended,
 		}

@@ -31,6 +31,8 @@ type WatchedSession struct {
 	Calls     []WatchedCall
 	// Expecting is true while a heavy call's shell is due: that is claimed at once, and not after 100 ms.
 	Expecting bool
+	// Hookless is true where a call may begin at any time, unannounced.
+	Hookless bool
 }
 
 // WatchedCall is a call that may still explain a process.
@@ -64,6 +66,10 @@ func (s *Scheduler) Watchlist(now time.Time) Watchlist {
 			continue
 		}
 		watched := WatchedSession{ID: each.ID, Harness: each.Harness, Alive: each.Alive(), Within: each.Within, Project: each.Project, Variables: each.Variables}
+		if each.Hookless != nil {
+			watched.Hookless = each.Alive() && s.launchedBy(each) == nil
+			watched.Calls = []WatchedCall{{Began: each.Started, Returned: each.Ended, Placed: true}}
+		}
 		for _, call := range each.Calls() {
 			j := s.jobs[call.Job]
 			watched.Calls = append(watched.Calls, WatchedCall{call.Variable, call.Began, call.Returned, j != nil && j.hasTree() && !j.mayTakeTurn(), call.Shell})

@@ -77,7 +77,6 @@ func (s *Server) hangUp(m *metered, p peer) {
 	}
 	s.mu.Unlock()
 	s.working.Done()
-	s.MaybeIdle()
 }
 
 // Connections counts the clients that are connected now.

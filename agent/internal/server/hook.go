@@ -20,16 +20,22 @@ import (
 )
 
 // hook takes in one run of the hook, and stays with it while its call waits for a turn.
-func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) {
+// With hookless, the caller is no hook but the harness itself.
+func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent, hookless bool) {
 	client := s.Loop.Connect()
 	defer s.disconnect(client)
-	ran := scheduler.HookRan{Client: client.ID, Hook: p.process, User: p.User, UserName: userName(p.User), Event: event}
+	ran := scheduler.HookRan{Client: client.ID, Hook: p.process, User: p.User, UserName: userName(p.User), Event: event, Hookless: hookless}
 
 	var traced *tracing.Tree
-	if event.Moment != protocol.NoMoment && !s.Evidence.InCanary(p.traced()) {
+	if hookless {
+		ran.Harness = s.Runner.HarnessAt(p.process, p.User)
+	} else if event.Moment != protocol.NoMoment && !s.Evidence.InCanary(p.traced()) {
 		ran.Harness = s.Runner.FindHarness(p.process, event, p.User)
 	}
 	found := ran.Harness.Process != proc.Process{}
+	if hookless && !found {
+		ran.Notices = append(ran.Notices, "you have too many sessions, so this program gets none")
+	}
 	if found && event.Moment != protocol.SessionEnd {
 		traced = s.Tracer.WatchHarness(ran.Harness.Process, p.traced(), display.Cut(event.Owner(), job.MaxName))
 	}
@@ -47,7 +53,7 @@ func (s *Server) hook(conn *protocol.Conn, p peer, event protocol.HookEvent) {
 	}
 	if found && ran.Event.Harness != nil && s.Settings.Current().Sessions.Enabled {
 		s.Peers.Hook(p.process, ran.Harness.Process, ran.Event)
-		ran.Within = s.Runner.BeginSession(ran.Harness.Process)
+		ran.Within, ran.Ancestors = s.Runner.BeginSession(ran.Harness.Process)
 		if err := s.describeCommand(&ran); err != nil {
 			ran.Event.Command, ran.Notices = nil, append(ran.Notices, "this command does not queue: "+err.Error())
 		}
@@ -125,7 +131,7 @@ func (s *Server) describeCommand(ran *scheduler.HookRan) error {
 	const recognisableText = 256
 	c = protocol.Command{
 		Text: strings.TrimSpace(string([]rune(c.Text)[:min(utf8.RuneCountInString(c.Text), recognisableText)])), Variable: display.Cut(c.Variable, job.MaxName),
-		Background: c.Background, Detaches: c.Detaches, Resource: c.Resource, Heavy: c.Heavy, Narrow: c.Narrow, Wait: c.Wait, Limits: c.Limits,
+		Background: c.Background, Detaches: c.Detaches, Resource: c.Resource, Heavy: c.Heavy, Narrow: c.Narrow, Wait: c.Wait, Batched: c.Batched, Limits: c.Limits,
 		GitDir: display.Cut(c.GitDir, job.MaxPath), GitLimits: c.GitLimits,
 	}
 	return nil

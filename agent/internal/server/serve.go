@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/tollrun/tollrun/agent/internal/loop"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/version"
@@ -25,7 +26,13 @@ func (s *Server) serve(conn *protocol.Conn, p peer) {
 		return
 	}
 	conn = protocol.NewConn(line)
-	defer s.hangUp(line, p)
+	var op protocol.Op
+	defer func() {
+		s.hangUp(line, p)
+		if op != protocol.OpLine { // a status bar must not keep an idle daemon from exiting
+			s.MaybeIdle()
+		}
+	}()
 	defer context.AfterFunc(s.ctx, func() { conn.Close() })()
 	defer conn.Close()
 
@@ -37,7 +44,7 @@ func (s *Server) serve(conn *protocol.Conn, p peer) {
 	if err != nil {
 		return
 	}
-	op := request.Op // the rest can be large, and must not live as long as a wait
+	op = request.Op // the rest can be large, and must not live as long as a wait
 	if op == protocol.OpStatus || op == protocol.OpJobs || op == protocol.OpReport || request.Evidence != nil && request.Evidence.Observe == "" {
 		line.reports <- struct{}{}
 		defer func() { <-line.reports }()
@@ -66,11 +73,13 @@ func (s *Server) answer(conn *protocol.Conn, p peer, request protocol.Request) *
 		return new(refusal(protocol.CodeForbidden, fmt.Sprintf("%s is not available inside a sandbox; run this command outside it", op)))
 	case op == protocol.OpAgent:
 		return &protocol.Reply{Agent: s.describe()}
+	case op == protocol.OpLine:
+		return &protocol.Reply{Line: loop.Read(s.Loop, func(s *scheduler.Scheduler) string { return s.Line(p.Viewer, time.Now()) })}
 	case op == protocol.OpStop:
 		return s.stop(p, request.Force)
 	case request.Version > protocol.Version, request.Release != version.Release && op != protocol.OpAttach && s.wasInstalledOver():
-	case op == protocol.OpHook && request.Hook != nil:
-		s.hook(conn, p, *request.Hook)
+	case (op == protocol.OpHook || op == protocol.OpBeginSession) && request.Hook != nil:
+		s.hook(conn, p, *request.Hook, op == protocol.OpBeginSession)
 		return nil
 	case op == protocol.OpSubmit && request.Submit != nil:
 		return s.submit(conn, p, *request.Submit)
@@ -122,7 +131,7 @@ func (s *Server) wasInstalledOver() bool {
 func allowedInMailbox(op protocol.Op) bool {
 	switch op {
 	case protocol.OpSubmit, protocol.OpAttach, protocol.OpAgent, protocol.OpStatus, protocol.OpJobs, protocol.OpShow, protocol.OpWait,
-		protocol.OpSessions, protocol.OpReport:
+		protocol.OpSessions, protocol.OpReport, protocol.OpLine:
 		return true
 	}
 	return false

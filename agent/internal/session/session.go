@@ -10,6 +10,7 @@ import (
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/internal/display"
 	"github.com/tollrun/tollrun/internal/proc"
+	"github.com/tollrun/tollrun/internal/protocol"
 )
 
 // Bounds on what one harness can make the daemon keep.
@@ -44,6 +45,8 @@ type Session struct {
 	OwnsChildren bool      `json:"owns_children,omitempty"`
 	Started      time.Time `json:"started"`
 	Ended        time.Time `json:"ended,omitzero"`
+	// Hookless is set for a program that `tollrun session` started, until it runs a hook. It is replaced, never changed.
+	Hookless *Hookless `json:"hookless,omitempty"`
 	// Within is the wrapper's job that the harness runs in, if any.
 	Within string `json:"within,omitempty"`
 	// Conversations are named as a job's owner is, the latest last.
@@ -56,6 +59,14 @@ type Session struct {
 	ReportedMemory int64 `json:"reported_memory,omitempty"`
 
 	calls []*Call // oldest first
+}
+
+// Hookless stands in for what hooks would say of a session's calls.
+type Hookless struct {
+	Resource string          `json:"resource,omitempty"`
+	Limits   protocol.Limits `json:"limits,omitzero"` // the project's
+	// Launched is the session of a harness with hooks, if the program does nothing but run that.
+	Launched string `json:"launched,omitempty"`
 }
 
 // Alive reports whether the harness still runs.

@@ -9,6 +9,7 @@ var (
 	HookRewrite     = Row{"A rewrite", 3, Times}
 	HookDenial      = Row{"A denial", 3, Times}
 	HookAfter       = Row{"After the call", 3, Times}
+	StatusLine      = Row{"`status --line`", 3, Times}
 	Start           = Row{"`tollrun admission run -- true`", 10, Times}
 	StartAfterQuiet = Row{"The same, after 100 ms of quiet", 24, Times} // mostly a wait in the kernel, which no faster CPU shortens
 	HandOver        = Row{"tollrun", 4, Times}

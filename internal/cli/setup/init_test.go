@@ -179,6 +179,15 @@ func TestDeinitKeepsWhatWasAddedSince(t *testing.T) {
 	}
 }
 
+func TestInitLeavesAStatusLineAlone(t *testing.T) {
+	site := newSite(t, files{".claude/settings.json": `{"statusLine": {"type": "command", "command": "mine"}}`})
+	run(t, Init, site, harness.Project, "claude-code")
+	doc, err := settings.ReadJSON(filepath.Join(site.Root, ".claude/settings.json"))
+	if err != nil || doc.Scalar("statusLine", "command") != "mine" || !doc.Has("hooks") {
+		t.Errorf("%v: %s", err, doc)
+	}
+}
+
 func hasStep(plan *Plan, text string) bool {
 	return slices.ContainsFunc(plan.Steps, func(step string) bool { return strings.Contains(step, text) })
 }
