@@ -138,7 +138,7 @@ func TestTheStatusLineSaysWhoWaitsBehindWhom(t *testing.T) {
 		r.Run("admission", "run", "--resource", "build", "--detach", "--label", label, "--", "env", "GATE=all", "tsc")
 		r.AwaitJob(label, func(j protocol.Job) bool { return j.Label == label && j.State == state })
 	}
-	run("first", protocol.Running)
+	run("first", protocol.Yielded)
 	expectText(t, r.Run("status", "--line").Stdout, "tollrun: 1 running")
 	run("#[bold]\x1b[2J\nsecond", protocol.Queued)
 	run("third", protocol.Queued)

@@ -46,7 +46,7 @@ func (e HookRan) apply(s *Scheduler) {
 	if current != nil && event.Harness != nil {
 		reply.Notices = append(reply.Notices, s.ownChildren(current, *event, e.Within)...)
 		if e.Hookless {
-			s.beginHookless(current, e)
+			s.beginHookless(current, event.Command, e.Job)
 		} else {
 			s.takeOverFromHookless(current, e.Ancestors, e.Within)
 		}

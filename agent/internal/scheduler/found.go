@@ -71,8 +71,10 @@ func (e Found) apply(s *Scheduler) {
 		if call == nil && !e.Leftover {
 			j.Kind = protocol.Helper
 		}
-		if from.Hookless != nil {
-			takeForCall(j, from.Hookless)
+		if unannounced := from.Hookless; unannounced != nil { // any child may be a call, and start a heavy program
+			j.Kind = protocol.Call
+			j.Run.TurnsIn = unannounced.Resource
+			j.Run.ProjectLimits = job.ProjectLimits(unannounced.Limits)
 		}
 	}
 	j.Run.Leftover = e.Leftover

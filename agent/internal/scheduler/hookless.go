@@ -12,10 +12,10 @@ import (
 // This file serves `tollrun session`. No hook announces such a harness's calls, so each child is taken for one.
 
 // beginHookless takes the queue and the checkout of all the session's calls from the event that begins it.
-func (s *Scheduler) beginHookless(current *session.Session, e HookRan) {
+func (s *Scheduler) beginHookless(current *session.Session, command *protocol.Command, facts job.Facts) {
 	current.Hookless = &session.Hookless{}
-	if command := e.Event.Command; command != nil {
-		current.Worktree, current.Branch = e.Job.Worktree, e.Job.Branch
+	if command != nil {
+		current.Worktree, current.Branch = facts.Worktree, facts.Branch
 		current.Hookless.Limits = command.Limits
 		if outer := s.jobs[current.Within]; outer == nil || !outer.inQueue() { // or that job's turn covers them
 			current.Hookless.Resource = command.Resource
@@ -48,22 +48,4 @@ func (s *Scheduler) takeOverFromHookless(current *session.Session, ancestors []p
 		outer.Hookless = &session.Hookless{Resource: outer.Hookless.Resource, Limits: outer.Hookless.Limits, Launched: current.ID}
 		s.stateChanged = true
 	}
-}
-
-// launchedBy returns the live session that stands for a hookless one, or nil.
-func (s *Scheduler) launchedBy(outer *session.Session) *session.Session {
-	if outer.Hookless == nil {
-		return nil
-	}
-	if inner := s.session(outer.Hookless.Launched); inner != nil && inner.Alive() {
-		return inner
-	}
-	return nil
-}
-
-// takeForCall lets the heavy programs in a hookless session's job take turns.
-func takeForCall(j *liveJob, hookless *session.Hookless) {
-	j.Kind = protocol.Call
-	j.Run.TurnsIn = hookless.Resource
-	j.Run.ProjectLimits = job.ProjectLimits(hookless.Limits)
 }

@@ -2,7 +2,7 @@ package scheduler
 
 import (
 	"fmt"
-	"path/filepath"
+	"path"
 	"strings"
 	"time"
 
@@ -71,5 +71,5 @@ func (s *Scheduler) briefName(viewer job.Viewer, j *liveJob) string {
 	case view.Worktree == "":
 		return display.Cut(view.Label, longest)
 	}
-	return fmt.Sprintf("%s (%s)", display.Cut(view.Label, longest), display.Cut(filepath.Base(view.Worktree), longest))
+	return fmt.Sprintf("%s (%s)", display.Cut(view.Label, longest), display.Cut(path.Base(view.Worktree), longest))
 }

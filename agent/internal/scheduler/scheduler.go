@@ -218,3 +218,14 @@ func earliest(a, b time.Time) time.Time {
 	}
 	return a
 }
+
+// launchedBy returns the live session that stands for a hookless one, or nil.
+func (s *Scheduler) launchedBy(outer *session.Session) *session.Session {
+	if outer.Hookless == nil {
+		return nil
+	}
+	if inner := s.session(outer.Hookless.Launched); inner != nil && inner.Alive() {
+		return inner
+	}
+	return nil
+}
