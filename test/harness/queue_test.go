@@ -80,7 +80,7 @@ func TestChecksQueueWithNoConfigFile(t *testing.T) {
 // These harnesses start no call of a batch until the hooks of all have returned.
 func TestTheChecksOfABatchTakeTurnsAndNoTurnLapses(t *testing.T) {
 	needAll(t)
-	for _, h := range []harness{gemini, pi} {
+	for hooksAtOnce, h := range map[int]harness{2: gemini, 1: pi} {
 		t.Run(h.adapter, func(t *testing.T) {
 			t.Parallel()
 			p := newProject(t, h, false)
@@ -88,11 +88,18 @@ func TestTheChecksOfABatchTakeTurnsAndNoTurnLapses(t *testing.T) {
 			c := p.converse()
 			_, release := c.hold()
 			c.play(batch(c.run("make test-slow A=1"), c.run("make test-slow A=2")))
-			waiter := c.AwaitJob("a check to wait", func(j protocol.Job) bool { return j.State == protocol.Queued })
+			var waiters []string
+			testutil.Eventually(t, "the hooks to wait", func() bool {
+				waiters = nil
+				for _, job := range c.admitted()[1:] {
+					waiters = append(waiters, job.ID)
+				}
+				return len(waiters) == hooksAtOnce
+			})
 			release()
+			c.AwaitJob("one check to be frozen", func(j protocol.Job) bool { return j.Paused })
 			// A job whose turn lapses is forgotten, and its call becomes another.
-			frozen := c.AwaitJob("the other check to be frozen", func(j protocol.Job) bool { return j.Paused })
-			c.AwaitJob("the first to run", func(j protocol.Job) bool { return j.ID == waiter.ID && j.ID != frozen.ID && j.State == protocol.Running })
+			c.AwaitJob("the other to run in its turn", func(j protocol.Job) bool { return slices.Contains(waiters, j.ID) && j.State == protocol.Running })
 			c.Write("release", "")
 			c.expectNot("the batch", c.hear(), "NOT")
 			if jobs := c.admitted(); len(jobs) != 3 {

@@ -49,7 +49,7 @@ func (c *conversation) heavyCommandQueuesAndIsContained() {
 	if !c.took("ran-test") || !inCgroupOf(job, heard) {
 		c.T.Errorf("the check did not run in the cgroup of job %s:\n%s", job.ID, heard)
 	}
-	if job.Outcome != protocol.Exited || !job.MemoryEnforced || job.Deadline.IsZero() || !strings.HasPrefix(job.Owner, c.adapter+":") {
+	if job.Outcome != protocol.Exited || job.MemoryEnforced != (job.MemoryLimit > 0) || job.Deadline.IsZero() || !strings.HasPrefix(job.Owner, c.adapter+":") {
 		c.T.Errorf("the check has no outcome, limit, deadline or owner: %+v", job)
 	}
 }

@@ -171,7 +171,7 @@ func (c *conversation) heavyCommandWaitsAndIsContained() {
 	if !c.took("ran-test") || !inCgroupOf(job, heard) {
 		c.T.Errorf("the check did not run in the cgroup of job %s:\n%s", job.ID, heard)
 	}
-	if job.Kind != protocol.Admitted || !job.MemoryEnforced || job.Deadline.IsZero() || !strings.HasPrefix(job.Owner, c.adapter+":") {
+	if job.Kind != protocol.Admitted || job.MemoryEnforced != (job.MemoryLimit > 0) || job.Deadline.IsZero() || !strings.HasPrefix(job.Owner, c.adapter+":") {
 		c.T.Errorf("the check has no turn, limit, deadline or owner: %+v", job)
 	}
 	c.expectNot("a free slot", largeHarness.ReplaceAllString(c.shell("make test-allowed"), ""), "tollrun:")

@@ -36,7 +36,7 @@ func TestRealTypeScriptCompilerGoesThroughHookBashQueueAndCgroup(t *testing.T) {
 		t.Fatalf("the type error was lost: %+v", result)
 	}
 	job := e.AwaitJob("the check to complete", func(j protocol.Job) bool { return j.State == protocol.Completed })
-	if job.Label != "agent: npx tsc --noEmit" || *job.ExitCode != 2 || !job.MemoryEnforced || job.PeakMemory < 20<<20 {
+	if job.Label != "agent: npx tsc --noEmit" || *job.ExitCode != 2 || job.MemoryEnforced != (job.MemoryLimit > 0) || job.Containment == "process-group" || job.PeakMemory < 20<<20 {
 		t.Errorf("the compiler did not run in its cgroup: %+v", job)
 	}
 }

@@ -31,6 +31,10 @@ func TestWithNoHookACheckIsFrozenAtItsStartUntilItsTurn(t *testing.T) {
 		if sessions := r.sessions(); len(sessions) != 1 || sessions[0].PID != h.PID || sessions[0].Harness != "mine" {
 			t.Fatalf("the program is %d, and the sessions are %+v", h.PID, sessions)
 		}
+		r.Bash("git init -q && git add bin && git commit -qm first && echo >>bin/tsc")
+		if got := r.Harness().Run("git reset --hard"); !got.Denied {
+			t.Errorf("a peer discarded its work: %+v", got)
+		}
 		r.killDaemon() // the next one knows what kind of session it is
 		holder := r.holdSlot("peer")
 		check := h.Start("GATE=mine tsc")
@@ -77,7 +81,9 @@ func TestAProgramWithHooksIsOneSessionAndTakesOneTurn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, untraced, oneSlot)
+			r.Bash("git init -q && git add bin && git commit -qm first && echo >>bin/tsc")
 			h := r.asSession(standin.SessionLine, launcher...)
+			expectPassed(t, h.Run("git reset --hard")) // it is not its own peer
 			check := h.Start("GATE=a tsc")
 			job := r.jobOf(r.process("a"))
 			if sessions := r.sessions(); len(sessions) != 1 || sessions[0].Harness != "mine" || job.Session != sessions[0].ID || job.Kind != protocol.Admitted {
@@ -134,18 +140,20 @@ func TestTheStatusLineSaysWhoWaitsBehindWhom(t *testing.T) {
 	if _, err := os.Stat(r.Home.Socket); err == nil {
 		t.Error("it started a daemon")
 	}
-	run := func(label string, state protocol.State) {
+	run := func(label string) {
 		r.Run("admission", "run", "--resource", "build", "--detach", "--label", label, "--", "env", "GATE=all", "tsc")
-		r.AwaitJob(label, func(j protocol.Job) bool { return j.Label == label && j.State == state })
 	}
-	run("first", protocol.Yielded)
+	r.Dir = filepath.Dir(r.Write("#[bold]\x1b[2J\nweb/.keep", ""))
+	r.Bash("git init -q")
+	run("first")
+	r.process("all")
 	expectText(t, r.Run("status", "--line").Stdout, "tollrun: 1 running")
-	run("#[bold]\x1b[2J\nsecond", protocol.Queued)
-	run("third", protocol.Queued)
+	run("second")
+	run("third")
 	line := r.Run("status", "--line=true").Stdout
-	expectText(t, line, "second waits ", " behind first, 1 more waiting\n")
+	expectText(t, line, "tollrun: second (", "web) waits ", " behind first (", "web), 1 more waiting\n")
 	if strings.ContainsAny(strings.TrimSuffix(line, "\n"), "#\x1b\n") {
-		t.Errorf("a label is not plain text in %q", line)
+		t.Errorf("the worktree is not plain text in %q", line)
 	}
 
 	r.open("all")

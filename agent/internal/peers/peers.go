@@ -72,6 +72,8 @@ type Session struct {
 	noticed map[noticed]time.Time
 	awaited int // processes of its own that another session has signalled
 	lift    lift
+	// hookless is true for a session that announces no call, and so may be at work at any time.
+	hookless bool
 }
 
 // Name is how a session is named to another.
@@ -179,6 +181,7 @@ func (r *Registry) Hook(hook, harness proc.Process, event protocol.HookEvent) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s.owner = display.Cut(event.Owner(), job.MaxName)
+	s.hookless = hook == harness
 	switch command := event.Command; {
 	case command != nil:
 		s.work(append([]string{command.Dir}, command.Dirs...))
@@ -231,7 +234,7 @@ func keepNewest[Key comparable](times map[Key]time.Time, most int) {
 
 // workers describes the live sessions that a viewer may know of, and whose paths mean the same to it.
 func (r *Registry) workers(viewer job.Viewer, caller *Session) (workers []protocol.Worker) {
-	live := r.live()
+	live := r.withoutLaunchers(r.live())
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range live {
@@ -240,7 +243,7 @@ func (r *Registry) workers(viewer job.Viewer, caller *Session) (workers []protoc
 		}
 		worker := protocol.Worker{ID: s.id, Name: s.Name(), Caller: s == caller, Lives: append([]string{s.project}, s.latest...)}
 		for dir, at := range s.worked {
-			if time.Since(at) < lately {
+			if time.Since(at) < lately || s.hookless {
 				worker.Lately = append(worker.Lately, dir)
 			} else {
 				worker.Earlier = append(worker.Earlier, dir)
@@ -249,6 +252,14 @@ func (r *Registry) workers(viewer job.Viewer, caller *Session) (workers []protoc
 		workers = append(workers, worker)
 	}
 	return workers
+}
+
+// withoutLaunchers leaves out each `tollrun session` that only launched a harness with hooks. The scheduler lists the two as one.
+func (r *Registry) withoutLaunchers(live []*Session) []*Session {
+	return slices.DeleteFunc(slices.Clone(live), func(s *Session) bool {
+		return slices.ContainsFunc(live, func(inner *Session) bool { return inner.outer == s }) &&
+			!slices.ContainsFunc(r.Sessions(), func(listed protocol.Session) bool { return listed.PID == s.Harness.PID })
+	})
 }
 
 // TakeNews returns the lines that a harness's model has yet to hear.
