@@ -17,5 +17,8 @@ type Sockets struct{}
 // Listeners is empty.
 func (*Sockets) Listeners([]Process) []Listener { return nil }
 
+// Of is empty.
+func (*Sockets) Of([]Process) (found []Listener, remotePorts []int) { return nil, nil }
+
 // ListeningOn is empty.
 func ListeningOn(int) []Process { return nil }

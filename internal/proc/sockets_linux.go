@@ -39,7 +39,13 @@ const (
 )
 
 // Listeners lists the listening sockets of some processes, each port or path once, in order.
-func (s *Sockets) Listeners(among []Process) (found []Listener) {
+func (s *Sockets) Listeners(among []Process) []Listener {
+	found, _ := s.Of(among)
+	return found
+}
+
+// Of is Listeners, with the TCP ports that the processes are connected to.
+func (s *Sockets) Of(among []Process) (found []Listener, remotePorts []int) {
 	owners := make(map[string]Process)
 	var tables []*socketTable
 	for _, p := range among {
@@ -59,9 +65,14 @@ func (s *Sockets) Listeners(among []Process) (found []Listener) {
 	}
 	for _, table := range tables {
 		found = slices.Concat(found, tcpListeners(table.tcp, owners), unixListeners(table.unix, owners))
+		for _, each := range table.tcp {
+			if _, ours := owners[each.inode]; ours && each.state == tcpEstablished {
+				remotePorts = append(remotePorts, each.remotePort)
+			}
+		}
 	}
 	slices.SortStableFunc(found, func(a, b Listener) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Port, b.Port)) })
-	return slices.CompactFunc(found, func(a, b Listener) bool { return a.Port == b.Port && a.Path == b.Path })
+	return slices.CompactFunc(found, func(a, b Listener) bool { return a.Port == b.Port && a.Path == b.Path }), remotePorts
 }
 
 // ListeningOn lists the processes, of those that we may look into, that listen on a TCP port of our network.

@@ -2,7 +2,6 @@ package testutil
 
 import (
 	"os"
-	"os/exec"
 	"testing"
 )
 
@@ -37,7 +36,7 @@ func NeedRoot(t testing.TB) {
 // NeedProgram skips a test that needs a program on PATH.
 func NeedProgram(t testing.TB, name string) {
 	t.Helper()
-	if _, err := exec.LookPath(name); err != nil {
+	if FindProgram(name) == "" {
 		Skip(t, "needs "+name)
 	}
 }

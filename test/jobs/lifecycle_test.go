@@ -74,7 +74,7 @@ func sharedServerIsHandedBack(t *testing.T, e *testutil.Env) {
 	const server = `bash -c 'echo $$ >$0; exec -a gpg-agent sleep 900' `
 	const started = ` >/dev/null 2>&1 & until [ -s $0 ] && grep -qa ^gpg-agent /proc/$(cat $0)/cmdline; do sleep 0.02; done; `
 	expect(t, e.Run(admit("exits", "--", "sh", "-c", "setsid "+server+"$0"+started+"exit 0", "first")...), 0)
-	expectText(t, strings.Join(expectOutcome(e, "exits", protocol.Exited).Notes, "\n"), "handed back", "charged to no job")
+	expectText(t, strings.Join(expectOutcome(e, "exits", protocol.Exited).Notes, "\n"), "handed back", "a job of its own")
 
 	c := start(e, admit("stopped", "--", "sh", "-c", server+"$0"+started+"echo ready; exec cat", "second")...)
 	c.awaitText("ready")
@@ -83,6 +83,9 @@ func sharedServerIsHandedBack(t *testing.T, e *testutil.Env) {
 	if first, second := awaitPID(e, "first"), awaitPID(e, "second"); !first.Alive() || !second.Alive() {
 		t.Errorf("alive after its job exited: %v; after its job was stopped: %v", first.Alive(), second.Alive())
 	}
+	testutil.Eventually(t, "both servers to be jobs", func() bool {
+		return len(slices.DeleteFunc(e.Jobs(), func(job protocol.Job) bool { return job.Kind != protocol.Shared })) == 2
+	})
 	expectNoCgroup(t, job.ID)
 }
 
@@ -170,13 +173,13 @@ func TestARepositoryCanOnlyTightenLimits(t *testing.T) {
 		minutes        float64
 		stderr         []string
 	}{
-		{"", "--resource build", 60, nil},
+		{"", "--resource build", 24 * 60, nil},
 		{"", "--resource build --deadline 3h", 180, nil},
 		{`build.deadline = "5m"`, "--resource build", 5, nil},
-		{`build.deadline = "5h"`, "--resource build", 60, nil},
+		{`build.deadline = "30h"`, "--resource build", 24 * 60, nil},
 		{`capped.deadline = "5h"`, "--resource capped", 10, nil},
 		{"", "--resource capped --deadline 3h", 10, []string{"held to 10m by admission.resources.capped.deadline"}},
-		{`build.deadline = "soon"`, "--resource build", 60, []string{".tollrun.toml:2", "not a duration"}},
+		{`build.deadline = "soon"`, "--resource build", 24 * 60, []string{".tollrun.toml:2", "not a duration"}},
 	} {
 		e.Write(".tollrun.toml", "[admission.resources]\n"+c.project)
 		expect(t, e.Bash(fmt.Sprintf("tollrun admission run --label %d %s -- true", i, c.flags)), 0, c.stderr...)

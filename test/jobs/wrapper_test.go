@@ -149,11 +149,12 @@ func TestTheOwnerIsTheConversationThenTheFlagThenTheUser(t *testing.T) {
 
 func TestUsersTextStaysTextAndCredentialsAreNotStored(t *testing.T) {
 	e := newEnv(t)
-	hold(e, "red\x1b[31m\nline", protocol.Running, "--owner", "\x1b]0;title\a")
+	start(e, admit("\x1b]0;title\a", "--owner", "red\x1b[31m\nline", "--", "cat")...)
+	e.AwaitJob("it to run", func(job protocol.Job) bool { return job.State == protocol.Running })
 	result := e.Run("admission", "run", "--resource", "build", "--wait", "0", "--", "echo", "https://me:hunter2@example.invalid/x")
 	id := e.Jobs()[0].ID
 	shown := result.Stderr + e.Run("jobs", "--all").Stdout + e.Run("admission", "status").Stdout + e.Run("job", "show", id).Stdout
-	expectText(t, shown, `red\x1b[31m\nline`, "example.invalid")
+	expectText(t, shown, `red\x1b[31m\nline`, "echo ***")
 	if strings.ContainsAny(shown, "\x1b\a") {
 		t.Errorf("a control character reached the terminal: %q", shown)
 	}

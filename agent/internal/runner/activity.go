@@ -4,9 +4,7 @@ package runner
 
 import (
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
@@ -18,6 +16,8 @@ import (
 const (
 	// A tree's processes are looked at once it is firstLook old, and then ever more rarely.
 	firstLook, rarestLook = 200 * time.Millisecond, 5 * time.Second
+	// wakingUp is more CPU time than an idle server takes between two looks.
+	wakingUp = 100 * time.Millisecond
 	// mostLookedAt bounds a look at a fork storm.
 	mostLookedAt = 200
 )
@@ -28,6 +28,8 @@ type activityWatch struct {
 	rested time.Time // no look before this, however much happens
 	// programs are the names of those that ran at the last look.
 	programs []string
+	connections
+	cpu time.Duration // the tree's at the last look
 }
 
 // A census is one look at a tree's members.
@@ -36,6 +38,7 @@ type census struct {
 	argv map[int][]string
 	// inCheck has the members that are part of a check, and inService those that listen or detached outside any.
 	inCheck, inService map[int]bool
+	connections        connections
 	scheduler.Activity
 }
 
@@ -43,11 +46,14 @@ type census struct {
 func (t *tree) lookIfDue(sockets *proc.Sockets, changed bool) *scheduler.Activity {
 	w, start := &t.sampled.activity, time.Now()
 	age := start.Sub(t.began)
+	// A build daemon gets its work over a socket, with no new process.
+	changed = changed || t.record.Run.Server == job.BuildDaemon && t.sampled.usage.CPU-w.cpu > wakingUp
 	if t.record.Kind == protocol.Helper || t.record.Git != nil || t.frozen.Load() || age < firstLook && !t.record.Run.Leftover ||
 		start.Before(w.rested) || start.Before(w.next) && (!changed || !t.sampled.busy) {
 		return nil
 	}
 	c := t.takeCensus(sockets)
+	w.connections, w.cpu = c.connections, t.sampled.usage.CPU
 	w.programs = w.programs[:0]
 	for _, argv := range c.argv {
 		w.programs = append(w.programs, programNames(argv)...)
@@ -79,15 +85,17 @@ func (t *tree) takeCensus(sockets *proc.Sockets) census {
 		}
 	}
 	ports := map[int]bool{}
-	listening := sockets.Listeners(members)
+	listening, calls := sockets.Of(members)
 	c.Listens = len(listening) > 0
 	for _, listener := range listening {
 		ports[listener.Port] = true
 		c.Connected = c.Connected || listener.Connected
 		c.WasConnected = c.WasConnected || listener.Recent
+		c.connections.unixClient = c.connections.unixClient || listener.Connected && listener.Port == 0
 	}
 	delete(ports, 0) // a unix socket
 	c.Ports = slices.Sorted(maps.Keys(ports))
+	c.connections.listens, c.connections.ports, c.connections.calls = len(listening) > 0, c.Ports, calls
 	if !t.record.Life.Unwrapped || t.record.Kind == protocol.Shared {
 		return c
 	}
@@ -100,70 +108,32 @@ func (t *tree) takeCensus(sockets *proc.Sockets) census {
 		c.Serves = c.Serves || c.inService[row.PID]
 		c.Detached = c.Detached || detached[row.PID]
 	}
+	t.nameService(&c)
 	return c
 }
 
-// followSteps finds the step of the call that runs now, and the members that are part of a check.
-//
-// In `mvn test && npm start`, all beneath the shell counts as the check until a process is
-// recognised as `npm start`: mvn becomes a java that no rule knows, and its tests may listen.
-func (t *tree) followSteps(c *census) {
-	steps, main := t.record.Run.Steps, t.record.Run.Main
-	firstCheck := slices.IndexFunc(steps, t.isHeavyText)
-	current := len(steps)
-	heavy, inStep := map[int]bool{}, map[int]bool{}
-	for _, row := range c.rows {
-		argv := c.argv[row.PID]
-		heavy[row.PID] = heavy[row.Parent] || t.isHeavyText(argv)
-		c.Checks = c.Checks || heavy[row.PID]
-		c.inCheck[row.PID] = heavy[row.PID] || c.inCheck[row.Parent] || row.Process == main && firstCheck >= 0 && !t.record.Run.Leftover
-		inStep[row.PID] = inStep[row.Parent]
-		if step := slices.IndexFunc(steps, func(words []string) bool { return runsStep(argv, words) }); step >= 0 && !inStep[row.PID] {
-			inStep[row.PID] = true
-			c.inCheck[row.PID] = heavy[row.PID] || t.isHeavyText(steps[step])
-			// The first of a pipeline says more than its tail, and a check more than a server beside it.
-			if c.inCheck[row.PID] || step < current && !c.Checks {
-				current = step
-			}
+// withAncestors adds the members that the marked ones run beneath.
+func (c *census) withAncestors(marked map[int]bool) map[int]bool {
+	all := map[int]bool{}
+	for _, row := range slices.Backward(c.rows) {
+		if marked[row.PID] || all[row.PID] {
+			all[row.PID], all[row.Parent] = true, true
 		}
 	}
-	if current < len(steps) && len(steps) > 1 {
-		var facts job.Facts
-		t.runner.describe(&facts, t.record.User, t.record.Dir, steps[current])
-		c.Step = facts.Label
-		c.AfterCheck = firstCheck >= 0 && current > firstCheck && !t.isHeavyText(steps[current])
-	}
-}
-
-// runsStep reports whether a process is a step's program, or its interpreter, with the step's first operand.
-func runsStep(argv, step []string) bool {
-	words := strings.Fields(strings.Join(argv, " ")) // npm rewrites its argv as one string
-	operand := slices.IndexFunc(step[1:], isOperand)
-	return slices.Contains(programNames(argv), filepath.Base(step[0])) && (operand < 0 || slices.Contains(words, step[1+operand]))
-}
-
-// programNames are a process's program and, after an interpreter, its script.
-func programNames(argv []string) (names []string) {
-	words := strings.Fields(strings.Join(argv[:min(len(argv), 2)], " "))
-	for _, word := range words[:min(len(words), 2)] {
-		names = append(names, filepath.Base(word))
-	}
-	if len(names) > 1 && !runsScripts(names[0]) {
-		return names[:1]
-	}
-	return names
+	return all
 }
 
 // stopAllBut ends what a tree has besides the processes to spare, and those that they run beneath.
 func (t *tree) stopAllBut(order scheduler.StopAllBut) {
 	t.handBackShared(true)
 	c := t.takeCensus(&proc.Sockets{})
+	if order.UnlessUsed && c.Connected {
+		t.post(scheduler.Looked{ID: t.id, Activity: c.Activity})
+		return
+	}
 	spared := t.findDetached(c.rows)
 	if order.Spare == scheduler.Services {
-		spared = c.inService
-		for _, row := range slices.Backward(c.rows) {
-			spared[row.Parent] = spared[row.Parent] || spared[row.PID]
-		}
+		spared = c.withAncestors(c.inService)
 	}
 	event := scheduler.Spared{StopAllBut: order}
 	var rest []proc.Process

@@ -6,65 +6,120 @@ import (
 	"cmp"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
 	"github.com/tollrun/tollrun/internal/proc"
 )
 
+const (
+	// writingTime is for how long branches are watched, to see which one writes.
+	writingTime = 50 * time.Millisecond
+	// killRounds bounds the chase of a branch that forks while it is killed.
+	killRounds = 8
+)
+
 // A branch is what ends together inside a shared server: one process group, as a
 // pane's pipeline is, or in the server's own group one child and its descendants.
-type branch struct {
-	members        []proc.Process
-	growth, memory int64
-	largest        proc.Process
-	most           int64 // the largest one's memory
+type branch []proc.Status
+
+func (b branch) sum(of func(proc.Status) int64) (total int64) {
+	for _, row := range b {
+		total += of(row)
+	}
+	return total
 }
 
-// stopBranch kills the branch that has grown most since the server last kept its size.
+func (b branch) has(p proc.Process) bool {
+	return slices.ContainsFunc(b, func(row proc.Status) bool { return row.Process == p })
+}
+
+// stopBranch kills the branch that has run away. Nothing is frozen for that: a shell in another pane would see its job stop.
 func (t *tree) stopBranch(order scheduler.StopBranch) {
-	defer t.freeze(false)
 	server, _ := t.record.Run.Main.Status()
-	sizes := *cmp.Or(t.sizes.Load(), &map[proc.Process]int64{})
-	branches := map[int]*branch{} // by the pid of each member, and of its group's leader
-	var all []*branch
+	all := t.branches(server)
+	event := scheduler.BranchStopped{StopBranch: order}
+	if len(all) > 0 {
+		if worst := t.worstBranch(all, order.Took); !worst.has(server.Process) {
+			largest := slices.MaxFunc(worst[:min(len(worst), mostLookedAt)], func(a, b proc.Status) int { return cmp.Compare(a.Memory(), b.Memory()) })
+			event.Branch = cmp.Or(describeAmong(largest.Process, largest.Memory(), len(worst)), "a process")
+			t.killBranch(worst, server)
+		}
+	}
+	t.post(event)
+}
+
+// branches has one for the server itself only if it is a build daemon, which does its work itself.
+func (t *tree) branches(server proc.Status) (all []branch) {
+	ofGroup, ofProcess := map[int]int{}, map[int]int{} // places in all
 	for _, member := range t.members() {
 		row, err := member.Status()
 		if err != nil || member == server.Process && t.record.Run.Server != job.BuildDaemon {
 			continue
 		}
-		key := row.Group
-		if key == server.Group {
-			key = row.Parent
+		i, known := ofGroup[row.Group]
+		if row.Group == server.Group {
+			i, known = ofProcess[row.Parent]
+			known = known && row.Parent != server.PID
 		}
-		b := branches[key]
-		if b == nil || key == server.PID {
-			b = &branch{}
-			all = append(all, b)
+		if !known {
+			i, all = len(all), append(all, nil)
 		}
-		if row.Group != server.Group {
-			branches[key] = b
-		}
-		branches[row.PID] = b
-		memory := member.Memory()
-		b.members = append(b.members, member)
-		b.growth += memory - sizes[member]
-		b.memory += memory
-		if memory >= b.most {
-			b.largest, b.most = member, memory
-		}
+		ofGroup[row.Group], ofProcess[row.PID] = i, i
+		all[i] = append(all[i], row)
 	}
-	event := scheduler.BranchStopped{StopBranch: order}
-	if len(all) > 0 {
-		worst := slices.MaxFunc(all, func(a, b *branch) int {
-			return cmp.Or(cmp.Compare(a.growth, b.growth), cmp.Compare(a.memory, b.memory))
-		})
-		if !slices.Contains(worst.members, server.Process) {
-			event.Branch = cmp.Or(describeAmong(worst.largest, worst.most, len(worst.members)), "a process")
-			for _, member := range worst.members {
-				t.runner.warn("kill a process of job "+t.id, member.Signal(syscall.SIGKILL))
-			}
+	return all
+}
+
+// worstBranch goes by what each branch has taken lately, and then by what it has taken in all.
+func (t *tree) worstBranch(all []branch, took scheduler.Excess) branch {
+	measure := func(row proc.Status) int64 { return row.Memory() }
+	before := map[proc.Process]int64{}
+	switch took {
+	case scheduler.TookMemory:
+		before = *cmp.Or(t.sizes.Load(), &before)
+	case scheduler.TookProcesses:
+		measure = func(row proc.Status) int64 { return int64(row.Threads) }
+	case scheduler.TookDisk:
+		measure = func(row proc.Status) int64 { return row.Writes().Bytes }
+		for _, row := range slices.Concat(all...) {
+			before[row.Process] = measure(row)
 		}
+		time.Sleep(writingTime)
 	}
-	t.post(event)
+	type taken struct {
+		branch
+		lately, inAll int64
+	}
+	var scores []taken
+	var total int64
+	for _, b := range all {
+		inAll := b.sum(measure)
+		scores = append(scores, taken{b, inAll - b.sum(func(row proc.Status) int64 { return before[row.Process] }), inAll})
+		total += inAll
+	}
+	// Beside a runaway that is held at its lease, any pane that stirs has grown more.
+	var noise int64
+	if took == scheduler.TookMemory {
+		noise = total / 32
+	}
+	return slices.MaxFunc(scores, func(a, b taken) int {
+		return cmp.Or(cmp.Compare(max(a.lately, noise), max(b.lately, noise)), cmp.Compare(a.inAll, b.inAll))
+	}).branch
+}
+
+func (t *tree) killBranch(b branch, server proc.Status) {
+	group := b[0].Group
+	for range killRounds {
+		for _, row := range b {
+			t.runner.warn("kill a process of job "+t.id, row.Signal(syscall.SIGKILL))
+		}
+		all := t.branches(server)
+		i := slices.IndexFunc(all, func(left branch) bool { return left[0].Group == group })
+		if i < 0 || group == server.Group {
+			return
+		}
+		b = all[i]
+	}
 }

@@ -187,7 +187,7 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 	inCall := slices.ContainsFunc(from.Calls, func(c scheduler.WatchedCall) bool { return c.Covers(started) })
 	wrapper := len(argv) > 0 && filepath.Base(argv[0]) == "tollrun"
 	server, shared := d.serverOf(row, argv)
-	shared = shared && (leftover || !inCall)
+	shared = shared && (leftover || !inCall || server.ofHarness)
 	if row.PID == os.Getpid() || d.isHarness(row.Process) || isOurs(argv) || leftover && wrapper || isPersonal(argv) || shared {
 		if leftover && !isOurs(argv) {
 			d.markHandedBack(from.ID)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/proc"
@@ -17,10 +16,10 @@ import (
 // This file lets processes leave the job that happened to start them: shared
 // servers, which become jobs of their own, and the user's own programs, which do not.
 
-// serverOf tells a multiplexer's server from its clients, which have the same words, by its having left their terminal.
+// serverOf also tells a server from clients that have the same words.
 func (r *Runner) serverOf(row proc.Status, argv []string) (server, bool) {
 	found, ok := serverOf(argv, r.Settings.Current().Jobs.SharedServers)
-	if ok && found.kind == job.Multiplexer {
+	if ok && found.likeClient {
 		parent, err := proc.FindStatus(row.Parent)
 		ok = err != nil || parent.Session != row.Session
 	}
@@ -29,10 +28,11 @@ func (r *Runner) serverOf(row proc.Status, argv []string) (server, bool) {
 
 func serverFound(row proc.Status, argv []string, found server) scheduler.ServerFound {
 	event := scheduler.ServerFound{Process: row.Process, Server: found.kind}
-	if len(found.clients) > 0 { // its own words are a class path
-		argv = []string{found.clients[0], "daemon"}
+	if found.name != "" {
+		event.Facts.DescribeMasked(found.name, row.Dir(), nil)
+	} else {
+		event.Facts.Describe("", row.Dir(), argv)
 	}
-	event.Facts.Describe("", row.Dir(), argv)
 	return event
 }
 
@@ -118,21 +118,4 @@ func (r *Runner) markHandedBack(session string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.handedBack[session] = true
-}
-
-// findClients says which jobs a build daemon may be working for, going by the programs in them.
-func (t *tree) findClients(all []*tree) (clients []string) {
-	if t.record.Run.Client != "" {
-		return t.containerClient()
-	}
-	if t.record.Run.Server != job.BuildDaemon {
-		return nil
-	}
-	daemon, _ := serverOf(t.record.Run.Main.Argv(), nil)
-	for _, other := range all {
-		if other.record.Run.Server == "" && other.record.User == t.record.User && !other.mainEnded.Load() && daemon.hasClientAmong(other.sampled.activity.programs) {
-			clients = append(clients, other.id)
-		}
-	}
-	return clients
 }

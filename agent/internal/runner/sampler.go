@@ -160,7 +160,7 @@ func (s *sampler) checkDisks(trees []*tree) {
 		if t == nil {
 			continue
 		}
-		if t.record.Git == nil && t.mayFreeze() && !t.frozen.Swap(true) {
+		if t.record.Git == nil && t.record.Run.Server == "" && t.mayFreeze() && !t.frozen.Swap(true) {
 			t.runner.warn("freeze job "+t.id, t.cgroup.Freeze()) // it writes on while its end is arranged
 		}
 		s.Loop.Post(scheduler.LimitHit{Sample: t.sample(trees, false, &scheduler.DiskFilling{Mount: each.Mount, Free: each.Free, Written: each.Written, Inodes: each.Inodes})})

@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,39 +14,71 @@ import (
 // A server outlives the command that started it, on purpose, and goes on to serve others.
 type server struct {
 	// pattern is a program, or an interpreter's script or class, with any words that must follow it.
+	// The first word may have a *, and a last word of $ says that nothing else follows.
 	pattern string
 	kind    job.Server
+	// name labels a server whose own words are a class path or the like.
+	name string
 	// clients are the programs that hand their work to it.
 	clients []string
+	// likeClient is true if its clients have the same words. Only the server has left its parent's session.
+	likeClient bool
+	// ofHarness is true if the harness itself starts it, at any time.
+	ofHarness bool
+}
+
+func buildDaemon(name, pattern string, clients ...string) server {
+	return server{pattern: pattern, kind: job.BuildDaemon, name: name, clients: clients}
+}
+
+func multiplexer(pattern string) server {
+	return server{pattern: pattern, kind: job.Multiplexer, likeClient: true}
+}
+
+func otherServer(pattern string) server { return server{pattern: pattern, kind: job.OtherServer} }
+
+func harnessDaemon(name, pattern string) server {
+	return server{pattern: pattern, kind: job.OtherServer, name: name, ofHarness: true}
 }
 
 var servers = []server{
-	{"org.gradle.launcher.daemon.bootstrap.GradleDaemon", job.BuildDaemon, []string{"gradle", "gradlew", "java"}},
-	{"org.jetbrains.kotlin.daemon.KotlinCompileDaemon", job.BuildDaemon, []string{"gradle", "gradlew", "java"}},
-	{"org.mvndaemon.mvnd.common.MavenDaemon", job.BuildDaemon, []string{"mvnd"}},
-	{"A-server.jar", job.BuildDaemon, []string{"bazel", "bazel-real", "bazelisk"}},
-	{"nx/src/daemon/server/start.js", job.BuildDaemon, []string{"nx", "nx.js"}},
-	{"nx/dist/src/daemon/server/start.js", job.BuildDaemon, []string{"nx", "nx.js"}},
-	{"turbo daemon", job.BuildDaemon, []string{"turbo"}},
-	{"sccache", job.BuildDaemon, []string{"sccache"}},
-	{"dmypy", job.OtherServer, nil},
-	{"watchman --foreground", job.OtherServer, nil},
-	{"gpg-agent", job.OtherServer, nil},
-	{"dirmngr", job.OtherServer, nil},
-	{"keyboxd", job.OtherServer, nil},
-	{"ssh-agent", job.OtherServer, nil},
-	{"ssh: [mux]", job.OtherServer, nil},
-	{"git fsmonitor--daemon", job.OtherServer, nil},
-	{"git credential-cache--daemon", job.OtherServer, nil},
-	{"git-credential-cache--daemon", job.OtherServer, nil},
-	{"claude daemon run", job.OtherServer, nil},
-	{"tmux", job.Multiplexer, nil},
-	{"tmux:", job.Multiplexer, nil},
-	{"SCREEN", job.Multiplexer, nil},
-	{"zellij --server", job.Multiplexer, nil},
-	{"dtach", job.Multiplexer, nil},
-	{"abduco", job.Multiplexer, nil},
-	{"mosh-server", job.Multiplexer, nil},
+	buildDaemon("Gradle daemon", "org.gradle.launcher.daemon.bootstrap.GradleDaemon", "java"),
+	buildDaemon("Kotlin daemon", "org.jetbrains.kotlin.daemon.KotlinCompileDaemon", "java"),
+	buildDaemon("Maven daemon", "org.mvndaemon.mvnd.common.MavenDaemon", "mvnd", "java"),
+	buildDaemon("Bazel server", "A-server.jar", "bazel", "bazel-real", "bazelisk"),
+	buildDaemon("Pants daemon", "pantsd", "pants", "native_client"),
+	buildDaemon("Nx daemon", "nx/src/daemon/server/start.js", "nx", "nx.js"),
+	buildDaemon("Nx daemon", "nx/dist/src/daemon/server/start.js", "nx", "nx.js"),
+	buildDaemon("Turborepo daemon", "turbo daemon", "turbo"),
+	buildDaemon("sccache server", "sccache $", "sccache"),
+	buildDaemon("C# compiler server", "VBCSCompiler*", "dotnet"),
+	buildDaemon("Razor server", "rzc.dll server", "dotnet"),
+	buildDaemon("MSBuild node", "MSBuild.dll /nodeReuse:true", "dotnet"),
+	buildDaemon("eslint_d", "eslint_d -", "eslint_d", "eslint_d.js"),
+	buildDaemon("prettierd", "prettierd $", "prettierd"),
+
+	multiplexer("tmux"),
+	multiplexer("tmux:"),
+	multiplexer("SCREEN"),
+	multiplexer("zellij --server"),
+	multiplexer("dtach"),
+	multiplexer("abduco"),
+	multiplexer("mosh-server"),
+
+	harnessDaemon("claude daemon", "claude daemon run"),
+	harnessDaemon("claude daemon", "claude.exe daemon run"),
+	harnessDaemon("claude daemon", "claude/versions/* daemon run"),
+	harnessDaemon("claude daemon", "claude-code/cli.js daemon run"),
+	{pattern: "dmypy", kind: job.OtherServer, likeClient: true}, // only `dmypy run` would start it again
+	otherServer("watchman --foreground"),
+	otherServer("gpg-agent"),
+	otherServer("dirmngr"),
+	otherServer("keyboxd"),
+	otherServer("ssh-agent"),
+	otherServer("ssh: [mux]"),
+	otherServer("git fsmonitor--daemon"),
+	otherServer("git credential-cache--daemon"),
+	otherServer("git-credential-cache--daemon"),
 }
 
 // engineClients hand their work to a container engine.
@@ -60,10 +93,11 @@ var personalPrograms = []string{
 
 // serverOf finds the server that a process is, among the known ones and the user's patterns.
 func serverOf(argv, configured []string) (found server, ok bool) {
-	if i := slices.IndexFunc(servers, func(s server) bool { return matches(argv, s.pattern) }); i >= 0 {
+	words := wordsOf(argv)
+	if i := slices.IndexFunc(servers, func(s server) bool { return matches(words, s.pattern) }); i >= 0 {
 		return servers[i], true
 	}
-	return server{kind: job.OtherServer}, slices.ContainsFunc(configured, func(pattern string) bool { return matches(argv, pattern) })
+	return server{kind: job.OtherServer}, slices.ContainsFunc(configured, func(pattern string) bool { return matches(words, pattern) })
 }
 
 func (s server) hasClientAmong(programs []string) bool {
@@ -72,7 +106,7 @@ func (s server) hasClientAmong(programs []string) bool {
 
 // isAutomated is true for a browser or an editor that a program drives.
 func isAutomated(argv []string) bool {
-	return slices.ContainsFunc(strings.Fields(strings.Join(argv, " ")), func(word string) bool {
+	return slices.ContainsFunc(wordsOf(argv), func(word string) bool {
 		return slices.ContainsFunc([]string{"--headless", "-headless", "--remote-debugging-", "--enable-automation", "--batch"},
 			func(flag string) bool { return strings.HasPrefix(word, flag) }) || strings.HasSuffix(word, "headless_shell") || strings.HasSuffix(word, "headless-shell")
 	})
@@ -81,29 +115,42 @@ func isAutomated(argv []string) bool {
 func isPersonal(argv []string) bool {
 	// A browser's own children have --type, and go wherever their parent does.
 	isPart := func(word string) bool { return strings.Contains(word, "--type=") || word == "-contentproc" }
-	return slices.ContainsFunc(personalPrograms, func(program string) bool { return matches(argv, program) }) && !isAutomated(argv) && !slices.ContainsFunc(argv, isPart)
+	words := wordsOf(argv)
+	return slices.ContainsFunc(personalPrograms, func(program string) bool { return matches(words, program) }) && !isAutomated(argv) && !slices.ContainsFunc(argv, isPart)
 }
 
-func matches(argv []string, pattern string) bool {
-	words := strings.Fields(strings.Join(argv, " ")) // some servers rewrite their argv as one string
+// wordsOf undoes the rewriting of an argv as one string, as servers and npm do it.
+func wordsOf(argv []string) []string { return strings.Fields(strings.Join(argv, " ")) }
+
+func matches(words []string, pattern string) bool {
 	wanted := strings.Fields(pattern)
 	if len(words) == 0 || len(wanted) == 0 {
 		return false
 	}
-	program := filepath.Base(words[0])
-	// sccache's clients have the same name, but only its server has no argument.
-	if program == "sccache" && len(words) > 1 {
-		return false
+	if last := len(wanted) - 1; last > 0 && wanted[last] == "$" {
+		if wanted = wanted[:last]; len(words) != len(wanted) {
+			return false
+		}
 	}
+	program := filepath.Base(words[0])
 	names := words[:1]
-	if strings.HasPrefix(program, "java") || strings.HasPrefix(program, "bazel") {
+	if strings.HasPrefix(program, "java") || strings.HasPrefix(program, "bazel") || program == "dotnet" {
 		names = words // the class or jar stands among options and their values
 	} else if script := slices.IndexFunc(words[1:], isOperand); script >= 0 && runsScripts(program) {
 		names = []string{words[0], words[1+script]}
 	}
-	named := func(word string) bool { return word == wanted[0] || strings.HasSuffix(word, "/"+wanted[0]) }
 	missing := func(word string) bool { return !slices.Contains(words, word) }
-	return slices.ContainsFunc(names, named) && !slices.ContainsFunc(wanted[1:], missing)
+	return !slices.ContainsFunc(wanted[1:], missing) && slices.ContainsFunc(names, func(name string) bool { return endsIn(name, wanted[0]) })
+}
+
+// endsIn reports whether the last parts of a path match a pattern.
+func endsIn(name, pattern string) bool {
+	start := len(name)
+	for range strings.Count(pattern, "/") + 1 {
+		start = strings.LastIndexByte(name[:max(start, 0)], '/')
+	}
+	matched, _ := path.Match(pattern, name[start+1:]) // a malformed pattern is taken as it stands
+	return matched || name[start+1:] == pattern
 }
 
 func isOperand(word string) bool { return !strings.HasPrefix(word, "-") }

@@ -55,6 +55,8 @@ type tree struct {
 	limit               int // on its processes
 	lease               atomic.Int64
 	urgent              atomic.Bool // it is to be sampled at once
+	// lastCheck is the process of the call's last heavy step, once that was seen.
+	lastCheck atomic.Pointer[proc.Process]
 	// sizes are a shared server's members when it last kept its size.
 	sizes  atomic.Pointer[map[proc.Process]int64]
 	policy func() classifier.Policy // the project's, read when first needed
@@ -138,7 +140,7 @@ func (t *tree) contain() (err error) {
 		t.limit = cgroup.DefaultMaxProcesses(spec.Main)
 	}
 	spec.MaxProcesses = t.limit
-	if run.Server != job.Multiplexer { // the user may work in it too
+	if run.Server == "" || run.Server == job.BuildDaemon { // the user's own work may depend on any other server
 		spec.OOMScoreAdj = oomScoreAdj
 	}
 	if spec.Running {

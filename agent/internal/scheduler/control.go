@@ -18,6 +18,8 @@ type Watch struct {
 	CancelBy string
 	// Reap gives up soon on an exit status that has not come.
 	Reap bool
+	// OrKept also asks for it once it is kept.
+	OrKept bool
 }
 
 func (e Watch) apply(s *Scheduler) {
@@ -29,8 +31,11 @@ func (e Watch) apply(s *Scheduler) {
 	case j.phase == stuck:
 		s.refuse(e.Client, protocol.CodeFault, "job "+j.ID+" "+stuckNote(j))
 		return
+	case j.Kept && e.OrKept:
+		s.reply(e.Client, protocol.Reply{Job: j.Detail()})
+		return
 	}
-	j.watchers = append(j.watchers, e.Client)
+	j.watchers = append(j.watchers, watcher{e.Client, e.OrKept})
 	s.byClient[e.Client] = j
 	if e.CancelBy != "" {
 		s.requestStop(j, cancelCause(j, e.CancelBy))

@@ -56,6 +56,7 @@ func (e HookRan) apply(s *Scheduler) {
 	if current != nil && current.OwnsChildren {
 		switch event.Moment {
 		case protocol.BeforeCall:
+			s.noteUsers(e.User, owner, e.Steps)
 			if event.Command != nil && s.beginCall(current, e.call(owner, s.now), e.Client, &reply) {
 				return // it waits, and the news stays for after the call
 			}

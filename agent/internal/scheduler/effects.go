@@ -58,10 +58,13 @@ type (
 		ID    string
 		Spare Spare
 		Cause job.Cause
+		// UnlessUsed ends nothing while someone is connected. Looked then comes back instead.
+		UnlessUsed bool
 	}
-	// StopBranch kills what has grown most inside a shared server. BranchStopped comes back.
+	// StopBranch kills what has run away inside a shared server. BranchStopped comes back.
 	StopBranch struct {
 		ID    string
+		Took  Excess
 		Cause job.Cause
 	}
 	// FreezeTree freezes a tree, or thaws it.
@@ -137,3 +140,13 @@ func (SampleSoon) effect()   {}
 func (JobAdmitted) effect()  {}
 func (SessionEnded) effect() {}
 func (JobCompleted) effect() {}
+
+// An Excess is what a runaway took too much of.
+type Excess int
+
+// The excesses.
+const (
+	TookMemory Excess = iota
+	TookProcesses
+	TookDisk
+)

@@ -83,13 +83,13 @@ func (s *Scheduler) stopTree(j *liveJob) {
 }
 
 // stopRunaway ends a job, or inside a shared server only the part that ran away.
-func (s *Scheduler) stopRunaway(j *liveJob, cause job.Cause) {
+func (s *Scheduler) stopRunaway(j *liveJob, took Excess, cause job.Cause) {
 	switch {
 	case j.Kind != protocol.Shared || j.isIdleBuildDaemon():
 		s.requestStop(j, cause)
 	case s.now.Sub(j.pruned) >= pruningTime:
 		j.pruned = s.now
-		s.emit(StopBranch{j.ID, cause})
+		s.emit(StopBranch{j.ID, took, cause})
 	}
 }
 
@@ -116,8 +116,8 @@ func (s *Scheduler) markStuck(j *liveJob) {
 	j.Note("it " + stuckNote(j))
 	s.advance(j, true)
 	s.releaseSlot(j)
-	for _, client := range j.watchers {
-		s.refuse(client, protocol.CodeFault, "job "+j.ID+" "+stuckNote(j))
+	for _, w := range j.watchers {
+		s.refuse(w.client, protocol.CodeFault, "job "+j.ID+" "+stuckNote(j))
 	}
 	j.watchers = nil
 }
@@ -206,8 +206,8 @@ func (s *Scheduler) forget(j *liveJob) {
 	if j.phase == prepared || j.phase == starting {
 		s.emit(DropTree{j.ID})
 	}
-	for _, client := range j.watchers {
-		s.reply(client, protocol.Reply{Job: j.Detail()})
+	for _, w := range j.watchers {
+		s.reply(w.client, protocol.Reply{Job: j.Detail()})
 	}
 	s.releaseSlot(j)
 }

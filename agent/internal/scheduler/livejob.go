@@ -20,8 +20,8 @@ type liveJob struct {
 	wrapper   *wrapperLink
 	ancestors []proc.Process // of its wrapper
 	caller    *caller
-	watchers  []Client // wait for it to complete
-	behind    string   // whom it last waited behind
+	watchers  []watcher
+	behind    string // whom it last waited behind
 	granted   time.Time
 	returned  *callEnd
 	leftovers int // processes that outlived the main one
@@ -47,6 +47,7 @@ type liveJob struct {
 
 	activity Activity
 	used     time.Time // when someone was last connected to it
+	users    []string  // the other conversations that have called a multiplexer
 	// check is what it had taken when its check was over.
 	check     *queue.Run
 	handedOff handedOff
@@ -94,6 +95,12 @@ type wrapperLink struct {
 type caller struct {
 	client  Client
 	notices []string // for the user, with the last reply
+}
+
+// A watcher waits for a job to complete, or also for it to be kept.
+type watcher struct {
+	client Client
+	orKept bool
 }
 
 // A callEnd is what the hook after a call has told.
@@ -175,7 +182,8 @@ func (j *liveJob) handsOff() bool { return j.activity.HandsOff || j.handedOff.co
 
 // isIdleBuildDaemon is true for a server that nobody would miss, since it starts again by itself.
 func (j *liveJob) isIdleBuildDaemon() bool {
-	return j.Run.Server == job.BuildDaemon && len(j.last.Clients) == 0 && j.trend.cores > 0 && j.trend.cores < idleCores && j.trend.flat() > 0
+	return j.Run.Server == job.BuildDaemon && len(j.last.Clients) == 0 && !j.activity.Connected &&
+		j.trend.cores > 0 && j.trend.cores < idleCores && j.trend.flat() > 0
 }
 
 // waitCause completes "it waited …".

@@ -22,11 +22,11 @@ func (e Keep) apply(s *Scheduler) {
 		s.refuse(e.Client, protocol.CodeBadRequest, "job "+e.ID+" has ended, so it cannot be kept")
 		return
 	}
-	j.Kept, j.Run.KeptWhole = true, true
+	j.Run.KeptWhole = true
 	if j.Git == nil {
 		j.DropDeadline()
 	}
-	s.advance(j, true)
+	s.keep(j)
 	s.reply(e.Client, protocol.Reply{Job: new(s.view(j))})
 }
 
@@ -50,7 +50,7 @@ func (e Clean) apply(s *Scheduler) {
 			j.Kept = false
 		}
 		for _, j := range orphans {
-			s.cleanOrphan(j, cancelCause(j, "`tollrun clean`"), false)
+			s.cleanOrphan(j, cancelCause(j, "`tollrun clean`"), e.All, false)
 		}
 	}
 	s.reply(e.Client, reply)
@@ -68,16 +68,15 @@ func (s *Scheduler) cleanAt(j *liveJob) time.Time {
 	return slices.MaxFunc([]time.Time{from.Ended, j.used}, time.Time.Compare).Add(time.Duration(s.settings.Sessions.OrphanGrace))
 }
 
-// cleanOrphan ends what is not kept. With lookAgain the runner first makes sure that nothing has detached since it last looked.
-func (s *Scheduler) cleanOrphan(j *liveJob, cause job.Cause, lookAgain bool) {
+// cleanOrphan ends what is not kept. Unless it is to end whole, the runner looks once more: something may have detached, or connected.
+func (s *Scheduler) cleanOrphan(j *liveJob, cause job.Cause, whole, unlessUsed bool) {
 	j.cleaned = s.now
 	switch {
 	case s.keptWithRelative(j):
-		j.Kept = true
-		s.save(j)
+		s.keep(j)
 	case j.Kept && (j.Run.KeptWhole || !j.Life.Unwrapped):
-	case j.Kept || lookAgain && j.Life.Unwrapped:
-		s.emit(StopAllBut{ID: j.ID, Spare: Detached, Cause: cause})
+	case j.Kept || !whole && j.Life.Unwrapped && j.phase >= starting:
+		s.emit(StopAllBut{ID: j.ID, Spare: Detached, Cause: cause, UnlessUsed: unlessUsed})
 	default:
 		s.requestStop(j, cause)
 	}

@@ -125,10 +125,10 @@ func (s *Scheduler) enforceLimits(j *liveJob) {
 func (s *Scheduler) enforceLimitsInside(j *liveJob, killed bool) {
 	switch limit := j.Run.Limits.Processes; {
 	case killed:
-		s.warnModel(j, "a process inside "+j.named()+" was killed because the machine ran out of memory; this is not a test failure.")
+		s.warnUsers(j, "a process inside "+j.named()+" was killed because the machine ran out of memory; this is not a test failure.")
 	case limit > 0 && j.last.Tasks >= limit:
-		s.stopRunaway(j, s.processesCause(j))
+		s.stopRunaway(j, TookProcesses, s.processesCause(j))
 	case j.last.Disk != nil:
-		s.stopRunaway(j, s.diskCause(j, *j.last.Disk))
+		s.stopRunaway(j, TookDisk, s.diskCause(j, *j.last.Disk))
 	}
 }

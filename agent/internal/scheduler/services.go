@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
@@ -27,8 +28,8 @@ func (e Looked) apply(s *Scheduler) {
 	j.handedOff.ever = j.handedOff.ever || a.HandsOff
 	switch {
 	case a.Connected, j.activity.Connected:
-		j.used = s.now
-	case a.WasConnected:
+		j.used, j.cleaned = s.now, time.Time{}
+	case a.WasConnected && s.now.Sub(j.used) > recentUse:
 		j.used = s.now.Add(-recentUse)
 	}
 	j.activity = a
@@ -74,11 +75,21 @@ func (s *Scheduler) makeService(j *liveJob) {
 }
 
 func (s *Scheduler) keepDetached(j *liveJob) {
-	if !j.Kept {
-		j.Kept = true
+	if !j.Kept && j.Life.Cause == nil {
 		j.Note("it detached itself on purpose, so it stays until `tollrun clean --all`")
-		s.advance(j, true)
+		s.keep(j)
 	}
+}
+
+func (s *Scheduler) keep(j *liveJob) {
+	j.Kept = true
+	for _, w := range j.watchers {
+		if w.orKept {
+			s.reply(w.client, protocol.Reply{Job: j.Detail()})
+		}
+	}
+	j.watchers = slices.DeleteFunc(j.watchers, func(w watcher) bool { return w.orKept })
+	s.advance(j, true)
 }
 
 // stopAtDeadline ends a job that is past its deadline. In a session that is only the check's.
@@ -99,7 +110,7 @@ type Spared struct {
 
 func (e Spared) apply(s *Scheduler) {
 	j := s.jobs[e.ID]
-	if j == nil || !j.Life.Active() {
+	if j == nil || !j.Life.Active() && j.Life.State != protocol.Queued {
 		return
 	}
 	j.sparing = false

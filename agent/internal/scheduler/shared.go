@@ -2,8 +2,12 @@ package scheduler
 
 import (
 	"fmt"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
+	"github.com/tollrun/tollrun/agent/internal/session"
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
@@ -81,9 +85,32 @@ func (e BranchStopped) apply(s *Scheduler) {
 	case e.Branch != "":
 		line := e.Branch + " " + e.Cause.Explanation
 		j.Note(line)
-		s.warnModel(j, fmt.Sprintf("inside %s, which runs on, %s", j.named(), line))
+		s.warnUsers(j, fmt.Sprintf("inside %s, which runs on, %s", j.named(), line))
 		s.save(j)
 	case j.Run.Server == job.BuildDaemon:
 		s.requestStop(j, e.Cause)
+	}
+}
+
+// noteUsers remembers who calls a multiplexer. Nothing tells which of them started what runs in a pane.
+func (s *Scheduler) noteUsers(user job.User, owner string, steps [][]string) {
+	const mostUsers = 16
+	for _, j := range s.started {
+		if j.Run.Server != job.Multiplexer || j.User != user || j.Owner == owner || slices.Contains(j.users, owner) {
+			continue
+		}
+		program, _, _ := strings.Cut(j.Label, " ")
+		program = strings.TrimSuffix(path.Base(program), ":") // as in "tmux: server"
+		if slices.ContainsFunc(steps, func(step []string) bool { return strings.EqualFold(path.Base(step[0]), program) }) {
+			j.users = append(j.users[max(len(j.users)-mostUsers+1, 0):], owner)
+		}
+	}
+}
+
+// warnUsers tells the model that started a shared server, and those that have used it since.
+func (s *Scheduler) warnUsers(j *liveJob, line string) {
+	s.warnModel(j, line)
+	for _, owner := range j.users {
+		s.news.Add(session.Item{User: j.User, Job: j.ID, Owner: owner, Message: "tollrun: " + line})
 	}
 }

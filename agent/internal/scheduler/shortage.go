@@ -104,7 +104,7 @@ func (s *Scheduler) endAmongPeers(j *liveJob, what, lastResort string) {
 
 func (s *Scheduler) kill(j *liveJob, cause job.Cause) {
 	s.recordDecision(j, "killed")
-	s.stopRunaway(j, cause)
+	s.stopRunaway(j, TookMemory, cause)
 }
 
 // peersOf lists the other jobs, largest first, or none if all of them hold too little to matter.

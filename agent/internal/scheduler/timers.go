@@ -31,7 +31,7 @@ func (Tick) apply(s *Scheduler) {
 		case due(j.goneBy):
 			s.markStuck(j)
 		case due(s.cleanAt(j)):
-			s.cleanOrphan(j, orphanCause(s.settings), true)
+			s.cleanOrphan(j, orphanCause(s.settings), false, true)
 		}
 	}
 	if s.pause != nil && due(s.pause.Until) {

@@ -53,7 +53,7 @@ func (e Disconnected) apply(s *Scheduler) {
 	case j.caller != nil && j.caller.client == e.Client && j.waits():
 		s.withdraw(j)
 	default:
-		j.watchers = slices.DeleteFunc(j.watchers, func(c Client) bool { return c == e.Client })
+		j.watchers = slices.DeleteFunc(j.watchers, func(w watcher) bool { return w.client == e.Client })
 	}
 }
 

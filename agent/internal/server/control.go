@@ -116,9 +116,9 @@ func (s *Server) watch(ctx context.Context, p peer, watch scheduler.Watch) *prot
 }
 
 // awaitAll replaces each job by its completed self, until ctx ends.
-func (s *Server) awaitAll(ctx context.Context, p peer, jobs []protocol.Job) {
+func (s *Server) awaitAll(ctx context.Context, p peer, jobs []protocol.Job, orKept bool) {
 	for i := range jobs {
-		if reply := s.watch(ctx, p, scheduler.Watch{ID: jobs[i].ID}); reply != nil && reply.Job != nil {
+		if reply := s.watch(ctx, p, scheduler.Watch{ID: jobs[i].ID, OrKept: orKept}); reply != nil && reply.Job != nil {
 			jobs[i] = *reply.Job
 			jobs[i].Transitions = nil
 		}
@@ -133,7 +133,9 @@ func (s *Server) clean(conn *protocol.Conn, p peer, request protocol.Request) *p
 	if reply != nil && !request.DryRun {
 		ctx, cancel := s.untilHangUp(conn)
 		defer cancel()
-		s.awaitAll(ctx, p, reply.Jobs)
+		// The runner may find only now that an orphan has detached.
+		s.awaitAll(ctx, p, reply.Jobs, !request.All)
+		reply.Jobs = slices.DeleteFunc(reply.Jobs, func(job protocol.Job) bool { return job.Kept })
 	}
 	return reply
 }
@@ -172,7 +174,7 @@ func (s *Server) stop(p peer, force bool) *protocol.Reply {
 	// The next daemon goes on with those that will not die.
 	ctx, cancel := context.WithTimeout(s.ctx, time.Duration(s.Settings.Current().Jobs.Grace)+stallLimit)
 	defer cancel()
-	s.awaitAll(ctx, p, reply.Jobs)
+	s.awaitAll(ctx, p, reply.Jobs, false)
 	return &protocol.Reply{Agent: s.describe()}
 }
 
