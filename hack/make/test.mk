@@ -33,7 +33,7 @@ build-race: build
 test-all: ## Every check but the benchmarks, fuzzers, git oracle and full soak; HARNESSES=all adds to it
 	$(MAKE) --jobs 2 --keep-going --output-sync=target RACE=1 LONG=1 \
 		guest-6.12 test guest-systemd test-harness guest-v2 guest-hybrid soak-short test-install \
-		test-upgrade test-plain-user test-portable demo lint vet-cross check-generated check-deploy lint-workflow
+		test-upgrade test-harmless test-plain-user test-portable demo lint vet-cross check-generated check-deploy lint-workflow
 
 test-portable: build ## The end-to-end tests with the back ends of macOS and the BSDs, forced on Linux
 	TOLLRUN_TEST_LONG= TOLLRUN_PORTABLE=1 $(GO_TEST) ./test/...
