@@ -107,6 +107,7 @@ func TestGradle(t *testing.T) {
 func TestBazel(t *testing.T) {
 	r := rigWithBuildTools(t)
 	r.Write("MODULE.bazel", "")
+	r.Vars = append(r.Vars, "LD_LIBRARY_PATH="+filepath.Join(*buildTools, "lib")) // for the helper that it unpacks
 	h := r.Harness()
 	// This command needs nothing from a registry. The package's own bazel is a script that starts no server.
 	const info = `bazel-real --output_user_root="$HOME/bazel" info --repository_disable_download --registry="file://$PWD" server_pid >server.pid`
