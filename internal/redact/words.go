@@ -25,10 +25,10 @@ const (
 
 	// common are words that every project uses, and that so cannot be anybody's secret.
 	common list = " abort add all amend app apply apps archive audit bail base bash bench bin bisect blame blob branch build bundle bus cache cached cargo case" +
-		" cat cc cd check checkout cherry ci clean clear cli client clippy clone cmd color commit compile compose config count cover coverage cpp create css" +
+		" cat cc cd check checkout cherry ci clean clear cli client clippy clone cmd color commit compile compose config cont count cover coverage cpp create css" +
 		" daemon debug default delete deploy describe dev development diff dir dist do doc docker docs done down drop e2e echo elif else env esac eslint eval" +
 		" exec exit export false features fetch fi file files filter fix fmt follow for force format fsck gc generate get git go grep hard head hello help" +
-		" history html http id if in index info init install int integration java jest js json jsx keep kill lib libexec lint list local lock log ls main" +
+		" history html http hup id if in index info init install int integration java jest js json jsx keep kill lib libexec lint list local lock log ls main" +
 		" maintenance make master max md merge min mjs mode modules name next no node none npm null objects off ok on only origin out output pack package" +
 		" packages parallel patch pick pkg playwright pop prod production prune pull push py pytest python quiet race read rebase ref reflog refs release remote" +
 		" repack reset restore rev revert rm rs ruff run script scripts serve server set sh short show sleep soft spec src start stash stat status stop" +

@@ -80,7 +80,7 @@ func TestTopShowsYieldedJobsAndDenials(t *testing.T) {
 	e := newEnv(t, "1GiB", 1)
 	yielded := submit(e, "sleep 300 >/dev/null 2>&1 &")
 	testutil.Must(t, yielded.cmd.Wait())
-	e.Bash(`for tree in one two; do
+	e.Bash(`for tree in 1 2; do
 		echo '{"hook_event_name":"PreToolUse","cwd":"/","tool_name":"Bash","tool_input":{"command":"git commit-tree '$tree'"}}' | tollrun hook --adapter codex
 	done`)
 
@@ -89,7 +89,7 @@ func TestTopShowsYieldedJobsAndDenials(t *testing.T) {
 		s = testutil.JSON[top.Snapshot](e, "top")
 		return len(s.Denials) == 2
 	})
-	if s.Denials[0].Command != "git commit-tree two" || s.Denials[0].Verdict == "" {
+	if s.Denials[0].Command != "git commit-tree 2" || s.Denials[0].Verdict == "" {
 		t.Errorf("the newest denial is %+v", s.Denials[0])
 	}
 	if len(s.Unslotted) != 1 || s.Unslotted[0].ID != yielded.id || s.Unslotted[0].State != protocol.Yielded {

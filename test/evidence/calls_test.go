@@ -253,3 +253,14 @@ func TestOnlyTheCommandConcernedIsStored(t *testing.T) {
 	}
 	wantNoSecretIn(t, e.Home.State)
 }
+
+func TestParallelCallsWithNoHookAfterThemGiveNoFalseViolation(t *testing.T) {
+	t.Parallel()
+	e := traced(t, "")
+	clone, _ := twoClones(t, e)
+	h := startHarness(t, e, clone.Dir)
+	script := h.allowed(e.Write("script", "#!/bin/sh\ngit log -p | head\n"))
+	h.denied("git log -p")
+	script.run()
+	wantVerdict(t, h.audit(), "git log -p", verdict.Inconclusive, "not known which call")
+}

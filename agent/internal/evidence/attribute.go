@@ -2,7 +2,9 @@ package evidence
 
 import (
 	"slices"
+	"time"
 
+	"github.com/tollrun/tollrun/agent/internal/tracing"
 	"github.com/tollrun/tollrun/bpf"
 	"github.com/tollrun/tollrun/classifier"
 	"github.com/tollrun/tollrun/internal/protocol"
@@ -29,6 +31,9 @@ func (r *Recorder) attribute(d *openDenial, exec *seenExec) verdict.Exec {
 		if c.returned || log.reportsEnds && c.ended.IsZero() && c.began.After(d.began) || log.latestAt(exec.branched()) == c && !exec.usedAgain {
 			record.Source = verdict.AllowedCall
 		}
+		if r.isContested(exec) {
+			record.Source = verdict.UnknownSource
+		}
 		return record
 	}
 	record.Source = r.sourceOf(d, exec)
@@ -43,10 +48,24 @@ func (r *Recorder) attribute(d *openDenial, exec *seenExec) verdict.Exec {
 	return record
 }
 
-// isShown reports whether an allowed call has a command that fits an exec, and that no other exec was taken for.
+// isContested reports whether the allowed command that an exec was taken for may as well be another exec, which has no other excuse.
+func (r *Recorder) isContested(exec *seenExec) bool {
+	return slices.ContainsFunc(r.ledger.recent, func(other *seenExec) bool {
+		if other.Program != exec.Program || other.Tree != exec.Tree || other.StepOf != "" || other.permit != nil ||
+			!exec.permitOf.isOpenAt(other.branched()) || !exec.permit.Covers(r.recordOf(other).Argv) {
+			return false
+		}
+		r.findPermit(other)
+		return other.permit == nil
+	})
+}
+
+// isShown reports whether an allowed call has a command that fits an exec, and that no other exec is known to be.
 func (r *Recorder) isShown(exec *seenExec) bool {
 	return slices.ContainsFunc(r.callsAround(exec), func(c *call) bool {
-		return slices.ContainsFunc(c.text.permits, func(p *permit) bool { return p.isFreeFor(exec.record.Argv) })
+		return slices.ContainsFunc(c.text.permits, func(p *permit) bool {
+			return p.isFreeFor(exec.record.Argv) || p.guessed && p.Covers(exec.record.Argv)
+		})
 	})
 }
 
@@ -74,8 +93,11 @@ func (r *Recorder) sourceOf(d *openDenial, exec *seenExec) verdict.Source {
 			source = verdict.UnknownSource // the harness ran another denied call, which may have a script in it
 		}
 		for _, c := range log.calls {
-			// Where no ends are reported, only the latest call counts as under way.
-			if c.state == denied || !c.isOpenAt(at) || c != latest && (c.state == unheard || !log.reportsEnds) || !c.mayStart(exec) {
+			if c.state == denied || !c.isOpenAt(at) || c != latest && c.state == unheard || !c.mayStart(exec) {
+				continue
+			}
+			// Where no ends are reported, an earlier call counts until its shell has started: hooks may run side by side.
+			if c != latest && !log.reportsEnds && (source == verdict.UnknownSource || r.hasStarted(c, log, tree, at)) {
 				continue
 			}
 			// A harness that reports the end of the denied call has run it, perhaps beside this one.
@@ -89,6 +111,17 @@ func (r *Recorder) sourceOf(d *openDenial, exec *seenExec) verdict.Source {
 		}
 	}
 	return source
+}
+
+// hasStarted reports whether a call's shell was forked before a time, as far as an exec beneath it shows.
+func (r *Recorder) hasStarted(c *call, log *callLog, tree *tracing.Tree, before time.Time) bool {
+	return before.Sub(c.began) > verdict.Window || slices.ContainsFunc(r.ledger.recent, func(exec *seenExec) bool {
+		if at := exec.branched(); exec.Program == bpf.Hook || exec.Tree != tree || !at.Before(before) || at.Before(c.began) || log.latestAt(at) != c {
+			return false
+		}
+		r.findPermit(exec)
+		return exec.permitOf == nil || exec.permitOf == c
+	})
 }
 
 // mayStart reports whether a call may have started an exec that its text does not show.
@@ -125,9 +158,13 @@ func (r *Recorder) takePermit(exec *seenExec) {
 				continue
 			}
 			r.lookUp(exec)
-			if c.text.allows(p, exec.repository) {
+			switch {
+			case !c.text.allows(p, exec.repository):
+			case exec.permit == nil:
 				exec.permit, exec.permitOf, exec.usedAgain = p, c, p.used
 				p.used = true
+			case c != exec.permitOf:
+				exec.permit.guessed = true
 				return
 			}
 		}

@@ -35,6 +35,8 @@ type permit struct {
 	index   int // among the text's git commands; -1 if only the hook's record has it
 	repeats bool
 	used    bool
+	// guessed says that the exec that used it fitted a command of another call too.
+	guessed bool
 }
 
 func (p *permit) isFreeFor(argv []string) bool { return (!p.used || p.repeats) && p.Covers(argv) }
