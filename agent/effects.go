@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/tollrun/tollrun/agent/internal/clock"
 	"github.com/tollrun/tollrun/agent/internal/job"
-	"github.com/tollrun/tollrun/agent/internal/runner"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
 )
 
@@ -19,7 +19,8 @@ func (d *daemon) carryOut(effect scheduler.Effect) {
 		d.loop.Deliver(e)
 	case scheduler.SaveJob:
 		d.watchdog.arm()
-		runner.StampDeadline(&e.Record)
+		clock.Settle(e.Record.Times()...)
+		e.Record.Run.Clock = clock.Now()
 		if failing := d.store.WriteError() != nil; failing {
 			_ = d.store.SaveJob(e.Record) // the log has the first failure
 		} else {
@@ -32,6 +33,8 @@ func (d *daemon) carryOut(effect scheduler.Effect) {
 		d.warn("save what a run taught", d.store.SavePast(e.Past, time.Now()))
 	case scheduler.SaveState:
 		d.watchdog.arm()
+		clock.Settle(e.State.Times()...)
+		e.State.Clock = clock.Now()
 		d.warn("save the sessions", d.store.SaveState(e.State))
 	case scheduler.SessionEnded:
 		d.checkIdle()

@@ -85,6 +85,9 @@ func fetchOverview() (o overview, notices []string, err error) {
 		}
 	}
 	slices.SortStableFunc(o.Jobs, func(a, b protocol.Job) int { return cmp.Compare(b.Memory, a.Memory) })
+	if problem, fix := daemon.WatcherShortage(); problem != "" {
+		now.Notices = append(now.Notices, problem+"; "+fix)
+	}
 	return o, now.Notices, nil
 }
 

@@ -29,6 +29,7 @@ type mountLine struct {
 	Mount
 	id              string
 	local, writable bool
+	windows         bool // a drive that WSL has mounted
 }
 
 func (m *Mounts) find(pid int, id string) (mount Mount, local bool) {
@@ -65,6 +66,7 @@ func parseMounts(table string) (lines []mountLine) {
 		lines = append(lines, mountLine{
 			Mount: Mount{Device: fields[2], Point: unescape.Replace(fields[4]), InMemory: strings.HasSuffix(kind, "tmpfs")},
 			id:    fields[0], local: slices.Contains(localTypes, kind), writable: strings.HasPrefix(fields[5], "rw"),
+			windows: kind == "9p" && strings.Contains(line, "aname=drvfs") || kind == "virtiofs" && strings.Contains(line, " virtiofs drvfs"),
 		})
 	}
 	return lines

@@ -132,6 +132,10 @@ type Job struct {
 	Swapped        int64   `json:"swapped,omitempty"`
 	CPUSeconds     float64 `json:"cpu_seconds,omitempty"`
 
+	// These are counted only for a request with Inotify.
+	InotifyInstances int `json:"inotify_instances,omitempty"`
+	InotifyWatches   int `json:"inotify_watches,omitempty"`
+
 	Git         *GitReport   `json:"git,omitempty"`
 	Transitions []Transition `json:"transitions,omitempty"` // `job show` only
 	Processes   []Process    `json:"processes,omitempty"`   // `job show` only

@@ -51,6 +51,8 @@ type Request struct {
 	All      bool          `json:"all,omitempty"`
 	Limit    int           `json:"limit,omitempty"`
 	For      time.Duration `json:"for,omitempty"`
+	// Inotify has OpJobs count what each live job holds of it.
+	Inotify bool `json:"inotify,omitempty"`
 	// Since leaves out older jobs, for OpJobs and OpReport.
 	Since  time.Time `json:"since,omitzero"`
 	DryRun bool      `json:"dry_run,omitempty"`

@@ -267,7 +267,8 @@ func TestADeadlineSurvivesAClockThatSteppedBack(t *testing.T) {
 	c.freeze()
 	// To the next daemon, a clock that stepped back is a stored deadline that lies that much further ahead.
 	whileNoDaemonRuns(e, func() {
-		execSQL(e, "UPDATE jobs SET body = json_set(body, '$.job.deadline', '"+before.Deadline.Add(time.Hour).Format(time.RFC3339)+"')")
+		execSQL(e, "UPDATE jobs SET body = json_set(body, '$.job.deadline', '"+before.Deadline.Add(time.Hour).Format(time.RFC3339)+"', "+
+			"'$.run.clock.zero', strftime('%FT%H:%M:%fZ', body ->> '$.run.clock.zero', '+1 hour'))")
 	})
 	expectSameJobAtItsDeadline(e, before)
 }

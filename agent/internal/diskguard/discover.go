@@ -53,6 +53,14 @@ func (g *Guard) discover(jobs []Job, now time.Time) {
 	d.jobs = visited
 }
 
+func (g *Guard) addDrives(drives []proc.FileSystem) {
+	for _, found := range drives {
+		if g.volumes[found.Path] == nil {
+			g.volumes[found.Path] = &volume{FileSystem: found, drive: &drive{}}
+		}
+	}
+}
+
 func (g *Guard) addVolumesOf(p proc.Process, now time.Time) {
 	namespace := p.MountNamespace()
 	_, listed := g.discovery.namespaces[namespace]
@@ -60,6 +68,9 @@ func (g *Guard) addVolumesOf(p proc.Process, now time.Time) {
 		return
 	}
 	g.discovery.namespaces[namespace] = now
+	if p == g.discovery.self {
+		g.addDrives(proc.WindowsDrives())
+	}
 	for _, found := range p.FileSystems() {
 		if v := g.volumes[found.Device]; v == nil {
 			g.volumes[found.Device] = &volume{FileSystem: found, through: p}

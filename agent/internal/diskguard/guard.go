@@ -7,6 +7,7 @@ package diskguard
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -20,9 +21,9 @@ const (
 	// fastestFill is how fast a writer that we have not seen yet may be, in bytes a second.
 	fastestFill = 2 << 30
 
-	shortestWait = 20 * time.Millisecond
+	shortestWait = time.Millisecond
 	// unprovenWait is the shortest wait while a file system is not shrinking.
-	unprovenWait = 250 * time.Millisecond
+	unprovenWait = 50 * time.Millisecond
 	idleWait     = 5 * time.Second
 )
 
@@ -45,7 +46,7 @@ type Finding struct {
 // Guard remembers what it saw at earlier checks. The zero value is ready. It is
 // not safe for concurrent use.
 type Guard struct {
-	volumes   map[string]*volume // by device
+	volumes   map[string]*volume // by device, but Windows drives by path
 	writers   map[string]*writer // by job
 	mounts    proc.Mounts
 	discovery discovery
@@ -58,7 +59,8 @@ type Guard struct {
 func (g *Guard) Check(jobs []Job, minFree config.Size) (found []Finding, next time.Duration) {
 	now := time.Now()
 	if len(jobs) == 0 {
-		*g = Guard{}
+		maps.DeleteFunc(g.volumes, func(_ string, v *volume) bool { return v.drive == nil || v.drive.reading == nil })
+		*g = Guard{volumes: g.volumes}
 		return nil, idleWait
 	}
 	busy := slices.ContainsFunc(jobs, func(j Job) bool { return j.Busy })
@@ -66,7 +68,7 @@ func (g *Guard) Check(jobs []Job, minFree config.Size) (found []Finding, next ti
 		return nil, idleWait
 	}
 	if g.volumes == nil {
-		g.volumes, g.writers = make(map[string]*volume), make(map[string]*writer)
+		g.volumes = make(map[string]*volume)
 	}
 	g.checked, g.shrinking, next = now, false, idleWait
 	g.discover(jobs, now)
@@ -77,7 +79,9 @@ func (g *Guard) Check(jobs []Job, minFree config.Size) (found []Finding, next ti
 			continue
 		}
 		if !v.measure(minFree, now) {
-			delete(g.volumes, device)
+			if v.drive == nil { // a drive that hangs must not be asked twice
+				delete(g.volumes, device)
+			}
 			continue
 		}
 		if v.needsAudit() {

@@ -3,6 +3,7 @@
 package diskguard
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
@@ -60,7 +61,10 @@ func startJob(t *testing.T, id, dir, script string) Job {
 
 // watch checks as the daemon does, until a job is found or done says so.
 func watch(t *testing.T, done func() bool, jobs ...Job) []Finding {
-	var g Guard
+	return watchWith(t, &Guard{}, done, jobs...)
+}
+
+func watchWith(t *testing.T, g *Guard, done func() bool, jobs ...Job) []Finding {
 	for start := time.Now(); !done(); {
 		found, next := g.Check(jobs, config.Size{Percent: 40})
 		if len(found) > 0 {
@@ -92,8 +96,7 @@ func TestGuestAJobThatFillsADiskIsFound(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			disk := smallDisk(t, c.mount)
 			found := watch(t, func() bool { return false }, startJob(t, "peer", disk, chatter), startJob(t, "filler", disk, c.script))
-			// A fast writer is stopped up to a fifth of the disk before the minimum.
-			if f := found[0]; len(found) != 1 || f.ID != "filler" || f.Mount != disk || f.Free <= 0 || f.Free >= f.MinFree*3/2 || f.Inodes != (c.mount == fewInodes) {
+			if f := found[0]; len(found) != 1 || f.ID != "filler" || f.Mount != disk || f.Free <= 0 || f.Free >= f.MinFree || f.Inodes != (c.mount == fewInodes) {
 				t.Errorf("found %+v", found)
 			}
 		})
@@ -132,4 +135,21 @@ func TestGuestADiskThatWasJustMountedIsWatchedForANewJob(t *testing.T) {
 		}
 	}
 	t.Errorf("%s is not watched", disk)
+}
+
+// A second tmpfs stands for the drive, and an outsider for Windows, which grows the root file system's image on it.
+func TestGuestAJobThatFillsAWindowsDriveIsFound(t *testing.T) {
+	root, drive := smallDisk(t, "mount -t tmpfs -o size=1g none disk"), smallDisk(t, tmpfs)
+	self, _ := proc.Find(os.Getpid())
+	g := Guard{volumes: map[string]*volume{}}
+	for _, found := range self.FileSystems() {
+		if found.Point == root {
+			g.addDrives([]proc.FileSystem{{Mount: proc.Mount{Device: found.Device, Point: drive}, Path: drive}})
+		}
+	}
+	jobs := []Job{startJob(t, "peer", root, chatter), startJob(t, "filler", root, stream+" >out")}
+	startJob(t, "Windows", drive, `perl -e 'open F, ">image"; while (1) { syswrite F, "x" x ((-s "`+root+`/out") - (-s F)); `+pause+` }'`)
+	if found := watchWith(t, &g, func() bool { return false }, jobs...); len(found) != 1 || found[0].ID != "filler" || found[0].Mount != drive {
+		t.Errorf("found %+v", found)
+	}
 }

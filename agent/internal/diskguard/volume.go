@@ -30,11 +30,13 @@ func (s space) room() int64 {
 type volume struct {
 	proc.FileSystem
 	through proc.Process // whose mount Path is
+	drive   *drive       // set for a Windows drive
 
 	space
 	minFree   int64
 	measured  time.Time
 	rate      float64   // the bytes that it loses in a second
+	rateKnown bool      // the last two measurements were close together
 	roomUntil time.Time // no writer can bring it near its minimum before this
 
 	// While it is close to its minimum, each audit divides among the jobs what
@@ -47,10 +49,17 @@ type volume struct {
 
 // measure reports false if the volume can no longer be reached.
 func (v *volume) measure(minFree config.Size, now time.Time) bool {
-	s, err := readSpace(v.Path)
-	if err != nil || s.size <= 0 {
+	var s space
+	if v.drive != nil {
+		s = v.drive.read(v.Path)
+	} else {
+		s, _ = readSpace(v.Path)
+	}
+	if s.size <= 0 {
+		v.roomUntil = now.Add(time.Second)
 		return false
 	}
+	v.rateKnown = now.Sub(v.measured) < 4*unprovenWait
 	if v.measured.IsZero() || s.size != v.size {
 		v.audited, v.auditedAt, v.accounts = s, now, nil
 	} else {
@@ -94,25 +103,28 @@ func seconds(bytes int64, perSecond float64) time.Duration {
 	return time.Duration(min(float64(bytes)/perSecond, time.Hour.Seconds()) * float64(time.Second))
 }
 
-func (v *volume) needsAudit() bool { return v.audited.room()-v.room() >= max(64<<10, v.room()/256) }
+func (v *volume) needsAudit() bool { return v.loss() >= max(64<<10, v.room()/256) }
 
-// wait is short enough for several audits before the room is gone.
+// wait is a quarter of the time to the minimum. Close to that and past it, it is an eighth of the time until the volume is full.
 func (v *volume) wait() time.Duration {
-	wait := max(unprovenWait, seconds(v.room()/2, fastestFill))
+	step := max(v.room()-v.minFree, v.room()/2)
+	wait := max(unprovenWait, seconds(step/2, fastestFill))
+	if !v.rateKnown && wait == unprovenWait { // a writer may be well on its way
+		wait /= 10
+	}
 	if v.rate > 0 {
-		wait = min(wait, max(shortestWait, seconds(v.room()/8, v.rate)))
+		wait = min(wait, max(shortestWait, seconds(step/4, v.rate)))
 	}
 	return wait
 }
 
-// stoppingDistance is what a fast writer takes between an audit and its end.
-func (v *volume) stoppingDistance() int64 {
-	return min(int64(v.rate*unprovenWait.Seconds()), 2*v.minFree, v.size/5)
-}
+// loss is what the next audit has to account for.
+func (v *volume) loss() int64 { return v.audited.room() - v.room() }
 
 // audit charges the volume's loss to the jobs, and returns those that are filling it.
 func (v *volume) audit(writers map[string]*writer, now time.Time) (found []Finding) {
-	loss := v.audited.room() - v.room()
+	// A loss that only crossed the minimum may be from a write that is over.
+	loss, pastMinimum := v.loss(), v.audited.room() < v.minFree
 	if v.accounts == nil {
 		v.accounts, v.lost = make(map[string]*account), 0
 	}
@@ -142,9 +154,9 @@ func (v *volume) audit(writers map[string]*writer, now time.Time) (found []Findi
 	}
 	for id, a := range v.accounts {
 		// It has taken as much as is left, it goes on, and no peer has taken far more.
-		if v.room()-v.stoppingDistance() < v.minFree && a.written >= max(v.room(), leastWritten, most/4) && a.latest > 0 {
+		if pastMinimum && a.written >= max(v.room(), leastWritten, most/4) && a.latest > 0 {
 			found = append(found, Finding{
-				ID: id, Mount: v.Point, Free: v.room(), Written: a.written, MinFree: v.minFree, Inodes: v.room() < v.free,
+				ID: id, Mount: v.Point, Free: v.room(), Written: max(a.written, writers[id].inGrowingFiles(v.Device)), MinFree: v.minFree, Inodes: v.room() < v.free,
 			})
 		}
 	}

@@ -25,6 +25,7 @@ type writer struct {
 	writes  proc.Writes
 	members proc.Writes // the sum over its processes, which falls when one is reaped by an outsider
 	sizes   map[proc.FileID]int64
+	growing map[proc.FileID]string // the files that were seen to grow, with their devices
 
 	// By device.
 	grown, grownBefore map[string]int64 // the growth of its open files, now and before this check
@@ -46,29 +47,58 @@ func (g *Guard) observe(jobs []Job, suspect []*volume) {
 		newSince[v.Device] = v.auditedAt.Add(-clockSlack)
 	}
 	writers := make(map[string]*writer, len(jobs))
+	members, calls := make(map[string][]proc.Process), make(map[string]int64)
 	for _, job := range jobs {
 		w, known := g.writers[job.ID]
 		// Sizes from before a gap in the audits would pass old growth off as new.
 		if !known || slices.ContainsFunc(suspect, func(v *volume) bool { return v.accounts == nil }) && !g.auditing() {
-			w = &writer{sizes: make(map[proc.FileID]int64), grown: make(map[string]int64), created: make(map[string]int)}
+			w = &writer{sizes: make(map[proc.FileID]int64), growing: make(map[proc.FileID]string), grown: make(map[string]int64), created: make(map[string]int)}
 		}
 		w.grownBefore = maps.Clone(w.grown)
-		members := job.Members()
-		calls := w.writes.Calls
-		w.count(withChildren(members))
-		start := time.Now()
-		for look := 1; look <= maxLooks; look++ {
-			for _, p := range withChildren(members) {
-				w.note(p.WritableFiles(&g.mounts), newSince)
-			}
-			if !job.Busy && w.writes.Calls == calls || look >= minLooks && time.Since(start) > lookBudget {
-				break
-			}
-			time.Sleep(lookBudget / maxLooks / 4) // on one CPU, the job moves on only if we sleep
-		}
+		members[job.ID], calls[job.ID] = job.Members(), w.writes.Calls
+		w.count(withChildren(members[job.ID]))
+		w.look(members[job.ID], &g.mounts, newSince)
 		writers[job.ID] = w
 	}
 	g.writers = writers
+
+	// Further looks take time, in which a fast writer goes on. It has its file open, and needs none.
+	if !slices.ContainsFunc(suspect, func(v *volume) bool { return g.grownSinceAudit(v.Device) < v.loss()/2 }) {
+		return
+	}
+	for _, job := range jobs {
+		w, start := writers[job.ID], time.Now()
+		if !job.Busy && w.writes.Calls == calls[job.ID] {
+			continue
+		}
+		for looks := 1; looks < minLooks || looks < maxLooks && time.Since(start) < lookBudget; looks++ {
+			time.Sleep(lookBudget / maxLooks / 4) // on one CPU, the job moves on only if we sleep
+			w.look(members[job.ID], &g.mounts, newSince)
+		}
+	}
+}
+
+func (g *Guard) grownSinceAudit(device string) (total int64) {
+	for _, w := range g.writers {
+		total += w.grown[device] - w.grownBefore[device]
+	}
+	return total
+}
+
+func (w *writer) look(members []proc.Process, mounts *proc.Mounts, newSince map[string]time.Time) {
+	for _, p := range withChildren(members) {
+		w.note(p.WritableFiles(mounts), newSince)
+	}
+}
+
+// inGrowingFiles estimates what a job wrote to a device, also before the audits began.
+func (w *writer) inGrowingFiles(device string) (total int64) {
+	for id, on := range w.growing {
+		if on == device {
+			total += w.sizes[id]
+		}
+	}
+	return min(total, w.members.Bytes) // it may only append to them
 }
 
 func (g *Guard) auditing() bool {
@@ -111,6 +141,7 @@ func (w *writer) count(members []proc.Process) {
 func (w *writer) note(files []proc.OpenFile, newSince map[string]time.Time) {
 	if len(w.sizes) > maxFiles {
 		clear(w.sizes)
+		clear(w.growing)
 	}
 	for _, f := range files {
 		device := f.Mount.Device
@@ -121,7 +152,10 @@ func (w *writer) note(files []proc.OpenFile, newSince map[string]time.Time) {
 		} else if !known {
 			before = f.Allocated
 		}
-		w.grown[device] += max(0, f.Allocated-before)
+		if f.Allocated > before {
+			w.grown[device] += f.Allocated - before
+			w.growing[f.ID] = device
+		}
 		w.sizes[f.ID] = f.Allocated
 	}
 }

@@ -104,8 +104,8 @@ type Run struct {
 	InPlace bool         `json:"in_place,omitempty"` // it stays in its parent's cgroup
 	Limits  Limits       `json:"limits,omitzero"`
 	Packs   Packs        `json:"packs,omitzero"` // at the start
-	// DeadlineUptime is the deadline on the kernel's monotonic clock, which nobody can set.
-	DeadlineUptime time.Duration `json:"deadline_uptime,omitempty"`
+	// Clock says how the wall clock stood when the record was stored.
+	Clock Stamp `json:"clock,omitzero"`
 
 	// Recovered says that the last daemon may have got as far as a cgroup for it.
 	Recovered bool `json:"-"`
@@ -241,7 +241,7 @@ func (f *Facts) Decide(decision protocol.Decision) {
 // DropDeadline lets a job run for as long as it likes.
 func (r *Record) DropDeadline() {
 	r.Deadline = time.Time{}
-	r.Run.Limits.Deadline, r.Run.Limits.Idle, r.Run.DeadlineUptime = 0, 0, 0
+	r.Run.Limits.Deadline, r.Run.Limits.Idle = 0, 0
 }
 
 // Clone returns a copy that later changes to r do not reach.

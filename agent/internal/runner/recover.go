@@ -5,9 +5,6 @@ package runner
 import (
 	"os"
 	"slices"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
@@ -40,7 +37,6 @@ func (r *Runner) Recover(records []job.Record, state session.State) {
 			} else {
 				trees, keep = append(trees, t), append(keep, t.cgroup)
 			}
-			correctDeadline(&recovered.Record)
 		}
 		event.Jobs = append(event.Jobs, recovered)
 	}
@@ -91,31 +87,4 @@ func (r *Runner) recoverTree(record job.Record) (*tree, error) {
 	r.warn("observe the repository of job "+t.id, t.openRepository())
 	t.markRunning()
 	return t, nil
-}
-
-// StampDeadline puts a job's deadline on the monotonic clock, before it is stored.
-func StampDeadline(record *job.Record) {
-	if !record.Deadline.IsZero() {
-		record.Run.DeadlineUptime = uptime() + time.Until(record.Deadline)
-	}
-}
-
-// correctDeadline follows a wall clock that was set while no daemon ran.
-func correctDeadline(record *job.Record) {
-	const noStep = 2 * time.Second
-	if record.Run.DeadlineUptime == 0 {
-		return
-	}
-	now := time.Now()
-	if left := record.Run.DeadlineUptime - uptime(); (left - record.Deadline.Sub(now)).Abs() > noStep {
-		record.Deadline = now.Add(left)
-	} else {
-		record.Deadline = now.Add(record.Deadline.Sub(now)) // the same time, with a monotonic reading
-	}
-}
-
-func uptime() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // every system has this clock
-	return time.Duration(now.Nano())
 }

@@ -151,7 +151,7 @@ func (s *sampler) checkDisks(trees []*tree) {
 	}
 	jobs := make([]diskguard.Job, len(trees))
 	for i, t := range trees {
-		jobs[i] = diskguard.Job{ID: t.id, Members: t.members, Busy: t.sampled.busy}
+		jobs[i] = diskguard.Job{ID: t.id, Members: t.members, Busy: t.sampled.busy || time.Since(t.began) < time.Second}
 	}
 	found, next := s.disk.Check(jobs, s.Settings.Current().Jobs.MinFreeDisk)
 	s.diskDue = time.Now().Add(next)

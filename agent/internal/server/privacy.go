@@ -35,28 +35,9 @@ func ownsNone(protocol.Job) bool { return false }
 
 // narrow leaves only a public name of the commands in a reply that are not the client's own.
 func narrow(reply protocol.Reply, owns func(protocol.Job) bool) protocol.Reply {
-	one := func(view protocol.Job) protocol.Job {
-		if !owns(view) {
+	return eachJob(reply, func(view *protocol.Job) {
+		if !owns(*view) {
 			view.Label, view.Command = redact.Public(view.Label, view.Command), nil
 		}
-		return view
-	}
-	all := func(views []protocol.Job) []protocol.Job {
-		views = slices.Clone(views)
-		for i := range views {
-			views[i] = one(views[i])
-		}
-		return views
-	}
-	if reply.Job != nil {
-		reply.Job = new(one(*reply.Job))
-	}
-	if reply.Status != nil {
-		for i := range reply.Status.Resources {
-			r := &reply.Status.Resources[i]
-			r.Holders, r.Waiters = all(r.Holders), all(r.Waiters)
-		}
-	}
-	reply.Jobs = all(reply.Jobs)
-	return reply
+	})
 }

@@ -56,6 +56,11 @@ func (s *Server) sessions(p peer) *protocol.Reply {
 func (s *Server) list(conn *protocol.Conn, p peer, request protocol.Request) *protocol.Reply {
 	// Live jobs are read first, so that one which completes meanwhile is not missed.
 	live := s.liveJobs(p, "")
+	for i := range live {
+		if request.Inotify && live[i].UID == p.UID {
+			live[i].InotifyInstances, live[i].InotifyWatches = s.Runner.Inotify(live[i].ID)
+		}
+	}
 	if !request.All {
 		return &protocol.Reply{Jobs: live}
 	}

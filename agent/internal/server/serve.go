@@ -63,7 +63,7 @@ func (s *Server) serve(conn *protocol.Conn, p peer) {
 
 func send(conn *protocol.Conn, reply protocol.Reply) error {
 	_ = conn.SetWriteDeadline(time.Now().Add(stallLimit)) // fails only when the write does
-	return conn.WriteReply(reply)
+	return conn.WriteReply(settle(reply))
 }
 
 // answer returns the last reply, or nil if there is none to send.

@@ -145,7 +145,7 @@ func (s *Server) serveWrapper(conn *protocol.Conn, client *loop.Client) (hadJob 
 			reply.Notices = append(reply.Notices, fmt.Sprintf("job %s runs, but could not be recorded: %v", reply.Job.ID, err))
 		}
 		reply.Jobs = narrow(reply, ownsNone).Jobs // those that it waits for
-		if conn.WriteReply(reply) != nil || reply.Error != nil || reply.Event == protocol.EventReturn || reply.Event == protocol.EventNested {
+		if conn.WriteReply(settle(reply)) != nil || reply.Error != nil || reply.Event == protocol.EventReturn || reply.Event == protocol.EventNested {
 			return true
 		}
 		select {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -111,7 +112,7 @@ func maskJob(facts object) object {
 	if body, err := json.Marshal(facts); err != nil || json.Unmarshal(body, &c) != nil {
 		return nil
 	}
-	files := filesOf(c.Container, c.Dir)
+	files := filesOf(c.UID, c.Container, c.Dir)
 	argv := files.Argv(c.Command)
 	edit(facts, "command", func([]string) []string { return argv })
 	edit(facts, "label", func(label string) string {
@@ -128,9 +129,9 @@ func maskJob(facts object) object {
 	return facts
 }
 
-// filesOf knows none of a container's files.
-func filesOf(container, dir string) redact.Files {
-	if container != "" {
+// filesOf knows none of another user's files, or a container's.
+func filesOf(uid int, container, dir string) redact.Files {
+	if uid != os.Geteuid() || container != "" {
 		return nil
 	}
 	return redact.In(dir)
@@ -183,11 +184,11 @@ func maskEvidence(body []byte) ([]byte, error) {
 		return nil, nil //nolint:nilerr // as one that is no JSON
 	}
 	if d := line.Denial; d != nil {
-		d.Command = filesOf(d.Container, d.Dir).Command(d.Command, d.Argv)
+		d.Command = filesOf(d.UID, d.Container, d.Dir).Command(d.Command, d.Argv)
 		*d = d.Masked()
 	}
 	if n := line.Note; n != nil {
-		n.Command, n.Reason = filesOf(n.Container, n.Dir).Text(n.Command), redact.Without(n.Reason, n.Command)
+		n.Command, n.Reason = filesOf(n.UID, n.Container, n.Dir).Text(n.Command), redact.Without(n.Reason, n.Command)
 	}
 	return json.Marshal(line)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,14 +12,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tollrun/tollrun/agent/internal/clock"
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/session"
+	"github.com/tollrun/tollrun/internal/protocol"
 )
 
 // The jobs that run are kept in a small file too, so that they keep their owner
 // and their deadline when the database is damaged or deleted.
 
-// copyDelay gathers changes into one write. A job that is shorter never reaches the file.
+// copyDelay gathers changes into one write. What a client is told of is appended at once.
 const copyDelay = 250 * time.Millisecond
 
 // Live is what a daemon needs to take over from another.
@@ -50,12 +53,50 @@ func (s *Store) changeCopy(change func(*liveCopy)) {
 
 func (s *Store) copyJob(r job.Record) {
 	s.changeCopy(func(c *liveCopy) {
-		if r.Run.Tree == "" { // a waiter's wrapper submits it again
+		// A waiter's wrapper submits it again, but a detached one has given its caller the id.
+		if r.Life.State == protocol.Completed || r.Run.Tree == "" && r.Log == "" {
 			delete(c.jobs, r.ID)
-		} else {
-			c.jobs[r.ID] = r
+			return
+		}
+		c.jobs[r.ID] = r
+		if (!r.Life.Unwrapped || r.Kind == protocol.Admitted || r.Kept) && !s.handedOver.Load() {
+			_ = appendJob(s.copyPath(), r) // on a full disk the store itself tells
 		}
 	})
+}
+
+// appendJob costs an admission far less than a new file would.
+func appendJob(path string, r job.Record) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(file).Encode(Live{Jobs: []job.Record{r}}), file.Close())
+}
+
+// readLive reads a file's first value and the jobs appended since, of which a crash may have cut the last.
+func readLive(body []byte) (live Live, err error) {
+	values := json.NewDecoder(bytes.NewReader(body))
+	if err := values.Decode(&live); err != nil {
+		return Live{}, err
+	}
+	for later := (Live{}); values.Decode(&later) == nil; later = (Live{}) {
+		for _, r := range later.Jobs {
+			live.Jobs = append(slices.DeleteFunc(live.Jobs, func(old job.Record) bool { return old.ID == r.ID }), r)
+		}
+	}
+	return live, nil
+}
+
+// resume corrects stored times for any jump of the wall clock since.
+func (l *Live) resume() {
+	for i := range l.Jobs {
+		r := &l.Jobs[i]
+		clock.Resume(r.Run.Clock, r.Times()...)
+		r.Run.Clock = clock.Now()
+	}
+	clock.Resume(l.State.Clock, l.State.Times()...)
+	l.State.Clock = clock.Now()
 }
 
 func (s *Store) flushCopy() {
@@ -106,6 +147,7 @@ func (s *Store) Recover() (live Live, err error) {
 	var jobsErr, stateErr error
 	live.Jobs, jobsErr = s.LiveJobs()
 	live.State, stateErr = s.State()
+	live.resume()
 	if len(live.State.Sessions) == 0 {
 		live.State.Sessions = copied.State.Sessions
 	}
@@ -123,10 +165,16 @@ func (s *Store) take(path string) (live Live, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return live, nil
 	}
-	defer os.Remove(path)
-	if err = errors.Join(err, json.Unmarshal(body, &live)); err != nil {
-		return Live{}, fmt.Errorf("%s: %w", path, err)
+	if path == s.handoverPath() { // the copy is soon written anew
+		defer os.Remove(path)
 	}
+	if err == nil {
+		live, err = readLive(body)
+	}
+	if err != nil {
+		return Live{}, errors.Join(fmt.Errorf("%s: %w", path, err), os.Remove(path))
+	}
+	live.resume()
 	live.Jobs = slices.DeleteFunc(live.Jobs, func(r job.Record) bool {
 		return s.reader.QueryRow("SELECT 1 FROM jobs WHERE id = ?", r.ID).Scan(new(int)) == nil
 	})

@@ -58,7 +58,7 @@ func Examine(site harness.Site, progress func(Check)) Report {
 	d := &doctor{site: site, client: client.Client{Home: site.Layout}}
 	d.unreached = d.reach()
 	var report Report
-	for _, examine := range []func() []Check{d.config, d.daemonChecks, swap, d.harnesses, d.git, d.gitHooks} {
+	for _, examine := range []func() []Check{d.config, d.daemonChecks, swap, d.watchers, windowsDrive, d.harnesses, d.git, d.gitHooks} {
 		for _, check := range examine() {
 			progress(check)
 			report.Checks = append(report.Checks, check)
