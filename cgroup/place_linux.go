@@ -52,6 +52,7 @@ func (h *cgroupHost) contain(spec Spec) (tree, error) {
 		t.settings.limitForks(spec.Main)
 	}
 	if spec.Running {
+		t.carried.Add(proc.Process(spec.Main).Memory()) // it has been moved already, so the sweep passes it by
 		roots := []Process{spec.Main}
 		if spec.Beside == nil {
 			roots = h.sessionOf(spec.Main)

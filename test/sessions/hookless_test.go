@@ -159,3 +159,15 @@ func TestTheStatusLineSaysWhoWaitsBehindWhom(t *testing.T) {
 	r.open("all")
 	testutil.Eventually(t, "the daemon to exit, although it is asked all the time", func() bool { return r.Run("status", "--line").Stdout == "" })
 }
+
+func TestWhatAChildTookBeforeItWasFoundCounts(t *testing.T) {
+	r := newRig(t, untraced)
+	// dd has filled its block once its reader gets a byte, and only then does the session begin.
+	const agent = `mkfifo pipe; dd if=/dev/zero of=pipe bs=32M count=1 & echo $! >dd.pid; exec 3<pipe; head -c 1 <&3; exec tollrun session sleep 900`
+	cmd := r.Command("sh", "-c", agent)
+	testutil.Must(t, cmd.Start())
+	defer cmd.Wait()         //nolint:errcheck // it is killed
+	defer cmd.Process.Kill() //nolint:errcheck // it may have failed
+	id := r.jobOf(r.process("dd")).ID
+	r.AwaitJob("its memory to count", func(j protocol.Job) bool { return j.ID == id && j.Memory >= 32*mib })
+}
