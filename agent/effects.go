@@ -19,8 +19,8 @@ func (d *daemon) carryOut(effect scheduler.Effect) {
 		d.loop.Deliver(e)
 	case scheduler.SaveJob:
 		d.watchdog.arm()
-		clock.Settle(e.Record.Times()...)
-		e.Record.Run.Clock = clock.Now()
+		clock.Settle(e.Times()...)
+		e.Run.Clock = clock.Now()
 		if failing := d.store.WriteError() != nil; failing {
 			_ = d.store.SaveJob(e.Record) // the log has the first failure
 		} else {
@@ -33,8 +33,8 @@ func (d *daemon) carryOut(effect scheduler.Effect) {
 		d.warn("save what a run taught", d.store.SavePast(e.Past, time.Now()))
 	case scheduler.SaveState:
 		d.watchdog.arm()
-		clock.Settle(e.State.Times()...)
-		e.State.Clock = clock.Now()
+		clock.Settle(e.Times()...)
+		e.Clock = clock.Now()
 		d.warn("save the sessions", d.store.SaveState(e.State))
 	case scheduler.SessionEnded:
 		d.checkIdle()
