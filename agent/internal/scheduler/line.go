@@ -8,6 +8,7 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/internal/display"
+	"github.com/tollrun/tollrun/internal/redact"
 )
 
 // Line says in a few words what the queue is doing, as in "npm test (api) waits 40s behind cargo build (web)".
@@ -61,15 +62,16 @@ func (s *Scheduler) Line(viewer job.Viewer, now time.Time) string {
 	return strings.Join(parts, ", ")
 }
 
-// briefName is a job's label and its worktree, as far as the viewer may see them.
+// briefName is a job's public name and its worktree, as far as the viewer may see them.
 func (s *Scheduler) briefName(viewer job.Viewer, j *liveJob) string {
 	const longest = 24
 	view := s.viewFor(viewer, j)
+	name := display.Cut(redact.Public(view.Label, view.Command), longest)
 	switch {
 	case view.Foreign:
 		return "a job of " + view.User
 	case view.Worktree == "":
-		return display.Cut(view.Label, longest)
+		return name
 	}
-	return fmt.Sprintf("%s (%s)", display.Cut(view.Label, longest), display.Cut(path.Base(view.Worktree), longest))
+	return fmt.Sprintf("%s (%s)", name, display.Cut(path.Base(view.Worktree), longest))
 }

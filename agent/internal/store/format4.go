@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"database/sql"
@@ -8,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -25,21 +27,20 @@ import (
 func maskCommands(tx *sql.Tx) error {
 	const size = `UPDATE jobs SET body = json_set(body, '$.run.history.Size', body -> '$.run.size')
 		WHERE live AND json_valid(body) AND body -> '$.run.size' NOT NULL AND body -> '$.run.history' IS NULL`
-	return errors.Join(execute(tx, size),
-		eachBody(tx, "jobs", "seq", func(body []byte) ([]byte, error) { return maskJobRow(tx, body) }),
+	// The column may hold a label that the job had only at first.
+	const label = `UPDATE jobs SET command = iif(body = '', '', coalesce(body ->> '$.job.label', '')) WHERE NOT instr(body, json_quote(command))`
+	_, sizeErr := tx.Exec(size)
+	jobsErr := maskJobRows(tx)
+	_, labelErr := tx.Exec(label)
+	return errors.Join(sizeErr, jobsErr, labelErr,
 		eachBody(tx, "evidence", "seq", maskEvidence),
-		eachBody(tx, "state", "name", maskNews),
-		execute(tx, "UPDATE jobs SET command = iif(json_valid(body), coalesce(body ->> '$.job.label', ''), '')"))
+		eachBody(tx, "state", "name", maskNews))
 }
 
-func execute(tx *sql.Tx, statement string) error {
-	_, err := tx.Exec(statement)
-	return err
-}
-
-// eachBody replaces the body of each row. One that is no JSON is emptied: no release could read it, and it cannot be masked.
+// eachBody replaces the body of each row that change returns another for.
+// A body that cannot be read is emptied: no release could read it, and it cannot be masked.
 func eachBody(tx *sql.Tx, table, key string, change func(body []byte) ([]byte, error)) error {
-	update, err := tx.Prepare("UPDATE " + table + " SET body = ? WHERE " + key + " = ?")
+	update, err := tx.Prepare("UPDATE " + table + " SET body = ?1 WHERE " + key + " = ?2")
 	if err != nil {
 		return err
 	}
@@ -55,27 +56,15 @@ func eachBody(tx *sql.Tx, table, key string, change func(body []byte) ([]byte, e
 		if err := rows.Scan(&id, &body); err != nil {
 			return err
 		}
-		if !json.Valid(body) {
-			body = nil
-		} else if body, err = change(body); err != nil {
-			return err
+		changed, err := change(body)
+		if err == nil && !bytes.Equal(changed, body) {
+			_, err = update.Exec(string(changed), id)
 		}
-		if _, err := update.Exec(string(body), id); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return rows.Err()
-}
-
-// An object is JSON of which only some fields are changed.
-type object map[string]json.RawMessage
-
-// edit changes one field, if it is there and of that type.
-func edit[Value object | []object | string | []string](o object, name string, change func(Value) Value) {
-	var value Value
-	if json.Unmarshal(o[name], &value) == nil {
-		o[name], _ = json.Marshal(change(value)) // it came from JSON
-	}
 }
 
 // storedCommand is what a job's facts say of its command.
@@ -86,47 +75,64 @@ type storedCommand struct {
 	Command     []string      `json:"command"`
 	Dir         string        `json:"dir"`
 	ProjectRoot string        `json:"project_root"`
+	Explanation string        `json:"explanation"`
 }
 
-func maskJobRow(tx *sql.Tx, body []byte) ([]byte, error) {
-	var row object
-	var c storedCommand
-	if json.Unmarshal(body, &row) != nil || json.Unmarshal(row["job"], &c) != nil {
-		return body, nil //nolint:nilerr // it has no command
-	}
-	err := moveSize(tx, c)
-	edit(row, "job", maskJob)
-	edit(row, "life", func(life object) object {
-		edit(life, "cause", func(cause object) object {
-			edit(cause, "explanation", maskSentence)
-			return cause
-		})
-		return life
+// maskJobRows changes the text of a body in place. To encode a full history anew would keep the daemon from starting for long.
+func maskJobRows(tx *sql.Tx) error {
+	moved := map[string]bool{}
+	return eachBody(tx, "jobs", "seq", func(body []byte) ([]byte, error) {
+		var row struct {
+			Job  storedCommand `json:"job"`
+			Life struct {
+				Cause struct {
+					Explanation string `json:"explanation"`
+				} `json:"cause"`
+			} `json:"life"`
+		}
+		if json.Unmarshal(body, &row) != nil {
+			return nil, nil //nolint:nilerr // see eachBody
+		}
+		c, masked, cause := row.Job, row.Job.masked(), row.Life.Cause.Explanation
+		body = replace(body, "label", c.Label, masked.Label)
+		body = replace(body, "command", c.Command, masked.Command)
+		body = replace(body, "explanation", c.Explanation, masked.Explanation)
+		body = replace(body, "explanation", cause, maskSentence(cause))
+		return body, moveSize(tx, c, moved)
 	})
-	body, encodeErr := json.Marshal(row)
-	return body, errors.Join(err, encodeErr)
 }
 
-func maskJob(facts object) object {
-	var c storedCommand
-	if body, err := json.Marshal(facts); err != nil || json.Unmarshal(body, &c) != nil {
-		return nil
+// replace changes each string or list of strings with that name and value, however it is spelled.
+func replace[Value string | []string](body []byte, name string, from, to Value) []byte {
+	if reflect.DeepEqual(from, to) {
+		return body
 	}
+	key := []byte(`"` + name + `":`) // within a string, the quotes would be escaped
+	parts := bytes.Split(body, key)
+	for i, part := range parts[1:] {
+		var value Value
+		decoder := json.NewDecoder(bytes.NewReader(part))
+		if decoder.Decode(&value) == nil && reflect.DeepEqual(value, from) {
+			text, _ := json.Marshal(to) // strings always encode
+			parts[i+1] = append(text, part[decoder.InputOffset():]...)
+		}
+	}
+	return bytes.Join(parts, key)
+}
+
+func (c storedCommand) masked() storedCommand {
 	files := filesOf(c.UID, c.Container, c.Dir)
 	argv := files.Argv(c.Command)
-	edit(facts, "command", func([]string) []string { return argv })
-	edit(facts, "label", func(label string) string {
-		switch {
-		case len(argv) == 0: // a session's call
-			return files.Text(label)
-		case label == redact.LabelOf(c.Command) || strings.Contains(label, redact.Mask) && strings.HasPrefix(label, c.Command[0]+" "):
-			return redact.LabelOf(argv)
-		}
-		return files.Label(label)
-	})
-	edit(facts, "explanation", maskSentence)
-	delete(facts, "redacted")
-	return facts
+	switch {
+	case len(argv) == 0: // a session's call
+		c.Label = files.Text(c.Label)
+	case c.Label == redact.LabelOf(c.Command) || strings.Contains(c.Label, redact.Mask) && strings.HasPrefix(c.Label, c.Command[0]+" "):
+		c.Label = redact.LabelOf(argv)
+	default:
+		c.Label = files.Label(c.Label)
+	}
+	c.Command, c.Explanation = argv, maskSentence(c.Explanation)
+	return c
 }
 
 // filesOf knows none of another user's files, or a container's.
@@ -158,11 +164,15 @@ var (
 )
 
 // moveSize files a size of format 2 under today's key. The old one is a digest, so only a job in the history tells what it stood for.
-func moveSize(tx *sql.Tx, c storedCommand) error {
+func moveSize(tx *sql.Tx, c storedCommand, moved map[string]bool) error {
 	if c.Kind != protocol.Admitted || len(c.Command) == 0 {
 		return nil
 	}
 	old := fmt.Sprintf("%x", sha256.Sum224(fmt.Appendf(nil, "%d %q %q %q", c.UID, c.ProjectRoot, c.Dir, protocol.DigestArgv(c.Command))))
+	if moved[old] {
+		return nil
+	}
+	moved[old] = true
 	if err := tx.QueryRow("SELECT 1 FROM sizes WHERE command = ?", old).Scan(new(int)); errors.Is(err, sql.ErrNoRows) {
 		return nil
 	}
@@ -181,7 +191,7 @@ func moveSize(tx *sql.Tx, c storedCommand) error {
 func maskEvidence(body []byte) ([]byte, error) {
 	var line verdict.Line
 	if json.Unmarshal(body, &line) != nil {
-		return nil, nil //nolint:nilerr // as one that is no JSON
+		return nil, nil //nolint:nilerr // see eachBody
 	}
 	if d := line.Denial; d != nil {
 		d.Command = filesOf(d.UID, d.Container, d.Dir).Command(d.Command, d.Argv)
@@ -194,16 +204,20 @@ func maskEvidence(body []byte) ([]byte, error) {
 }
 
 func maskNews(body []byte) ([]byte, error) {
-	var state object
-	if json.Unmarshal(body, &state) != nil {
-		return nil, nil //nolint:nilerr // as one that is no JSON
+	var state struct {
+		News []struct {
+			Stopped storedCommand `json:"stopped"`
+			Message string        `json:"message"`
+		} `json:"news"`
 	}
-	edit(state, "news", func(items []object) []object {
-		for _, item := range items {
-			edit(item, "stopped", maskJob)
-			edit(item, "message", maskSentence)
-		}
-		return items
-	})
-	return json.Marshal(state)
+	if json.Unmarshal(body, &state) != nil {
+		return nil, nil //nolint:nilerr // see eachBody
+	}
+	for _, item := range state.News {
+		masked := item.Stopped.masked()
+		body = replace(body, "label", item.Stopped.Label, masked.Label)
+		body = replace(body, "explanation", item.Stopped.Explanation, masked.Explanation)
+		body = replace(body, "message", item.Message, maskSentence(item.Message))
+	}
+	return body, nil
 }

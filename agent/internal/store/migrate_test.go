@@ -60,3 +60,11 @@ func TestTheCommandsInOldSentencesAreMasked(t *testing.T) {
 		}
 	}
 }
+
+func TestNewsThatWaitsIsMaskedAndKept(t *testing.T) {
+	body, err := maskNews([]byte(`{"news":[{"owner":"a","stopped":{"id":"j","label":"npm test \u003chunter"}},{"owner":"b","message":"job j (make A=hunter) was paused for 1s"}]}`))
+	const want = `{"news":[{"owner":"a","stopped":{"id":"j","label":"npm test \u003c***"}},{"owner":"b","message":"job j (make A=***) was paused for 1s"}]}`
+	if err != nil || string(body) != want {
+		t.Errorf("%s, %v", body, err)
+	}
+}
