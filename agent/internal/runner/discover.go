@@ -124,6 +124,9 @@ func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Sta
 	for p, each := range d.placing {
 		if id, _ := d.Holder(p); id != "" || !p.Alive() || time.Since(each.since) > placingTime {
 			delete(d.placing, p)
+			if t := d.tree(id); t == nil || t.record.Run.Main != p { // it gets no lease of its own
+				d.unleased.release(p)
+			}
 		} else {
 			undecided[p.PID] = true
 			d.reportAgain(each)
@@ -223,6 +226,9 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 	}
 	d.describe(&found.Facts, from.User, row.Dir(), shownArgv(argv, row.Name))
 	d.placing[row.Process] = &placing{found: found, since: time.Now()}
+	if !leftover {
+		d.unleased.add(row.Process)
+	}
 	d.Loop.Post(found)
 	return true
 }

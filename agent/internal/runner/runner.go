@@ -49,13 +49,14 @@ type Options struct {
 // Runner is safe for concurrent use.
 type Runner struct {
 	Options
-	ctx     context.Context
-	cancel  context.CancelFunc
-	working sync.WaitGroup
-	started time.Time
-	sampler *sampler
-	engines *containers.Watcher
-	table   proc.Table // of all processes, as of the sampler's last tick
+	ctx      context.Context
+	cancel   context.CancelFunc
+	working  sync.WaitGroup
+	started  time.Time
+	sampler  *sampler
+	unleased unleased
+	engines  *containers.Watcher
+	table    proc.Table // of all processes, as of the sampler's last tick
 
 	// sweeping keeps a sweep from moving a held child back out of the cgroup that it was just given.
 	sweeping sync.RWMutex

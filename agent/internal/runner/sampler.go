@@ -95,6 +95,7 @@ func (s *sampler) sampleNow() {
 		s.warn("list processes", err)
 	}
 	s.discovery.look(list.Sessions, started)
+	s.holdUnleased()
 
 	// Trees that are half due come along, so that they share their ticks.
 	due := slices.DeleteFunc(slices.Clone(trees), func(t *tree) bool {

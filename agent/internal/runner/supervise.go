@@ -95,6 +95,7 @@ func (t *tree) obey(order scheduler.Effect) {
 	case scheduler.SetLease:
 		t.lease.Store(order.Bytes)
 		t.runner.warn("set the lease of job "+t.id, t.cgroup.SetLease(order.Bytes))
+		t.runner.unleased.release(t.record.Run.Main)
 	case scheduler.PageOutTree:
 		t.cgroup.PageOut()
 	case scheduler.StopAllBut:
@@ -114,6 +115,7 @@ func (t *tree) freeze(frozen bool) {
 	switch {
 	case t.frozen.Swap(frozen) == frozen:
 	case frozen:
+		t.runner.unleased.release(t.record.Run.Main) // a freeze by signal would take that stop for someone else's
 		t.handBackShared(false)
 		t.runner.warn("freeze job "+t.id, t.cgroup.Freeze())
 		t.frozeMain.Store(t.record.Run.Main.Alive())

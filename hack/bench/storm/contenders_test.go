@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/testutil/standin"
@@ -62,10 +63,13 @@ func (s storm) slice() outcome {
 func (s storm) tollrun() (run func() outcome, stop func()) {
 	e := s.repository()
 	succeed(e, "tollrun init --adapter claude-code")
-	e.Agent()
+	daemon, err := proc.Find(e.Agent().PID)
+	testutil.Must(s, err)
+	var meter proc.Meter
 	run = func() outcome {
-		began := time.Now()
+		began, before := time.Now(), meter.ReadCPU([]proc.Process{daemon}).CPU
 		o := s.run(e, len(s.commands), func(o *standin.Options) { o.HookLine = standin.SessionLine })
+		fmt.Printf("    the daemon took %v of CPU time\n", meter.ReadCPU([]proc.Process{daemon}).CPU-before)
 		for _, job := range e.Jobs() {
 			if job.Created.Before(began) {
 				continue

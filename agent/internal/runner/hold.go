@@ -1,0 +1,95 @@
+//go:build unix
+
+package runner
+
+import (
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/tollrun/tollrun/cgroup"
+	"github.com/tollrun/tollrun/internal/proc"
+)
+
+// A call has no lease until its tree is made. Trees are made one at a time, and
+// on a busy machine calls that start together can take all its memory meanwhile.
+// So they share an eighth of what is available, and past that are stopped by signal until they have theirs.
+
+// unleased are the calls that were found, and have no lease yet.
+type unleased struct {
+	mu    sync.Mutex
+	calls map[proc.Process]*unleasedCall
+}
+
+type unleasedCall struct {
+	since   time.Time
+	stopped []proc.Process // parents first
+	cancels []func()
+}
+
+func (u *unleased) add(root proc.Process) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.calls == nil {
+		u.calls = map[proc.Process]*unleasedCall{}
+	}
+	u.calls[root] = &unleasedCall{since: time.Now()}
+}
+
+// release lets a call go on, and never stops it again.
+func (u *unleased) release(root proc.Process) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.remove(root)
+}
+
+func (u *unleased) remove(root proc.Process) {
+	if call := u.calls[root]; call != nil {
+		for _, p := range slices.Backward(call.stopped) {
+			_ = p.Signal(syscall.SIGCONT) // it may have been killed
+		}
+		for _, cancel := range call.cancels {
+			cancel()
+		}
+		delete(u.calls, root)
+	}
+}
+
+// holdUnleased is the sampling that stands in for their leases.
+func (r *Runner) holdUnleased() {
+	u := &r.unleased
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	var taken int64
+	for root, call := range u.calls {
+		if !root.Alive() || time.Since(call.since) > placingTime {
+			u.remove(root)
+			continue
+		}
+		for _, member := range r.table.Family(root) {
+			taken += member.Memory()
+		}
+	}
+	if taken < worthNaming || taken < r.Machine().Available/8 {
+		return
+	}
+	for root, call := range u.calls {
+		r.stopFamily(root, call)
+	}
+}
+
+func (r *Runner) stopFamily(root proc.Process, call *unleasedCall) {
+	for _, member := range r.table.Family(root) {
+		// A harness is never signalled, and a wrapper would take it for a Ctrl-Z.
+		row, err := member.Process.Status()
+		if r.isHarness(member.Process) || row.Name == "tollrun" {
+			return
+		}
+		if err == nil && !row.Stopped && !slices.Contains(call.stopped, row.Process) {
+			call.cancels = append(call.cancels, r.Host.ContinueIfWeDie(cgroup.Process(row.Process)))
+			call.stopped = append(call.stopped, row.Process)
+			_ = row.Signal(syscall.SIGSTOP) // it may just have ended
+		}
+	}
+}
