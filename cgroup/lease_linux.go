@@ -23,8 +23,8 @@ const (
 	// answerWithin keeps a job that nobody attends to from stalling, which would set off systemd-oomd.
 	answerWithin = time.Second
 	// leastHigh bounds the kernel's delay, which grows with the square of the
-	// share by which a cgroup is over: one huge page costs half a second here.
-	leastHigh = 64 << 20
+	// share by which a cgroup is over: here one huge page can cost its most, two seconds.
+	leastHigh = 32 << 20
 )
 
 type lease struct {

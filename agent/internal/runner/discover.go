@@ -228,6 +228,7 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 	d.placing[row.Process] = &placing{found: found, since: time.Now()}
 	if !leftover {
 		d.unleased.add(row.Process)
+		d.holdUnleased()
 	}
 	d.Loop.Post(found)
 	return true

@@ -71,7 +71,8 @@ func (r *Runner) holdUnleased() {
 			taken += member.Memory()
 		}
 	}
-	if taken < worthNaming || taken < r.Machine().Available/8 {
+	// Each call past the first delays the others' trees by about a sample, in which they may grow.
+	if taken += int64(len(u.calls)-1) * int64(fastestGrowth*fastestSample/time.Second); taken < worthNaming || taken < r.Machine().Available/8 {
 		return
 	}
 	for root, call := range u.calls {
@@ -82,7 +83,7 @@ func (r *Runner) holdUnleased() {
 func (r *Runner) stopFamily(root proc.Process, call *unleasedCall) {
 	for _, member := range r.table.Family(root) {
 		// A harness is never signalled, and a wrapper would take it for a Ctrl-Z.
-		row, err := member.Process.Status()
+		row, err := member.Status()
 		if r.isHarness(member.Process) || row.Name == "tollrun" {
 			return
 		}

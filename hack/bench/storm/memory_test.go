@@ -11,11 +11,12 @@ import (
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/hack/bench/bound"
 	"github.com/tollrun/tollrun/internal/testutil"
+	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
 
 var everyone = []string{"none", "earlyoom", "slice", "fixed", "unseen", "seen"}
 
-// A guest is the machine of the memory storms, as it is with the probe running.
+// A guest is the machine of the memory storms, as it is with the probe and eight idle sessions.
 type guest struct{ cgroup.Machine }
 
 func BenchmarkMemoryStorm(b *testing.B) {
@@ -24,10 +25,17 @@ func BenchmarkMemoryStorm(b *testing.B) {
 	}
 	// Once its own code is evicted, this program could not end a run that only thrashes.
 	testutil.Must(b, syscall.Mlockall(syscall.MCL_CURRENT))
-	p := startProbe(b)
+	p, e := startProbe(b), testutil.New(b)
+	var idle []*standin.Harness
+	for range 8 {
+		idle = append(idle, e.HarnessWith(standin.Options{HookLine: standin.NoHook}))
+	}
 	machine, err := (&cgroup.MachineReader{Whole: true}).Read()
 	testutil.Must(b, err)
 	p.stop()
+	for _, h := range idle {
+		testutil.Must(b, h.Close())
+	}
 	g := guest{machine}
 	fmt.Printf("%d MiB available, and %d MiB of swap\n", g.Available>>20, g.TotalSwap>>20)
 
@@ -67,13 +75,13 @@ func BenchmarkMemoryStorm(b *testing.B) {
 // scripts are commands that no rule knows, and that together need a multiple of the available memory.
 // Their sizes differ by up to an eighth. Every other one first works for a while in little memory, as a compiler before its tests.
 func (g guest) scripts(b *testing.B, count int, multiple float64, contenders []string) func(seed int) storm {
-	// A script of the same share does the same work on any machine.
-	passes := max(int(12<<30/g.Total), 1)
+	const work = 3 << 10 // the MiB that a script reads, whatever its size
 	return func(seed int) storm {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		s := storm{B: b, files: map[string]string{}, available: g.Available, contenders: contenders, score: total}
 		for i := range count {
 			size := int(multiple*float64(g.Available)/float64(count)*(0.875+random.Float64()/4)) >> 20
+			passes := max(work/size, 1)
 			script := "#!/bin/sh\n"
 			if i%2 == 1 {
 				script += fmt.Sprintf("load check %d %d || exit\n", size/8, 8*passes*(1+random.IntN(2))/2)
