@@ -42,6 +42,7 @@ func newMockRig(t *testing.T, config string) rig {
 
 func (r rig) session() *standin.Harness {
 	r.T.Helper()
+	r.Agent() // a hook does not wait long for it to start
 	h := r.Harness()
 	testutil.Eventually(r.T, "the daemon to follow the engine", func() bool { return len(r.Agent().Engines) == 1 })
 	return h
@@ -92,7 +93,9 @@ func TestADetachedContainerIsListedAndStaysUntilCleanAll(t *testing.T) {
 	daemon, err := os.FindProcess(r.Agent().PID)
 	testutil.Must(t, err)
 	testutil.Must(t, daemon.Kill())
-	testutil.Eventually(t, "the next daemon", func() bool { return r.Agent().PID != daemon.Pid })
+	testutil.Eventually(t, "the next daemon", func() bool {
+		return r.Run("daemon", "status").Code == 0 && r.Agent().PID != daemon.Pid
+	})
 	r.Run("clean")
 	if listed := r.Run("status").Stdout; !r.engine.runs("db") || !strings.Contains(listed, "5432") || !strings.Contains(listed, "container db") {
 		t.Fatalf("after clean: %s", listed)

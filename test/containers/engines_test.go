@@ -3,10 +3,12 @@
 package containers
 
 import (
+	"net/http"
 	"os"
 	"slices"
 	"testing"
 
+	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/testutil/engines"
 	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
@@ -18,8 +20,14 @@ func wantLeftAndCleaned(r rig, h *standin.Harness, name string) {
 	if job := r.awaitContainer(name, isOrphan); job.Owner != h.Owner() || !slices.Equal(job.Ports, []int{8003}) {
 		r.T.Errorf("job = %+v", job)
 	}
+	r.Run("clean")
 	r.T.Log(r.Run("status").Stdout)
-	r.T.Log(r.Run("clean", "--all"))
+	response, err := http.Get("http://127.0.0.1:8003")
+	testutil.Must(r.T, err)
+	response.Body.Close()
+	if result := r.Run("clean", "--all"); result.Code != 0 {
+		r.T.Errorf("clean --all: %+v", result)
+	}
 	r.awaitContainer(name, isCompleted)
 }
 
@@ -44,7 +52,7 @@ func TestDockerStackIsItsSessions(t *testing.T) {
 func TestPodmanRootless(t *testing.T) {
 	if os.Getuid() == 0 {
 		podman := engines.StartPodman(t)
-		engines.Run(t, podman+" import "+engines.Busybox(t)+" local; "+podman+" run -d --name mine local serve 1")
+		engines.Run(t, podman+" import "+engines.Busybox(t)+" local; "+podman+" create --name mine local serve 1")
 		t.Log(engines.Run(t, engines.AsTester+os.Args[0]+" -test.v -test.run "+t.Name()))
 		return
 	}
@@ -53,6 +61,7 @@ func TestPodmanRootless(t *testing.T) {
 		r.Vars = append(r.Vars, name+"="+os.Getenv(name))
 	}
 	h := r.session()
+	h.Run("podman start mine")
 	h.Run("podman run -d --name db -p 8003:80 local serve 32")
 	wantLeftAndCleaned(r, h, "db")
 	wantStates(t, "podman", "db Exited", "mine Up")

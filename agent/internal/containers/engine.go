@@ -128,7 +128,7 @@ func (e *engine) handle(event events.Message, finder *finder, judge *judge) {
 	switch string(event.Type) + " " + string(event.Action) {
 	case "container create":
 		s := subjectOf(id, event.Actor.Attributes)
-		clients, over := finder.clients(s.TestRun != "")
+		clients, over := finder.clients(false)
 		judge.making(s, clients, over)
 		judge.forgetEnded(proc.Process.Alive)
 	case "network connect", "container init": // the last events before a start, of Docker and of Podman

@@ -114,6 +114,5 @@ func TestPodman(t *testing.T) {
 	r.await("remote", "a")
 	r.wantNoOther()
 	wantStates(t, podman, "db Exited, mine Up, remote Up")
-	t.Log(engines.Run(t, "ps -eo pid,ppid,sid,comm,cgroup:200 | grep user"))
 	engines.Run(t, podman+" rm --force --all")
 }

@@ -48,6 +48,11 @@ func newJudge(ownerOf func(proc.Process) Owner, early []client) *judge {
 
 // making records who could have made a container.
 func (j *judge) making(s subject, clients []client, over time.Time) {
+	// A library may hang up between two requests, so only the look during its request to start tells.
+	if s.TestRun != "" {
+		j.pending[s.ID] = &request{subject: s, made: &look{over: over}}
+		return
+	}
 	asker, owner := j.decide(making, s, clients)
 	if owner == (Owner{}) {
 		return
@@ -65,6 +70,9 @@ func (j *judge) starting(s subject, clients []client, over time.Time) {
 		j.pending[s.ID] = &request{subject: s}
 	}
 	asker, owner := j.decide(starting, s, clients)
+	if s.TestRun != "" && asker.program != library {
+		owner = Owner{}
+	}
 	j.pending[s.ID].looks = append(j.pending[s.ID].looks, look{owner, asker.detaches(s), over})
 }
 

@@ -94,6 +94,7 @@ func TestWhoseAContainerIs(t *testing.T) {
 
 		{tested, "a / java Tests; - / docker ps", "a"},
 		{tested, "a / java Tests; - / java Tests", ""},
+		{tested, "a / docker start eager_bose", ""},
 	} {
 		s := newScene()
 		s.add(strings.Split(test.clients, "; ")...)
@@ -136,6 +137,17 @@ func TestAClientIsServedOnce(t *testing.T) {
 	want(s.run(again(tested, "second")), "")
 	s.add("- / code")
 	want(s.run(again(tested, "first")), "a")
+}
+
+func TestTheUsersTestsMayBeBetweenTwoRequests(t *testing.T) {
+	s := newScene()
+	s.add("a / python watch.py")
+	s.making(tested, s.clients, noon)
+	s.add("- / node tests.js")
+	s.starting(tested, s.clients, noon)
+	if got := s.verdict(tested, noon.Add(time.Second)); got != "" {
+		t.Errorf("it is of %q", got)
+	}
 }
 
 func TestALookAfterTheStartCountsForNothing(t *testing.T) {

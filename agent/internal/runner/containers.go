@@ -52,6 +52,12 @@ func (r *Runner) callOf(p proc.Process) containers.Owner {
 }
 
 func (r *Runner) containerFound(run containers.Run, owner containers.Owner) {
+	// Its size is learned by its call's job, which may be a moment behind.
+	for start := time.Now(); owner.Call.Alive() && time.Since(start) < placingTime; time.Sleep(urgentSample) {
+		if id, _ := r.Holder(owner.Call); id != "" {
+			break
+		}
+	}
 	event := scheduler.ContainerFound{Session: owner.Session, Call: owner.Call, Tree: saveRun(run), Detached: run.Detached}
 	event.Facts.Describe(fmt.Sprintf("container %s (%s)", run.Name, run.Image), "", nil)
 	event.Facts.Ports = run.Ports

@@ -79,6 +79,16 @@ var servers = []server{
 	otherServer("git fsmonitor--daemon"),
 	otherServer("git credential-cache--daemon"),
 	otherServer("git-credential-cache--daemon"),
+
+	// Podman has no daemon. These keep its containers running, which may be the user's.
+	otherServer("conmon"),
+	otherServer("catatonit -P"),
+	otherServer("rootlessport"),
+	otherServer("slirp4netns"),
+	otherServer("pasta"),
+	otherServer("pasta.avx2"),
+	otherServer("aardvark-dns"),
+	otherServer("fuse-overlayfs"),
 }
 
 // engineClients hand their work to a container engine.
