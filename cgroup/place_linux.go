@@ -48,6 +48,7 @@ func (h *cgroupHost) contain(spec Spec) (tree, error) {
 		h.abandon(t)
 		return nil, err
 	}
+	t.spareContainer()
 	if t.pidsDir() == "" {
 		t.settings.limitForks(spec.Main)
 	}

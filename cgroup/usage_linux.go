@@ -43,6 +43,7 @@ func (t *cgroupTree) expireSample() {
 func (t *cgroupTree) Usage() (Usage, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.spareContainer()
 	cpuStat := t.state.Dirs.Unified.text("cpu.stat")
 	// What has not run has not forked, grown or ended.
 	if cpuStat != "" && cpuStat == t.cpuStat && t.reused < maxIdleSamples {

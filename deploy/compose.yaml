@@ -17,10 +17,10 @@ services:
     # SYS_ADMIN loads the tracer. BPF and PERFMON would do, but Docker 20.10 refuses those names.
     cap_add: [SYS_ADMIN, KILL, SYS_PTRACE, DAC_OVERRIDE]
     security_opt:
-      - no-new-privileges:true
+      - no-new-privileges=true
       # The default profiles keep a container from other containers' processes and cgroups.
-      - apparmor:unconfined
-      - label:disable
+      - apparmor=unconfined
+      - label=disable
     read_only: true
     oom_score_adj: -900
     ports: ["127.0.0.1:9477:9477"]

@@ -27,13 +27,9 @@ metadata:
   namespace: tollrun
 data:
   config.toml: |
-    [admission]
-    pool = "75%"
-
+    # Nothing needs to be set. After a change, restart the DaemonSet.
     [admission.resources.build]
-    # Keep this below the memory limit of the coding agents' containers: when that
-    # one runs out, Kubernetes has the kernel kill the whole container.
-    memory = "3GiB"
+    # capacity = 2
 ---
 apiVersion: apps/v1
 kind: DaemonSet

@@ -25,8 +25,8 @@ func TestTheShippedConfigsLoad(t *testing.T) {
 		layout, err := home.Private(t.TempDir())
 		testutil.Must(t, err)
 		testutil.Must(t, os.WriteFile(layout.Config(), regexp.MustCompile(pattern).FindSubmatch(text)[1], 0o644))
-		if loaded, err := settings.Load(layout); err != nil || loaded.Admission.Resources["build"].Memory.Of(0) == 0 {
-			t.Errorf("%s gives jobs no memory limit: %v", file, err)
+		if _, err := settings.Load(layout); err != nil {
+			t.Errorf("%s: %v", file, err)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/protocol"
 	"github.com/tollrun/tollrun/internal/testutil"
@@ -22,8 +23,9 @@ tollrun hook --adapter claude-code`, command)
 
 type audit struct {
 	Denials []struct {
-		Command, Verdict string
-		Reasons          []string
+		Time    time.Time
+		Verdict string
+		Reasons []string
 	}
 }
 
@@ -32,18 +34,20 @@ func denialIsProven(t *testing.T, s, stranger *shell) {
 	const obeyed, ignored = "git commit-tree HEAD -m obeyed", "git commit-tree HEAD -m ignored"
 	verdictOf := func(command, then string) string {
 		t.Helper()
+		began := time.Now()
 		// The first call has the harness watched.
 		result := s.run(t, fmt.Sprintf("cd ~/repo; %s; %s >&2; %s >&2; tollrun audit --json", hook("ls"), hook(command), then))
 		var report audit
 		if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil || !strings.Contains(result.Stderr, `"deny"`) {
 			t.Fatalf("%v: %+v", err, result)
 		}
+		verdict := "not listed"
 		for _, denial := range report.Denials {
-			if denial.Command == command {
-				return denial.Verdict + ": " + strings.Join(denial.Reasons, "; ")
+			if denial.Time.After(began) {
+				verdict = denial.Verdict + ": " + strings.Join(denial.Reasons, "; ")
 			}
 		}
-		return "not listed"
+		return verdict
 	}
 	if verdict := verdictOf(obeyed, "true"); !strings.HasPrefix(verdict, "proven") {
 		t.Errorf("an obeyed denial is %s", verdict)

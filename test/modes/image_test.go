@@ -85,7 +85,7 @@ func servesTwoWorkspaces(t *testing.T, first, second *shell, restartSidecar func
 // shipped reads a file of deploy, with the sizes of a small guest and a queue of one slot.
 func shipped(file string) string {
 	return strings.NewReplacer(
-		`    memory = "3GiB"`, "    memory = \"192MiB\"\n    capacity = 1", `memory = "3GiB"`, "memory = \"192MiB\"\ncapacity = 1",
+		"# capacity = 2", "capacity = 1",
 		"memory: 4G\n", "memory: 256M\n", "memory: 4Gi", "memory: 256Mi", "memory: 1Gi", "memory: 128Mi", ":latest", ":test",
 	).Replace(read(deploy + file))
 }

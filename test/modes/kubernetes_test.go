@@ -89,7 +89,7 @@ func joinCluster(t *testing.T) {
 	const sidecar, workspace, pause = "registry.example/tollrun:test", "registry.example/tollrun-workspace:test", "registry.example/pause:test"
 	engines.Run(t, "modprobe virtio_net; busybox ip link set eth0 up; busybox ip addr add 10.0.2.15/24 dev eth0; mount --make-rshared /")
 	api(t, http.MethodGet, "/readyz", "", "")
-	write(t, "/etc/cni/net.d/pods.conflist", `{"cniVersion": "0.4.0", "name": "pods", "plugins": [
+	write(t, "/etc/cni/net.d/00-pods.conflist", `{"cniVersion": "0.4.0", "name": "pods", "plugins": [
 {"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.88.0.0/24"}}]}`)
 	stopDocker := engines.StartDocker(t, `[plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "`+pause+`"

@@ -30,7 +30,7 @@ echo harness lives
 // sessionOwnsItsCalls is for a daemon that serves several users or containers.
 func sessionOwnsItsCalls(t *testing.T, s, stranger *shell) {
 	write(t, s.exchange+"/harness", harnessScript)
-	wantWords(t, s.ok(t, "sh "+s.exchange+"/harness"), "was killed", "tail /dev/zero", "harness lives")
+	wantWords(t, s.ok(t, "sh "+s.exchange+"/harness"), "was killed", "largest process was `tail", "harness lives")
 
 	var sessions []protocol.Session
 	testutil.Eventually(t, "the server to be an orphan", func() bool {

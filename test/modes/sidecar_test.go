@@ -68,14 +68,18 @@ func (c cluster) oomIsContained(t *testing.T) {
 	bystander := c.second.submit(t, "wide", "bystander", "--memory 64MiB").grow(16).await("full")
 	memoryLimitHolds(t, c.first)
 	c.first.submit(t, "build", "greedy", "--memory 512MiB").grow(256).wantExit(protocol.ExitOOM, "memory limit of its container default/first")
+
+	// The kubelet sets this, so that the container's limit ends all of it.
+	write(t, "/sys/fs/cgroup/default/first/memory.oom.group", "1")
+	neighbour := c.first.submit(t, "wide", "neighbour").grow(48).await("full")
+	c.first.submit(t, "build", "greedier").grow(256).wantExit(protocol.ExitOOM, "memory limit of its container default/first")
+	neighbour.finish()
 	bystander.finish()
 	c.first.submit(t, "build", "after").finish()
 }
 
 // The new one has the privileges of the Compose file, and a smaller pool.
 func (c cluster) sidecarIsReplaced(t *testing.T) {
-	// The kubelet sets this. A job's own limit must still end that job alone.
-	write(t, "/sys/fs/cgroup/default/first/memory.oom.group", "1")
 	holder := c.first.submit(t, "build", "survivor", "--memory 24MiB").running()
 	c.removeSidecar(t)
 	c.startSidecar(t, compose, config("96MiB"))
