@@ -101,9 +101,22 @@ func (c *Crowd) pidsFrom(program string, args []string) []int {
 	ctx, cancel := context.WithDeadline(context.Background(), c.deadline)
 	defer cancel()
 	defer c.inTime()
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil
+	}
+	defer reader.Close()
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.WaitDelay = 100 * time.Millisecond // a stuck tmux server holds the output open
-	output, _ := cmd.Output()              // it fails when nothing matches
+	cmd.Stdout = writer
+	err = cmd.Start()
+	writer.Close()
+	if err != nil {
+		return nil
+	}
+	// A stuck tmux server holds the pipe open after its client is gone. Only the deadline may cut the list short: that is reported.
+	_ = reader.SetReadDeadline(c.deadline)
+	output, _ := io.ReadAll(reader)
+	_ = cmd.Wait() // it fails when nothing matches
 	return pidsIn(output)
 }
 

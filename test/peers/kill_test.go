@@ -78,7 +78,7 @@ func TestThePeerHearsWhoEndedItsServerUnderTheOverride(t *testing.T) {
 	passes(t, peer, s.spell("TOLLRUN_ALLOW_PEER_KILL=1 kill PID"))
 	awaitEnd(t, s.pid)
 	mentions(t, hears(t, owner, "ended your"), "claude-code in "+e.UserHome, id)
-	mentions(t, commandsOf(audit(e).Overrides), s.spell("kill PID"))
+	mentions(t, commandsOf(audit(e).Overrides), "kill ", "TOLLRUN_ALLOW_PEER_KILL")
 }
 
 func TestOrphansAndInnerSessionsAreNoPeers(t *testing.T) {

@@ -106,7 +106,7 @@ func (r *Registry) Crossed(c tracing.Crossing) {
 		what, advice = r.describe(target, to), portAdvice(target, to)
 	}
 	r.Record(from, verdict.Refusal, classifier.RulePeerKill, command, "that process is "+what)
-	r.Tell(from, fmt.Sprintf("tollrun refused %s, so that process still runs. It is %s.%s If the user asked you to end it, put %s=1 in front of the command.",
+	r.Tell(from, fmt.Sprintf("tollrun refused %s. That process still runs, and is %s.%s If the user asked you to end it, put %s=1 in front of the command.",
 		command, what, advice, peerKillOverride))
 }
 
