@@ -57,6 +57,7 @@ func TestGuestARunawayInTmuxEndsAlone(t *testing.T) {
 			if said == "" {
 				said = r.hear(peer)
 			}
+			t.Log(said)
 			expectText(t, said, runaway.says, "not a test failure")
 			expectText(t, r.hear(owner), runaway.says)
 			if !server.Alive() || !steady.Alive() || !shell.Alive() {

@@ -5,6 +5,7 @@ package shared
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
@@ -74,10 +75,11 @@ func (r rig) awaitIdle(id string) {
 	})
 }
 
-// hear makes calls until the model is told something.
+// hear ends turns until the model is told something.
 func (r rig) hear(h *standin.Harness) (said string) {
 	r.T.Helper()
 	testutil.Eventually(r.T, "news for the model", func() bool {
+		time.Sleep(time.Second) // an emulated guest would spend itself on hooks
 		said = h.EndTurn().Model
 		return said != ""
 	})

@@ -53,6 +53,9 @@ func (t *tree) lookIfDue(sockets *proc.Sockets, changed bool) *scheduler.Activit
 		return nil
 	}
 	c := t.takeCensus(sockets)
+	if t.handBackAmong(c) {
+		return nil // it counted them
+	}
 	w.connections, w.cpu = c.connections, t.sampled.usage.CPU
 	w.programs = w.programs[:0]
 	for _, argv := range c.argv {

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// writingTime is for how long branches are watched, to see which one writes.
-	writingTime = 50 * time.Millisecond
+	// Branches are watched until one has written enoughWritten, or for longestWatch, to see which one fills a disk.
+	enoughWritten, longestWatch = 1 << 20, time.Second
 	// killRounds bounds the chase of a branch that forks while it is killed.
 	killRounds = 8
 )
@@ -38,14 +38,11 @@ func (b branch) has(p proc.Process) bool {
 // stopBranch kills the branch that has run away. Nothing is frozen for that: a shell in another pane would see its job stop.
 func (t *tree) stopBranch(order scheduler.StopBranch) {
 	server, _ := t.record.Run.Main.Status()
-	all := t.branches(server)
 	event := scheduler.BranchStopped{StopBranch: order}
-	if len(all) > 0 {
-		if worst := t.worstBranch(all, order.Took); !worst.has(server.Process) {
-			largest := slices.MaxFunc(worst[:min(len(worst), mostLookedAt)], func(a, b proc.Status) int { return cmp.Compare(a.Memory(), b.Memory()) })
-			event.Branch = cmp.Or(describeAmong(largest.Process, largest.Memory(), len(worst)), "a process")
-			t.killBranch(worst, server)
-		}
+	if worst := t.worstBranch(t.branches(server), order.Took); worst != nil && !worst.has(server.Process) {
+		largest := slices.MaxFunc(worst[:min(len(worst), mostLookedAt)], func(a, b proc.Status) int { return cmp.Compare(a.Memory(), b.Memory()) })
+		event.Branch = cmp.Or(describeAmong(largest.Process, largest.Memory(), len(worst)), "a process")
+		t.killBranch(worst, server)
 	}
 	t.post(event)
 }
@@ -72,41 +69,57 @@ func (t *tree) branches(server proc.Status) (all []branch) {
 	return all
 }
 
-// worstBranch goes by what each branch has taken lately, and then by what it has taken in all.
 func (t *tree) worstBranch(all []branch, took scheduler.Excess) branch {
-	measure := func(row proc.Status) int64 { return row.Memory() }
-	before := map[proc.Process]int64{}
 	switch took {
-	case scheduler.TookMemory:
-		before = *cmp.Or(t.sizes.Load(), &before)
 	case scheduler.TookProcesses:
-		measure = func(row proc.Status) int64 { return int64(row.Threads) }
+		return most(all, func(b branch) int64 { return b.sum(func(row proc.Status) int64 { return int64(row.Threads) }) })
 	case scheduler.TookDisk:
-		measure = func(row proc.Status) int64 { return row.Writes().Bytes }
-		for _, row := range slices.Concat(all...) {
-			before[row.Process] = measure(row)
-		}
-		time.Sleep(writingTime)
+		return writer(all)
 	}
-	type taken struct {
-		branch
-		lately, inAll int64
-	}
-	var scores []taken
-	var total int64
-	for _, b := range all {
-		inAll := b.sum(measure)
-		scores = append(scores, taken{b, inAll - b.sum(func(row proc.Status) int64 { return before[row.Process] }), inAll})
-		total += inAll
+	sizes := *cmp.Or(t.sizes.Load(), &map[proc.Process]int64{})
+	size := func(b branch) int64 { return b.sum(proc.Status.Memory) }
+	growth := func(b branch) int64 {
+		return size(b) - b.sum(func(row proc.Status) int64 { return sizes[row.Process] })
 	}
 	// Beside a runaway that is held at its lease, any pane that stirs has grown more.
-	var noise int64
-	if took == scheduler.TookMemory {
-		noise = total / 32
+	if grown := most(all, growth); growth(grown) > size(slices.Concat(all...))/32 {
+		return grown
 	}
-	return slices.MaxFunc(scores, func(a, b taken) int {
-		return cmp.Or(cmp.Compare(max(a.lately, noise), max(b.lately, noise)), cmp.Compare(a.inAll, b.inAll))
-	}).branch
+	return most(all, size)
+}
+
+// most measures each branch once. It is nil if none has more than nothing.
+func most(all []branch, measure func(branch) int64) (best branch) {
+	var top int64
+	for _, b := range all {
+		if amount := measure(b); amount > top {
+			best, top = b, amount
+		}
+	}
+	return best
+}
+
+// writer is the branch that writes most now. A loop that makes empty files writes nothing, and is told by its CPU time.
+func writer(all []branch) branch {
+	written, computed := map[proc.Process]int64{}, map[proc.Process]int64{}
+	cpu := func(row proc.Status) int64 { return int64(new(proc.Meter).ReadCPU([]proc.Process{row.Process}).CPU) }
+	for _, row := range slices.Concat(all...) {
+		written[row.Process], computed[row.Process] = row.Writes().Bytes, cpu(row)
+	}
+	writes := func(b branch) int64 {
+		return b.sum(func(row proc.Status) int64 { return max(row.Writes().Bytes-written[row.Process], 0) })
+	}
+	var found branch
+	for began := time.Now(); writes(found) < enoughWritten && time.Since(began) < longestWatch; {
+		time.Sleep(urgentSample)
+		found = most(all, writes)
+	}
+	if found != nil {
+		return found
+	}
+	return most(all, func(b branch) int64 {
+		return b.sum(func(row proc.Status) int64 { return max(cpu(row)-computed[row.Process], 0) })
+	})
 }
 
 func (t *tree) killBranch(b branch, server proc.Status) {

@@ -60,6 +60,20 @@ func (d *discovery) handBackSettled(started []proc.Status) {
 	})
 }
 
+// handBackAmong is for a server that took its name late, or before its tree was made.
+func (t *tree) handBackAmong(c census) (handed bool) {
+	if !t.record.Life.Unwrapped {
+		return false // it stays under the limits that the wrapper was given, for as long as that runs
+	}
+	for _, row := range c.rows {
+		if _, shared := serverOf(c.argv[row.PID], t.runner.Settings.Current().Jobs.SharedServers); shared && t.handBackIfShared(row.Process) {
+			t.runner.Tracer.Share(row.Process)
+			handed = true
+		}
+	}
+	return handed
+}
+
 // handBackShared returns the members that remain. Unless thorough, it is in a
 // hurry: the job is about to be frozen or killed, and may have thousands of processes.
 func (t *tree) handBackShared(thorough bool) []proc.Process {

@@ -17,7 +17,7 @@ type server struct {
 	// The first word may have a *, and a last word of $ says that nothing else follows.
 	pattern string
 	kind    job.Server
-	// name labels a server whose own words are a class path or the like.
+	// name labels a server whose own words say little: a class path, or its first client's command.
 	name string
 	// clients are the programs that hand their work to it.
 	clients []string
@@ -31,8 +31,8 @@ func buildDaemon(name, pattern string, clients ...string) server {
 	return server{pattern: pattern, kind: job.BuildDaemon, name: name, clients: clients}
 }
 
-func multiplexer(pattern string) server {
-	return server{pattern: pattern, kind: job.Multiplexer, likeClient: true}
+func multiplexer(client, pattern string) server {
+	return server{pattern: pattern, kind: job.Multiplexer, name: client + " server", likeClient: true}
 }
 
 func otherServer(pattern string) server { return server{pattern: pattern, kind: job.OtherServer} }
@@ -57,13 +57,13 @@ var servers = []server{
 	buildDaemon("eslint_d", "eslint_d -", "eslint_d", "eslint_d.js"),
 	buildDaemon("prettierd", "prettierd $", "prettierd"),
 
-	multiplexer("tmux"),
-	multiplexer("tmux:"),
-	multiplexer("SCREEN"),
-	multiplexer("zellij --server"),
-	multiplexer("dtach"),
-	multiplexer("abduco"),
-	multiplexer("mosh-server"),
+	multiplexer("tmux", "tmux"),
+	multiplexer("tmux", "tmux:"),
+	multiplexer("screen", "SCREEN"),
+	multiplexer("zellij", "zellij --server"),
+	multiplexer("dtach", "dtach"),
+	multiplexer("abduco", "abduco"),
+	multiplexer("mosh", "mosh-server"),
 
 	harnessDaemon("claude daemon", "claude daemon run"),
 	harnessDaemon("claude daemon", "claude.exe daemon run"),

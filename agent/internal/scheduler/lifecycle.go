@@ -87,8 +87,8 @@ func (s *Scheduler) stopRunaway(j *liveJob, took Excess, cause job.Cause) {
 	switch {
 	case j.Kind != protocol.Shared || j.isIdleBuildDaemon():
 		s.requestStop(j, cause)
-	case s.now.Sub(j.pruned) >= pruningTime:
-		j.pruned = s.now
+	case !j.sparing && s.now.Sub(j.pruned) >= pruningTime:
+		j.pruned, j.sparing = s.now, true
 		s.emit(StopBranch{j.ID, took, cause})
 	}
 }

@@ -32,7 +32,7 @@ type liveJob struct {
 	goneBy   time.Time // a job that was told to stop counts as stuck
 	// cleaned is when its orphan grace ran out.
 	cleaned time.Time
-	// sparing is true while the runner finds out what its deadline must spare.
+	// sparing is true while the runner finds out which part of it to end.
 	sparing bool
 	// pruned is when a runaway inside a shared server was last killed.
 	pruned time.Time

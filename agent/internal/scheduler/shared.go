@@ -80,8 +80,12 @@ type BranchStopped struct {
 }
 
 func (e BranchStopped) apply(s *Scheduler) {
-	switch j := s.jobs[e.ID]; {
-	case j == nil:
+	j := s.jobs[e.ID]
+	if j == nil {
+		return
+	}
+	j.pruned, j.sparing = s.now, false
+	switch {
 	case e.Branch != "":
 		line := e.Branch + " " + e.Cause.Explanation
 		j.Note(line)
@@ -99,9 +103,8 @@ func (s *Scheduler) noteUsers(user job.User, owner string, steps [][]string) {
 		if j.Run.Server != job.Multiplexer || j.User != user || j.Owner == owner || slices.Contains(j.users, owner) {
 			continue
 		}
-		program, _, _ := strings.Cut(j.Label, " ")
-		program = strings.TrimSuffix(path.Base(program), ":") // as in "tmux: server"
-		if slices.ContainsFunc(steps, func(step []string) bool { return strings.EqualFold(path.Base(step[0]), program) }) {
+		program, _, _ := strings.Cut(j.Label, " ") // as in "tmux server"
+		if slices.ContainsFunc(steps, func(step []string) bool { return path.Base(step[0]) == program }) {
 			j.users = append(j.users[max(len(j.users)-mostUsers+1, 0):], owner)
 		}
 	}

@@ -57,7 +57,7 @@ func (s *Scheduler) describe(j *liveJob) memory.Job {
 	case j.waits():
 		described.State = memory.Waiting
 		described.Since = j.Run.Since
-	case j.Life.Cause != nil && j.Life.Cause.Runaway && j.phase != stuck, s.now.Sub(j.pruned) < pruningTime:
+	case j.Life.Cause != nil && j.Life.Cause.Runaway && j.phase != stuck, j.Kind == protocol.Shared && j.sparing, s.now.Sub(j.pruned) < pruningTime:
 		described.State = memory.Ending
 	case j.freeze != nil:
 		described.State = memory.Frozen
