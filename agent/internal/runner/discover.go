@@ -66,14 +66,16 @@ func (d *discovery) nextLook(s scheduler.WatchedSession, last time.Time) time.Ti
 	if s.Hookless {
 		return last.Add(jobAge)
 	}
-	next := last.Add(idleSample)
+	next, soon := last.Add(idleSample), d.firstLook()
 	for _, call := range s.Calls {
 		var at time.Time
 		switch {
 		case call.Began.IsZero(), call.Placed && call.Returned.IsZero():
 			continue
 		case call.Returned.IsZero() && call.Began.After(last):
-			at = call.Began.Add(jobAge)
+			at = call.Began.Add(soon)
+		case call.Returned.IsZero() && call.Shell == 0 && last.Sub(call.Began) < 2*jobAge:
+			at = last.Add(min(soon, fastestSample))
 		case call.Returned.IsZero():
 			// A heavy program may start in it at any moment.
 			at = last.Add(min(fastestSample+last.Sub(call.Began)/200, slowestSample))
@@ -86,7 +88,7 @@ func (d *discovery) nextLook(s scheduler.WatchedSession, last time.Time) time.Ti
 			next = at
 		}
 	}
-	if at := last.Add(jobAge); d.young && at.Before(next) {
+	if at := last.Add(soon); d.young && at.Before(next) {
 		return at
 	}
 	return next
@@ -183,7 +185,8 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 	argv := row.Argv()
 	// Between fork and exec a child still looks like its harness.
 	unborn := !leftover && slices.Equal(argv, from.Process.Argv())
-	if age < jobAge && !from.Expecting || age < execTime && (unborn || len(argv) == 0) {
+	tooYoung := age < jobAge && !d.isLarge(row.Process)
+	if tooYoung && !from.Expecting || age < execTime && (unborn || len(argv) == 0) {
 		d.young = true
 		return false
 	}
@@ -220,7 +223,7 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 	if i := row.HasVariable(variables); i >= 0 {
 		found.Child.Variable = variables[i]
 	}
-	if age < jobAge && !d.isExpected(found) {
+	if tooYoung && !d.isExpected(found) {
 		d.young = true
 		return false
 	}

@@ -67,12 +67,10 @@ func (r *Runner) holdUnleased() {
 			u.remove(root)
 			continue
 		}
-		for _, member := range r.table.Family(root) {
-			taken += member.Memory()
-		}
+		taken += r.familyMemory(root)
 	}
 	// Each call past the first delays the others' trees by about a sample, in which they may grow.
-	if taken += int64(len(u.calls)-1) * int64(fastestGrowth*fastestSample/time.Second); taken < worthNaming || taken < r.Machine().Available/8 {
+	if taken += int64(len(u.calls)-1) * int64(fastestGrowth*fastestSample/time.Second); taken < worthNaming || taken < r.available.Load()/8 {
 		return
 	}
 	for root, call := range u.calls {
@@ -93,4 +91,22 @@ func (r *Runner) stopFamily(root proc.Process, call *unleasedCall) {
 			_ = row.Signal(syscall.SIGSTOP) // it may just have ended
 		}
 	}
+}
+
+func (r *Runner) familyMemory(root proc.Process) (memory int64) {
+	for _, member := range r.table.Family(root) {
+		memory += member.Memory()
+	}
+	return memory
+}
+
+// isLarge is true for a call that becomes a job before its time.
+func (r *Runner) isLarge(root proc.Process) bool {
+	return r.familyMemory(root) > max(r.available.Load()/32, 2*worthNaming)
+}
+
+// firstLook is how soon a new call could have taken a sixteenth of what is available.
+func (r *Runner) firstLook() time.Duration {
+	seconds := min(float64(r.available.Load()/16)/fastestGrowth, jobAge.Seconds())
+	return max(time.Duration(seconds*float64(time.Second)), urgentSample)
 }

@@ -10,9 +10,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tollrun/tollrun/agent/internal/containers"
@@ -49,14 +51,15 @@ type Options struct {
 // Runner is safe for concurrent use.
 type Runner struct {
 	Options
-	ctx      context.Context
-	cancel   context.CancelFunc
-	working  sync.WaitGroup
-	started  time.Time
-	sampler  *sampler
-	unleased unleased
-	engines  *containers.Watcher
-	table    proc.Table // of all processes, as of the sampler's last tick
+	ctx       context.Context
+	cancel    context.CancelFunc
+	working   sync.WaitGroup
+	started   time.Time
+	sampler   *sampler
+	available atomic.Int64 // the machine's memory at the last reading
+	unleased  unleased
+	engines   *containers.Watcher
+	table     proc.Table // of all processes, as of the sampler's last tick
 
 	// sweeping keeps a sweep from moving a held child back out of the cgroup that it was just given.
 	sweeping sync.RWMutex
@@ -79,6 +82,8 @@ func New(options Options) *Runner {
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.engines = containers.Open(containers.Options{Sockets: r.EnginePlaces.Sockets, OwnerOf: r.callOf, Found: r.containerFound, MadeFile: r.ContainersFile, Log: r.Log})
+	r.available.Store(math.MaxInt64)
+	r.Machine()
 	r.sampler = newSampler(r)
 	r.working.Go(r.sampler.run)
 	return r

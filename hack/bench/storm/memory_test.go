@@ -26,6 +26,7 @@ func BenchmarkMemoryStorm(b *testing.B) {
 	// Once its own code is evicted, this program could not end a run that only thrashes.
 	testutil.Must(b, syscall.Mlockall(syscall.MCL_CURRENT))
 	p, e := startProbe(b), testutil.New(b)
+	succeed(e, "systemctl stop systemd-oomd.socket systemd-oomd") // it runs only as a rival
 	var idle []*standin.Harness
 	for range 8 {
 		idle = append(idle, e.HarnessWith(standin.Options{HookLine: standin.NoHook}))
