@@ -95,6 +95,9 @@ func (e Found) apply(s *Scheduler) {
 // undoGuess makes a helper of the process that was wrongly taken for a call's shell.
 func (s *Scheduler) undoGuess(call *session.Call) {
 	if j := s.jobs[call.Job]; j != nil {
+		if j.inQueue() {
+			s.keepPlace(j, j.slot == hasSlot)
+		}
 		j.Kind = protocol.Helper
 		j.DropDeadline()
 		j.Life.Reporter = false

@@ -47,6 +47,12 @@ func (s *Scheduler) requestStop(j *liveJob, cause job.Cause) {
 	case j.Life.State == protocol.Reaped:
 		s.abandon(j, "it was cancelled") // nothing is left to stop, only an exit status to wait for
 		return
+	case j.Life.State == protocol.CancelRequested && cause.Runaway && !j.Life.Cause.Runaway: // it runs away within its grace
+		first := *j.Life.Cause
+		first.Runaway = true
+		j.Life.Cause = &first
+		s.stopTree(j)
+		return
 	case !j.Life.Active() && j.Life.State != protocol.Queued:
 		return
 	}

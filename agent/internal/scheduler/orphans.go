@@ -23,9 +23,6 @@ func (e Keep) apply(s *Scheduler) {
 		return
 	}
 	j.Run.KeptWhole = true
-	if j.Git == nil {
-		j.DropDeadline()
-	}
 	s.keep(j)
 	s.reply(e.Client, protocol.Reply{Job: new(s.view(j))})
 }
@@ -83,7 +80,11 @@ func (s *Scheduler) cleanOrphan(j *liveJob, cause job.Cause, whole, unlessUsed b
 }
 
 // keptWithRelative keeps a wrapper's job and the call that holds the wrapper together: the end of one is the end of the other.
+// So it is with a container and its client.
 func (s *Scheduler) keptWithRelative(j *liveJob) bool {
+	if client := s.jobs[j.Run.Client]; client != nil && client.Kept && client.Run.KeptWhole {
+		return true
+	}
 	if parent := s.jobs[j.Parent]; parent != nil && parent.Kept && !j.Life.Unwrapped {
 		return true
 	}

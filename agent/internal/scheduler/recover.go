@@ -88,6 +88,9 @@ func (s *Scheduler) markLost(j *liveJob, why string) {
 // takeOver is for a job that had started.
 func (s *Scheduler) takeOver(j *liveJob) {
 	s.plant(j)
+	if j.Kind == protocol.Service || j.Kind == protocol.Container {
+		j.used = s.now // the time of its last use is not stored
+	}
 	if j.Life.Unwrapped {
 		j.Life.Reporter = false // its call is not known any more
 	}

@@ -62,6 +62,9 @@ func (s *Scheduler) observe(j *liveJob, sample Sample) {
 	j.last = sample
 	young := j.trend.age < longRun
 	j.trend.observe(sample.Usage, s.now, j.freeze != nil)
+	if j.handsOff() {
+		j.trend.worked.age = j.trend.age
+	}
 	j.Memory = sample.Memory + sample.Inner
 	j.Swapped = sample.Swapped
 	j.PeakMemory = max(j.PeakMemory, j.size())
@@ -116,7 +119,7 @@ func (s *Scheduler) enforceLimits(j *liveJob) {
 		s.requestStop(j, growthCause(j))
 	case sample.Signalled && j.freeze != nil:
 		s.interruptFrozen(j)
-	case limits.Idle > 0 && j.trend.hungFor() >= limits.Idle && !j.sparing && !j.handsOff():
+	case limits.Idle > 0 && j.trend.hungFor() >= limits.Idle && !j.sparing:
 		s.stopAtDeadline(j, hungCause(j))
 	}
 }

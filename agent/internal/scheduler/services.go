@@ -83,6 +83,10 @@ func (s *Scheduler) keepDetached(j *liveJob) {
 
 func (s *Scheduler) keep(j *liveJob) {
 	j.Kept = true
+	// A wrapper's job that is only kept along with its call has the deadline that it was given.
+	if j.Git == nil && (j.Life.Unwrapped || j.Run.KeptWhole) {
+		j.DropDeadline()
+	}
 	for _, w := range j.watchers {
 		if w.orKept {
 			s.reply(w.client, protocol.Reply{Job: j.Detail()})

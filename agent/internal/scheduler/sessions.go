@@ -88,6 +88,7 @@ func (s *Scheduler) placeInnerHarness(inner *session.Session, within []Enclosing
 		case outer == nil:
 		case outer.Life.Unwrapped:
 			outer.Run.Past = job.Past{}
+			outer.Run.Limits.Idle = 0 // to wait for the harness is no hang
 			s.takeNoTurns(outer)
 		case inner.Within == "":
 			inner.Within = outer.ID

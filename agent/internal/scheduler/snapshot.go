@@ -27,7 +27,10 @@ func (s *Scheduler) snapshot(machine Machine) (memory.Snapshot, []*liveJob) {
 	if !s.stuckSince.IsZero() {
 		snapshot.StuckFor = s.now.Sub(s.stuckSince)
 	}
-	jobs := s.where(func(j *liveJob) bool { return j.phase >= starting && !j.waits() && j.Life.State != protocol.Reaped })
+	// Nothing can be done about a stuck job, so it counts as any program outside does.
+	jobs := s.where(func(j *liveJob) bool {
+		return (j.phase == starting || j.phase == planted) && !j.waits() && j.Life.State != protocol.Reaped
+	})
 	for _, j := range jobs {
 		snapshot.Jobs = append(snapshot.Jobs, s.describe(j))
 	}
@@ -57,7 +60,7 @@ func (s *Scheduler) describe(j *liveJob) memory.Job {
 	case j.waits():
 		described.State = memory.Waiting
 		described.Since = j.Run.Since
-	case j.Life.Cause != nil && j.Life.Cause.Runaway && j.phase != stuck, j.Kind == protocol.Shared && j.sparing, s.now.Sub(j.pruned) < pruningTime:
+	case j.Life.Cause != nil && j.Life.Cause.Runaway, j.Kind == protocol.Shared && j.sparing, s.now.Sub(j.pruned) < pruningTime:
 		described.State = memory.Ending
 	case j.freeze != nil:
 		described.State = memory.Frozen
