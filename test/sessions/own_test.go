@@ -319,3 +319,29 @@ func TestWhoeverInheritsAHookIsNoHarness(t *testing.T) {
 		writer.Close()
 	}
 }
+
+func TestALeftoverThatTurnsIntoASharedServerLeavesNoEmptyJob(t *testing.T) {
+	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
+		// It is a job after 100 ms, and its name is looked at again after 500.
+		r.Write("server", `open P, ">server.pid"; print P $$; close P; select undef, undef, undef, 0.4; $0 = "gpg-agent"; sleep 900`)
+		expectPassed(t, r.Harness().Run("perl server >/dev/null 2>&1 &"))
+		server := r.process("server")
+		testutil.Eventually(t, "the server's job to be the only one", func() bool {
+			return r.holderOf(server).Kind == protocol.Shared && len(r.live()) == 1
+		})
+	})
+}
+
+func TestAJobThatHasBecomeAHarnessCanBeCancelled(t *testing.T) {
+	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
+		h := r.Harness()
+		h.Start(`echo $$ >inner.pid; until [ -e inner.open ]; do sleep 0.05; done; exec tollrun session -- sleep 900`)
+		inner := r.process("inner")
+		job := r.jobOf(inner)
+		r.open("inner")
+		testutil.Eventually(t, "its own session", func() bool { return len(r.sessions()) == 2 })
+		if result := r.Bash("tollrun job cancel " + job.ID); result.Code != 0 || !inner.Alive() {
+			t.Errorf("the harness lives: %t; %+v", inner.Alive(), result)
+		}
+	})
+}

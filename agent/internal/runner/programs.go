@@ -106,7 +106,7 @@ func (t *tree) reportProgram(row proc.Status, argv []string) {
 	r.spawn(func() {
 		if row.Wait(r.ctx) == nil {
 			main := t.record.Run.Main
-			t.post(scheduler.ProgramEnded{ID: t.id, Program: row.Process, Signalled: t.frozen.Load() && (main.AskedToEnd() || !main.Alive())})
+			t.post(scheduler.ProgramEnded{ID: t.id, Program: row.Process, Signalled: t.frozeMain.Load() && (main.AskedToEnd() || !main.Alive())})
 			r.sampler.reschedule()
 		}
 	})

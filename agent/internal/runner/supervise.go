@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"syscall"
 	"time"
 
@@ -33,6 +34,11 @@ func (t *tree) supervise(orders []scheduler.Effect) {
 	mainEnded, oom := t.when(ctx, t.record.Run.Main.Wait), t.cgroup.OOM()
 	var empty <-chan struct{}
 	var settled, kill <-chan time.Time
+	// A main process that is handed back outlives its tree, so a job that nobody waits for, or that is stopped, ends without it.
+	awaitEmpty := sync.OnceFunc(func() { empty = t.when(ctx, t.cgroup.Wait) })
+	if t.record.Run.Leftover {
+		awaitEmpty()
+	}
 	for {
 		for _, order := range orders {
 			switch order := order.(type) {
@@ -40,6 +46,7 @@ func (t *tree) supervise(orders []scheduler.Effect) {
 				if kill == nil || order.Grace == 0 {
 					t.terminate(order.Grace)
 					kill = time.After(cmp.Or(order.Grace, retryPause))
+					awaitEmpty()
 				}
 			case scheduler.DropTree: // the job ended while its tree was made
 				if !t.record.Life.Unwrapped && t.record.Kind != protocol.Adopted {
@@ -60,7 +67,8 @@ func (t *tree) supervise(orders []scheduler.Effect) {
 		case <-t.orders.Ready():
 			orders = t.orders.Take()
 		case <-mainEnded:
-			mainEnded, empty, settled = nil, t.when(ctx, t.cgroup.Wait), time.After(settleTime)
+			mainEnded, settled = nil, time.After(settleTime)
+			awaitEmpty()
 			t.mainEnded.Store(true)
 			t.post(scheduler.MainEnded{ID: t.id, Frozen: t.frozeMain.Load()})
 		case <-settled:
