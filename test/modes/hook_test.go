@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,7 +24,7 @@ tollrun hook --adapter claude-code`, command)
 
 type audit struct {
 	Denials []struct {
-		Time    time.Time
+		From    time.Time
 		Verdict string
 		Reasons []string
 	}
@@ -43,7 +44,7 @@ func denialIsProven(t *testing.T, s, stranger *shell) {
 		}
 		verdict := "not listed"
 		for _, denial := range report.Denials {
-			if denial.Time.After(began) {
+			if denial.From.After(began) {
 				verdict = denial.Verdict + ": " + strings.Join(denial.Reasons, "; ")
 			}
 		}
@@ -82,5 +83,9 @@ func unseenScanIsStopped(t *testing.T, s *shell) {
 	s.ok(t, `umask 077; git clone -q --template= --no-checkout --filter=blob:none -u 'git -c uploadpack.allowFilter=1 upload-pack' file://$HOME/repo ~/partial &&
 cd ~/partial && git config remote.origin.uploadpack 'sleep 900 #' && printf '[git]\nmax_lazy_fetches = 1\n' >.tollrun.toml`)
 	s.start(t, "cd ~/partial; "+hook("ls")+"; git log -Sneedle; exit").wantExit(128 + int(syscall.SIGTERM))
-	testutil.Eventually(t, "the adopted job to complete", func() bool { return s.job(t, "git log -Sneedle").Outcome == protocol.Budget })
+	testutil.Eventually(t, "the adopted job to complete", func() bool {
+		return slices.ContainsFunc(report[[]protocol.Job](t, s, "jobs --all"), func(job protocol.Job) bool {
+			return job.Kind == protocol.Adopted && job.Outcome == protocol.Budget
+		})
+	})
 }
