@@ -24,6 +24,11 @@ type rig struct {
 
 func newRig(t *testing.T, socket, config string) rig {
 	r := rig{Env: testutil.New(t)}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(r.Run("jobs", "--all").Stdout)
+		}
+	})
 	r.Config(config)
 	r.Vars = append(r.Vars, "DOCKER_HOST=unix://"+socket)
 	return r

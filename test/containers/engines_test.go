@@ -38,8 +38,11 @@ func TestDockerStackIsItsSessions(t *testing.T) {
 	h := r.session()
 	engines.Run(t, "docker run -d --name mine local serve 1")
 
-	const check = "docker run --rm local busybox timeout 40 serve 150"
-	h.Run(check)
+	const check = "docker run --rm --name tests local serve 150"
+	call := h.Start(check)
+	r.awaitContainer("tests", holds(150))
+	engines.Run(t, "docker stop tests")
+	call.Wait()
 	wantLearned(r, h, check, 150)
 
 	r.Write("compose.yaml", `{name: shop, services: {web: {image: local, command: serve 32, ports: ["8003:80"]}}}`)
