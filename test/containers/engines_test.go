@@ -36,16 +36,16 @@ func TestDockerStackIsItsSessions(t *testing.T) {
 	engines.Run(t, "docker import "+engines.Busybox(t)+" local")
 	r := newRig(t, engines.DockerSocket, "admission.pool = \"400MiB\"\njobs.grace = \"30s\"")
 	h := r.session()
-	engines.Run(t, "docker run -d --name mine local serve 1")
+	engines.Run(t, "docker run -d --name mine local hold 1")
 
-	const check = "docker run --rm --name tests local serve 150"
+	const check = "docker run --rm --name tests local hold 150"
 	call := h.Start(check)
 	r.awaitContainer("tests", holds(150))
 	engines.Run(t, "docker stop tests")
 	call.Wait()
 	wantLearned(r, h, check, 150)
 
-	r.Write("compose.yaml", `{name: shop, services: {web: {image: local, command: serve 32, ports: ["8003:80"]}}}`)
+	r.Write("compose.yaml", `{name: shop, services: {web: {image: local, command: hold 32, ports: ["8003:80"]}}}`)
 	h.Run("docker compose up -d")
 	wantLeftAndCleaned(r, h, "shop-web-1")
 	wantStates(t, "docker", "mine Up", "shop-web-1 Exited")
@@ -55,7 +55,7 @@ func TestDockerStackIsItsSessions(t *testing.T) {
 func TestPodmanRootless(t *testing.T) {
 	if os.Getuid() == 0 {
 		podman := engines.StartPodman(t)
-		engines.Run(t, podman+" import "+engines.Busybox(t)+" local; "+podman+" create --name mine local serve 1")
+		engines.Run(t, podman+" import "+engines.Busybox(t)+" local; "+podman+" create --name mine local hold 1")
 		t.Log(engines.Run(t, engines.AsTester+os.Args[0]+" -test.v -test.run "+t.Name()))
 		return
 	}
@@ -65,7 +65,7 @@ func TestPodmanRootless(t *testing.T) {
 	}
 	h := r.session()
 	h.Run("podman start mine")
-	h.Run("podman run -d --name db -p 8003:80 local serve 32")
+	h.Run("podman run -d --name db -p 8003:80 local hold 32")
 	wantLeftAndCleaned(r, h, "db")
 	wantStates(t, "podman", "db Exited", "mine Up")
 }

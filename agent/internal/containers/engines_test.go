@@ -14,7 +14,7 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil/engines"
 )
 
-// wantServer checks a container that runs `serve 32`.
+// wantServer checks a container that runs `hold 32`.
 func wantServer(t *testing.T, c *Container, port int) {
 	t.Helper()
 	if run := c.Run(); !slices.Equal(run.Ports, []int{port}) || run.Cgroup == "" || !run.Main.Alive() {
@@ -38,8 +38,8 @@ func TestDocker(t *testing.T) {
 	engines.Run(t, "docker import "+engines.Busybox(t)+" local")
 	r := newRig(t, engines.DockerSocket).follow()
 
-	engines.Run(t, "docker run -d --name mine local serve 1")
-	engines.Run(t, "SESSION=a docker run -d --name db --restart always -p 8001:80 local serve 32")
+	engines.Run(t, "docker run -d --name mine local hold 1")
+	engines.Run(t, "SESSION=a docker run -d --name db --restart always -p 8001:80 local hold 32")
 	db := r.await("db", "a")
 	wantServer(t, db, 8001)
 
@@ -58,8 +58,8 @@ func TestDocker(t *testing.T) {
 	dir := t.TempDir()
 	testutil.Must(t, os.WriteFile(dir+"/compose.yaml", []byte(`name: shop
 services:
-  web: {image: local, command: serve 32, ports: ["8002:80"]}
-  cache: {image: local, command: serve 1}
+  web: {image: local, command: hold 32, ports: ["8002:80"]}
+  cache: {image: local, command: hold 1}
 `), 0o644))
 	engines.Run(t, "cd "+dir+"; SESSION=a docker compose up -d")
 	web, cache := r.await("shop-web-1", "a"), r.await("shop-cache-1", "a")
@@ -82,7 +82,7 @@ services:
 
 	engines.Run(t, `SESSION=b TESTCONTAINERS_RYUK_DISABLED=true node -e '
 const {GenericContainer} = require("testcontainers")
-new GenericContainer("local").withName("tested").withCommand(["serve", "1"]).start().then(() => process.exit())'`)
+new GenericContainer("local").withName("tested").withCommand(["hold", "1"]).start().then(() => process.exit())'`)
 	testutil.Must(t, r.await("tested", "b").Stop(0))
 
 	r.wantNoOther()
@@ -99,8 +99,8 @@ func TestPodman(t *testing.T) {
 	engines.Run(t, podman+" import "+engines.Busybox(t)+" local")
 	r := newRig(t, engines.PodmanSocket).follow()
 
-	engines.Run(t, podman+" run -d --name mine local serve 1")
-	engines.Run(t, "SESSION=a "+podman+" run -d --name db -p 8001:80 local serve 32")
+	engines.Run(t, podman+" run -d --name mine local hold 1")
+	engines.Run(t, "SESSION=a "+podman+" run -d --name db -p 8001:80 local hold 32")
 	db := r.await("db", "a")
 	wantServer(t, db, 8001)
 	testutil.Must(t, db.Stop(5*time.Second))
@@ -110,7 +110,7 @@ func TestPodman(t *testing.T) {
 	engines.Run(t, podman+" stop db")
 	awaitDone(t, db)
 
-	engines.Run(t, "SESSION=a "+podman+" --remote run -d --name remote local serve 1")
+	engines.Run(t, "SESSION=a "+podman+" --remote run -d --name remote local hold 1")
 	r.await("remote", "a")
 	r.wantNoOther()
 	wantStates(t, podman, "db Exited, mine Up, remote Up")

@@ -150,11 +150,11 @@ func Root(t testing.TB, programs []string, more map[string]string) string {
 	return file.Name()
 }
 
-// Busybox is a root with /bin/busybox, and with /bin/serve MIB, which holds
+// Busybox is a root with /bin/busybox, and with /bin/hold MIB, which holds
 // that much memory, listens on port 80, and ends at SIGTERM.
 func Busybox(t testing.TB) string {
 	t.Helper()
-	return Root(t, []string{"/usr/bin/busybox"}, map[string]string{"/usr/bin/serve": `#!/bin/busybox sh
+	return Root(t, []string{"/usr/bin/busybox"}, map[string]string{"/usr/bin/hold": `#!/bin/busybox sh
 trap exit TERM
 busybox httpd -p 80
 busybox dd if=/dev/zero bs=${1}M count=1 | busybox sleep 3600 &
