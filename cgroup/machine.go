@@ -29,6 +29,8 @@ type Machine struct {
 	// NearEarlyoom is true if earlyoom runs, and a reading of the last ten seconds was
 	// near its threshold. It leaves no other trace of a kill that a user may read.
 	NearEarlyoom bool
+	// EarlyoomAt is the available memory at which earlyoom kills, or 0. It is known only once memory has been short.
+	EarlyoomAt int64
 }
 
 // A MachineReader is safe for concurrent use. The zero value is ready.
@@ -59,6 +61,7 @@ func (r *MachineReader) Read() (Machine, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	m.NearEarlyoom = r.earlyoom.near(r.noteLow(m.Available), m.Total)
+	m.EarlyoomAt = r.earlyoom.threshold
 	if r.Whole {
 		return m, nil
 	}

@@ -34,7 +34,7 @@ func (l *ledger) lease() {
 				raise = max(spare/2/each, l.step)
 			}
 		default:
-			raise = min(l.wanted(j), safeRaise(j, work, left, margin))
+			raise = min(l.wanted(j), safeRaise(j, work, left, margin, l.loan(work)))
 			if raise < l.leastRaise(j, othersRun) {
 				raise = 0
 			}
@@ -81,6 +81,14 @@ func (l *ledger) margin() (margin int64) {
 	return min(margin, l.share/4)
 }
 
+// loan is the part of the reserve that the job nearest to its claim may use while others wait for its end.
+func (l *ledger) loan(work []*entry) int64 {
+	if l.poolBound || len(work) < 2 {
+		return 0
+	}
+	return l.Reserve / 2
+}
+
 // rank puts the growing jobs before the frozen ones, and the steady ones last.
 func (j *entry) rank() int {
 	switch {
@@ -105,10 +113,10 @@ func (l *ledger) leastRaise(j *entry, othersRun bool) int64 {
 //
 // With 4 GiB free, A lacks 3 of its claim and B lacks 5. A can have all 4. B can
 // have 1, since A must finish first. If none can reach its claim, the nearest gets all.
-func safeRaise(j *entry, work []*entry, free, margin int64) int64 {
+func safeRaise(j *entry, work []*entry, free, margin, loan int64) int64 {
 	slices.SortFunc(work, func(a, b *entry) int { return cmp.Or(cmp.Compare(a.need(), b.need()), byAge(a, b)) })
 	if work[0] == j {
-		return free
+		return free + loan
 	}
 	free -= margin
 	raise := free
@@ -125,7 +133,11 @@ func safeRaise(j *entry, work []*entry, free, margin int64) int64 {
 // grant turns a raise into an order.
 func (l *ledger) grant(j *entry, raise int64) {
 	// A job asks again before it makes the machine swap, so that another can be paged out first.
-	raise = min(raise, max(l.free, l.share/32, l.step))
+	inRAM := l.free
+	if l.swap > 0 {
+		inRAM /= int64(len(l.started))
+	}
+	raise = min(raise, max(inRAM, l.share/32, l.step))
 	// What is left of the last lease is not taken back, or a job would be frozen for its noise.
 	kept := min(j.Lease, j.Resident+l.step)
 	j.order.Lease = max(j.Resident+raise, kept, l.small)
@@ -137,42 +149,4 @@ func (l *ledger) grant(j *entry, raise int64) {
 	if j.refused && j.Role <= Timed {
 		j.order.Action = Freeze
 	}
-}
-
-// fitInRAM freezes the youngest jobs where swap has let more run than the
-// machine can hold. The others then run at full speed, where all would thrash.
-func (l *ledger) fitInRAM() {
-	if l.swap <= 0 {
-		return
-	}
-	running := slices.DeleteFunc(slices.Clone(l.started), func(j *entry) bool { return !l.matters(j) || j.order.Action != Run })
-	slices.SortStableFunc(running, func(a, b *entry) int {
-		return cmp.Or(cmp.Compare(b.Role, a.Role), cmp.Compare(a.State, b.State))
-	})
-	// A frozen job comes back only if the running ones can also grow to their claims.
-	used, wanted := int64(0), int64(0)
-	for i, j := range running {
-		fits := used+j.size <= l.share
-		if j.State == Frozen {
-			fits = wanted+j.expected()+l.share/16 <= l.share
-		}
-		if i > 0 && !fits && j.Role <= Timed {
-			j.order.Action = Freeze
-			continue
-		}
-		used += j.size
-		if j.steady() && !j.known() {
-			wanted += j.size
-		} else {
-			wanted += j.order.Claim
-		}
-	}
-}
-
-// expected is what a job is sure to need.
-func (j *entry) expected() int64 {
-	if j.known() || j.Upfront && !j.steady() {
-		return j.order.Claim
-	}
-	return j.size
 }

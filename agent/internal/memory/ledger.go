@@ -82,6 +82,14 @@ func (j *entry) known() bool { return j.Learned > 0 && j.size <= j.Learned }
 // steady is true for a running job that has stopped growing.
 func (j *entry) steady() bool { return j.State == Running && j.Growth == 0 && j.Flat > 0 && !j.asks }
 
+// expected is what a job is sure to need.
+func (j *entry) expected() int64 {
+	if j.known() || j.Upfront && !j.steady() {
+		return j.order.Claim
+	}
+	return j.size
+}
+
 // need is what a job lacks of its claim.
 func (j *entry) need() int64 { return max(j.order.Claim-j.held, 0) }
 

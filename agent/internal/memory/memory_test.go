@@ -54,12 +54,14 @@ func TestPlans(t *testing.T) {
 		"the nearest to its claim goes on":        {on(4096, 0, growing(1000), growing(1300), growing(900)), []Action{Freeze, Run, Freeze}},
 		"with swap nobody is frozen early":        {on(4096, 8000, growing(1000), growing(1300), growing(900)), []Action{Run, Run, Run}},
 		"with swap the youngest is paged out":     {on(4096, 8000, growing(1300), growing(1300), growing(1200)), []Action{Run, Run, PageOut}},
+		"what is larger than the machine is paged out first": {
+			on(4096, 8000, Job{Resident: 3400, Swapped: 1000 * mib, Growth: 3400}, steady(400, Ordinary)), []Action{PageOut, Run}},
 		"a holder of a lock is not frozen": {
 			on(4096, 0, Job{Resident: 1000, Growth: 1000, Role: Pinned}, growing(1300), growing(900)), []Action{Run, Run, Freeze}},
 		"a hog goes before a larger server":      {on(2048, 0, steady(1000, Lasting), frozen(790)), []Action{Run, End}},
 		"an idle build daemon goes before a hog": {on(2048, 0, steady(300, Disposable), frozen(1490)), []Action{End, Freeze}},
 		"a job past its size goes before one within it": {
-			on(2048, 0, Job{Resident: 1000, Growth: 1000, Learned: 1200, State: Frozen}, Job{Resident: 790, Growth: 100, Learned: 200, State: Frozen}), []Action{Freeze, End}},
+			on(2048, 0, Job{Resident: 1000, Growth: 1000, Learned: 1200, State: Frozen}, Job{Resident: 820, Growth: 100, Learned: 200, State: Frozen}), []Action{Freeze, End}},
 		"a job waits for a peer that works": {on(2048, 0, steady(1000, Ordinary), frozen(790)), []Action{Run, Freeze}},
 		"a waiter waits for memory that will be freed": {
 			on(4096, 0, steady(2500, Ordinary), Job{State: Waiting, Learned: 2500}), []Action{Run, Wait}},

@@ -178,3 +178,10 @@ func TestBesideIdleHelpersACheckPassesOrBothHearWhy(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatEarlyoomWouldKillAtIsNotCapacity(t *testing.T) {
+	w := newMachine(t, Machine{Total: gib, Available: 900 * mib, EarlyoomAt: 100 * mib}, 2)
+	if got := w.Pool(w.machine).Size; got != 736*mib {
+		t.Errorf("jobs may have %d MiB", got/mib)
+	}
+}

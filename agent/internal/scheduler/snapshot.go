@@ -24,6 +24,9 @@ func (s *Scheduler) snapshot(machine Machine) (memory.Snapshot, []*liveJob) {
 		snapshot.Available = 2 * snapshot.Total
 		snapshot.Reserve = memory.Reserve(snapshot.Total)
 	}
+	if machine.TotalSwap == 0 { // with swap, earlyoom waits for that to fill too
+		snapshot.Available -= machine.EarlyoomAt
+	}
 	if !s.stuckSince.IsZero() {
 		snapshot.StuckFor = s.now.Sub(s.stuckSince)
 	}
