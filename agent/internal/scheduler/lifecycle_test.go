@@ -118,3 +118,22 @@ func TestAWrongGuessOfItsShellDoesNotCostACallItsPlace(t *testing.T) {
 		t.Errorf("the next is %v, and not %s", next, id)
 	}
 }
+
+func TestARetryIsSaidToWaitOnlyIfItWill(t *testing.T) {
+	for _, command := range []protocol.Command{{Digest: "k", Resource: "build"}, {Digest: "k", Resource: "build", GitDir: "/repo"}, {}} {
+		w := newMachine(t, Machine{Total: gib, Available: 900 * mib}, 2)
+		peer, h := w.harness().run(), w.harness()
+		command.Wait = time.Hour
+		h.begin(command)
+		id := h.startShell()
+		w.memory[peer], w.memory[id] = 200*mib, 300*mib
+		w.work(time.Second, peer, id)
+		w.post(LimitHit{Sample{ID: id, Usage: cgroup.Usage{Memory: 700 * mib, OOM: cgroup.MachineLimit}}})
+		said := w.explanation(id)
+		w.end(id)
+		h.begin(command)
+		if waits := w.sessionOf(h.process).Call(h.call).IsHeavy; !strings.Contains(said, "Run it again") || strings.Contains(said, "and waits") != waits {
+			t.Errorf("%+v: the retry takes a turn: %t. It %s", command, waits, said)
+		}
+	}
+}

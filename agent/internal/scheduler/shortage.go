@@ -87,6 +87,8 @@ func (s *Scheduler) endAmongPeers(j *liveJob, what, lastResort string) {
 	}
 	remedy := needLess + ", or " + lastResort
 	switch retryHelps := passing > j.size()/8 && s.role(j) < memory.Lasting; {
+	case retryHelps && !j.retryTakesTurn():
+		remedy = fmt.Sprintf("Run it again once the jobs that will finish are over, which frees %s", display.Size(passing))
 	case retryHelps:
 		remedy = fmt.Sprintf("Run it again: it keeps its place, and waits for the jobs that will finish, which frees %s", display.Size(passing))
 		s.keepPlace(j, false)
@@ -100,6 +102,11 @@ func (s *Scheduler) endAmongPeers(j *liveJob, what, lastResort string) {
 	cause := runawayCause(j, protocol.OOM, what, remedy)
 	cause.Alone = len(peers) == 0
 	s.kill(j, cause)
+}
+
+// retryTakesTurn is true for a check, and for a call that a kill teaches to be one.
+func (j *liveJob) retryTakesTurn() bool {
+	return j.Kind == protocol.Admitted || j.program != nil || j.Kind == protocol.Call && j.Run.Key != ""
 }
 
 func (s *Scheduler) kill(j *liveJob, cause job.Cause) {
