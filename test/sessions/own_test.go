@@ -322,10 +322,11 @@ func TestWhoeverInheritsAHookIsNoHarness(t *testing.T) {
 
 func TestALeftoverThatTurnsIntoASharedServerLeavesNoEmptyJob(t *testing.T) {
 	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
-		// It is a job after 100 ms, and its name is looked at again after 500.
-		r.Write("server", `open P, ">server.pid"; print P $$; close P; select undef, undef, undef, 0.4; $0 = "gpg-agent"; sleep 900`)
+		r.Write("server", `open P, ">server.pid"; print P $$; close P; select undef, undef, undef, 0.05 until -e "server.open"; $0 = "gpg-agent"; sleep 900`)
 		expectPassed(t, r.Harness().Run("perl server >/dev/null 2>&1 &"))
 		server := r.process("server")
+		r.jobOf(server)
+		r.open("server")
 		testutil.Eventually(t, "the server's job to be the only one", func() bool {
 			return r.holderOf(server).Kind == protocol.Shared && len(r.live()) == 1
 		})
