@@ -39,7 +39,9 @@ func (b branch) has(p proc.Process) bool {
 func (t *tree) stopBranch(order scheduler.StopBranch) {
 	server, _ := t.record.Run.Main.Status()
 	event := scheduler.BranchStopped{StopBranch: order}
-	if worst := t.worstBranch(t.branches(server), order.Took); worst != nil && !worst.has(server.Process) {
+	// A multiplexer copies all that its panes print, so its writes say nothing.
+	all := t.branches(server, t.record.Run.Server != job.Multiplexer || order.Took == scheduler.TookMemory)
+	if worst := t.worstBranch(all, order.Took); worst != nil && !worst.has(server.Process) {
 		largest := slices.MaxFunc(worst[:min(len(worst), mostLookedAt)], func(a, b proc.Status) int { return cmp.Compare(a.Memory(), b.Memory()) })
 		event.Branch = cmp.Or(describeAmong(largest.Process, largest.Memory(), len(worst)), "a process")
 		t.killBranch(worst, server)
@@ -47,12 +49,12 @@ func (t *tree) stopBranch(order scheduler.StopBranch) {
 	t.post(event)
 }
 
-// branches has one for the server itself only if it is a build daemon, which does its work itself.
-func (t *tree) branches(server proc.Status) (all []branch) {
+// branches has one for the server itself if it may be the runaway: then no pane is to die in its place.
+func (t *tree) branches(server proc.Status, withServer bool) (all []branch) {
 	ofGroup, ofProcess := map[int]int{}, map[int]int{} // places in all
 	for _, member := range t.members() {
 		row, err := member.Status()
-		if err != nil || member == server.Process && t.record.Run.Server != job.BuildDaemon {
+		if err != nil || member == server.Process && !withServer {
 			continue
 		}
 		i, known := ofGroup[row.Group]
@@ -128,7 +130,7 @@ func (t *tree) killBranch(b branch, server proc.Status) {
 		for _, row := range b {
 			t.runner.warn("kill a process of job "+t.id, row.Signal(syscall.SIGKILL))
 		}
-		all := t.branches(server)
+		all := t.branches(server, false)
 		i := slices.IndexFunc(all, func(left branch) bool { return left[0].Group == group })
 		if i < 0 || group == server.Group {
 			return

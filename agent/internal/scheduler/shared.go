@@ -91,7 +91,7 @@ func (e BranchStopped) apply(s *Scheduler) {
 		j.Note(line)
 		s.warnUsers(j, fmt.Sprintf("inside %s, which runs on, %s", j.named(), line))
 		s.save(j)
-	case j.Run.Server == job.BuildDaemon:
+	case j.Run.Server != job.Multiplexer:
 		s.requestStop(j, e.Cause)
 	}
 }
