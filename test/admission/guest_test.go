@@ -43,8 +43,8 @@ func TestGuestMemoryTakenOutsideHoldsJobsBack(t *testing.T) {
 	_, err = ready.Read(make([]byte, 1))
 	testutil.Must(t, err)
 
-	alone := submit(e, "cat")
-	alone.awaitRunning()
+	// With nothing that could finish and free memory, waiting would gain nothing.
+	alone := submit(e, holding(50)).awaitSize(50)
 	large := submit(e, holding(300))
 	large.wantWaiting("the machine")
 

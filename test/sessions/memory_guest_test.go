@@ -145,7 +145,15 @@ func TestSystemdAKillByEarlyoomIsTold(t *testing.T) {
 	killer := exec.Command("earlyoom", "-r", "0", "-m", "20")
 	testutil.Must(t, killer.Start())
 	defer func() { _, _ = killer.Process.Kill(), killer.Wait() }()
-	expectText(t, newRig(t, untraced).Harness().Run("tail /dev/zero").Model, "earlyoom", "not a test failure")
+	r := newRig(t, untraced)
+	r.Write("steady.pl", `vec($x, (200 << 20) - 1, 8) = 1; open P, ">steady.pid"; print P $$; close P; sleep 900`)
+	call := r.Harness().Start("perl steady.pl")
+	r.jobOf(r.process("steady"))
+	// The user's own program takes the rest, and earlyoom prefers the job for its score.
+	outsider := r.Command("perl", "-e", `while (1) { push @all, "a" x (4 << 20); select undef, undef, undef, 0.02 }`)
+	testutil.Must(t, outsider.Start())
+	defer func() { _, _ = outsider.Process.Kill(), outsider.Wait() }()
+	expectText(t, call.Wait().Model, "earlyoom", "not a test failure")
 }
 
 // underOOMD starts a rootless daemon beneath the user manager, which systemd-oomd watches with the given patience.

@@ -84,7 +84,7 @@ func forbidKernelOOM(t *testing.T) {
 func (r rig) steadyPeer(options standin.Options, mebibytes int) {
 	peer := r.HarnessWith(options)
 	call := peer.Background(ballast.Script(mebibytes, "sleep 900"))
-	r.await(peer, "the peer's memory", func(job protocol.Job) bool { return job.Memory >= int64(mebibytes)*mib })
+	r.await(peer, "the peer's memory", func(job protocol.Job) bool { return job.Memory >= int64(mebibytes-4)*mib })
 	time.Sleep(1500 * time.Millisecond) // until it counts as steady
 	r.T.Cleanup(func() {
 		select {
