@@ -49,7 +49,7 @@ func TestGuestARunawayInTmuxEndsAlone(t *testing.T) {
 		}
 		defer r.Bash("umount -l disk")
 		for _, runaway := range []struct{ text, says string }{
-			{"tail /dev/zero", "memory"},
+			{"dd if=/dev/zero of=/dev/null bs=1800M", "memory"},
 			{"sh forks", "processes and threads"},
 			{"while head -c 1M /dev/zero; do sleep 0.02; done | cat >disk/full", "filling the disk"},
 		} {
@@ -57,7 +57,6 @@ func TestGuestARunawayInTmuxEndsAlone(t *testing.T) {
 			if said == "" {
 				said = r.hear(peer)
 			}
-			t.Log(said)
 			expectText(t, said, runaway.says, "not a test failure")
 			expectText(t, r.hear(owner), runaway.says)
 			if !server.Alive() || !steady.Alive() || !shell.Alive() {

@@ -129,7 +129,8 @@ func (s *Scheduler) enforceLimitsInside(j *liveJob, killed bool) {
 	switch limit := j.Run.Limits.Processes; {
 	case killed:
 		s.warnUsers(j, "a process inside "+j.named()+" was killed because the machine ran out of memory; this is not a test failure.")
-	case limit > 0 && j.last.Tasks >= limit:
+	// A storm whose forks are refused stays just below the limit, and no other pane can fork.
+	case limit > 0 && j.last.HitProcessLimit && j.last.Tasks >= limit-limit/10:
 		s.stopRunaway(j, TookProcesses, s.processesCause(j))
 	case j.last.Disk != nil:
 		s.stopRunaway(j, TookDisk, s.diskCause(j, *j.last.Disk))
