@@ -51,8 +51,9 @@ func TestGuestARunawayInTmuxEndsAlone(t *testing.T) {
 		for _, runaway := range []struct{ text, says string }{
 			{"dd if=/dev/zero of=/dev/null bs=1800M", "memory"},
 			{"sh forks", "processes and threads"},
-			{"while head -c 1M /dev/zero; do sleep 0.02; done | cat >disk/full", "filling the disk"},
+			{"while head -c 8M /dev/zero; do sleep 0.02; done | cat >disk/full", "filling the disk"},
 		} {
+			t.Log(runaway.text)
 			said := peer.Run(tmux + "send-keys -t shell '" + runaway.text + "' Enter").Model
 			if said == "" {
 				said = r.hear(peer)
