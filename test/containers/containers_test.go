@@ -68,6 +68,7 @@ func isOrphan(j protocol.Job) bool    { return j.Orphan }
 func isCompleted(j protocol.Job) bool { return j.State == protocol.Completed }
 
 // start has a session run a container of the mock engine, and returns what ends the call.
+// No two tests may use one name: the other's client would put the owner in doubt.
 func (r rig) start(h *standin.Harness, flags, name string, c container) (finish func()) {
 	r.T.Helper()
 	call := h.Start("./docker run " + flags + " --name " + name + " image")
@@ -196,7 +197,7 @@ func TestAContainerThatTheUserMayHaveMadeIsNobodys(t *testing.T) {
 func TestAHungOrDeadEngineHoldsNothingUp(t *testing.T) {
 	r := newMockRig(t, "")
 	h := r.session()
-	r.start(h, "-d", "db", container{1, 1})()
+	r.start(h, "-d", "hung", container{1, 1})()
 	wantWork := func() {
 		t.Helper()
 		if result := h.Run("tollrun run -- tollrun jobs"); result.Code != 0 || !strings.Contains(result.Output, "tollrun jobs") {
@@ -208,11 +209,11 @@ func TestAHungOrDeadEngineHoldsNothingUp(t *testing.T) {
 	before := len(r.engine.asked(""))
 	testutil.Eventually(t, "a request that hangs", func() bool { return len(r.engine.asked("")) > before })
 	wantWork()
-	r.awaitContainer("db", holds(1))
+	r.awaitContainer("hung", holds(1))
 	r.engine.hung.Unlock()
 
 	testutil.Must(t, r.engine.server.Close())
-	r.awaitContainer("db", isCompleted)
+	r.awaitContainer("hung", isCompleted)
 	wantWork()
 
 	r.engine.listen()

@@ -5,10 +5,12 @@ package hook
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
@@ -66,9 +68,13 @@ func TestAMissingDaemonIsToldOfOnceInEachConversation(t *testing.T) {
 	r.Vars[0] = "PATH=" + bin + ":" + os.Getenv("PATH")
 	harnesses := []*standin.Harness{r.Harness(), r.Harness()}
 	program, daemon := filepath.Join(bin, "tollrund"), r.Agent().PID
+	process, err := proc.Find(daemon)
+	testutil.Must(t, err)
+	watchdogs, err := process.Children()
+	testutil.Must(t, err)
 	testutil.Must(t, os.Rename(program, program+".away"))
 	testutil.Must(t, syscall.Kill(daemon, syscall.SIGKILL))
-	testutil.Eventually(t, "the daemon to end", func() bool { return !testutil.Running(daemon) })
+	testutil.Eventually(t, "the daemon and its watchdog to end", func() bool { return !process.Alive() && !slices.ContainsFunc(watchdogs, proc.Process.Alive) })
 	for _, h := range harnesses {
 		r.expectTold("the next call", h.Run("echo ran"), down)
 		r.expectTold("a later one", h.Run("echo ran"), "")
