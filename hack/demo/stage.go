@@ -58,9 +58,8 @@ func newStage(ctx context.Context, bin string) (*stage, error) {
 	}
 	path := strings.Join([]string{bin, filepath.Join(root, "bin"), os.Getenv("PATH")}, string(filepath.ListSeparator))
 	env := append(gitfixture.Env(), "HOME="+root, home.Variable+"="+filepath.Join(root, "state"), "PATH="+path, "DEMO="+self)
-	env = append(env, "TOLLRUN_NO_SIGNAL_GUARD=1") // a demo has no business in all the signals of a machine
 	// A rootless daemon gets its cgroups from the user's systemd.
-	for _, name := range []string{"XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "TOLLRUN_PORTABLE"} {
+	for _, name := range []string{"XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "TOLLRUN_PORTABLE", "TOLLRUN_NO_SIGNAL_GUARD"} {
 		if value, set := os.LookupEnv(name); set {
 			env = append(env, name+"="+value)
 		}

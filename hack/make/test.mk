@@ -31,7 +31,7 @@ build-race: build
 
 # Two lanes, the longest target first. An emulated guest keeps one core busy.
 test-all: ## Every check but the benchmarks, fuzzers, git oracle and full soak; HARNESSES=all adds to it
-	$(MAKE) --jobs 2 --keep-going --output-sync=target RACE=1 LONG=1 \
+	$(MAKE) --jobs 2 --keep-going --output-sync=target RACE=1 LONG=1 TOLLRUN_NO_SIGNAL_GUARD=1 \
 		guest-6.12 test guest-systemd test-harness guest-v2 guest-hybrid soak-short test-install \
 		test-upgrade test-harmless test-plain-user test-portable demo lint vet-cross check-generated check-deploy lint-workflow
 
