@@ -33,18 +33,14 @@ func TestSystemdRootlessInside(t *testing.T) {
 	argv := slices.Concat(asUser(t, "tester", home), []string{"XDG_RUNTIME_DIR=/run/user/1000"}, scope("terminal", "--user"), []string{"sh"})
 	s := startRootless(t, home, argv)
 	t.Run("CPU weight", func(t *testing.T) { jobYieldsTheCPU(t, s) })
-	if server := rootless(t, s); !strings.HasSuffix(server, "/terminal.scope") {
-		t.Errorf("the shared server is in %s, not back with its caller", server)
-	}
+	rootless(t, s)
 }
 
 // An SSH login is in a scope of root's, from which its user can move nothing.
 func TestSystemdRootlessOutside(t *testing.T) {
 	home := openDir(t)
 	argv := slices.Concat(scope("login", "--slice", "user-1000.slice"), asUser(t, "tester", home), []string{"sh"})
-	if server := rootless(t, startRootless(t, home, argv)); !strings.Contains(server, "/tollrun-shared.") {
-		t.Errorf("the shared server is in %s, not beside the jobs", server)
-	}
+	rootless(t, startRootless(t, home, argv))
 }
 
 func startRootless(t *testing.T, home string, argv []string) *shell {
@@ -60,8 +56,7 @@ func startRootless(t *testing.T, home string, argv []string) *shell {
 	return s
 }
 
-// rootless runs the checks, and returns the cgroup in which a shared server ended up.
-func rootless(t *testing.T, s *shell) string {
+func rootless(t *testing.T, s *shell) {
 	t.Run("memory limit", func(t *testing.T) { memoryLimitHolds(t, s) })
 	t.Run("cancel", func(t *testing.T) { cancelEndsTheTree(t, s) })
 	t.Run("the caller's limit still holds", func(t *testing.T) {
@@ -80,8 +75,12 @@ func rootless(t *testing.T, s *shell) string {
 	s.ok(t, "tollrun job wait "+s.job(t, "server").ID)
 	server, err := cgroup.FindProcess(pid)
 	testutil.Must(t, err)
-	described, err := server.Describe()
-	testutil.Must(t, err)
+	testutil.Eventually(t, "the shared server to be a job of its own, under its caller's limits", func() bool {
+		described, err := server.Describe()
+		testutil.Must(t, err)
+		return strings.Contains(described.Cgroup, "/tollrun-limits.") && slices.ContainsFunc(report[[]protocol.Job](t, s, "jobs"), func(job protocol.Job) bool {
+			return job.Kind == protocol.Shared && strings.HasSuffix(described.Cgroup, "."+job.ID)
+		})
+	})
 	testutil.Must(t, server.Signal(syscall.SIGKILL))
-	return described.Cgroup
 }
