@@ -8,7 +8,7 @@ RACE_BIN := .cache/race
 # The packages whose own tests run goroutines against one another. The scheduler and its policies are pure, and slow when instrumented.
 RACE_PACKAGES = $(filter-out %/queue %/memory %/scheduler,$(shell go list ./agent/... ./bpf ./cgroup ./internal/client))
 
-GUESTS := 6.12 systemd v2 hybrid
+GUESTS := 6.12 systemd v2 hybrid swap
 
 .PHONY: test test-all test-portable test-plain-user test-guest test-kernel test-upgrade build-race $(GUESTS:%=guest-%)
 
@@ -32,7 +32,7 @@ build-race: build
 # Two lanes, the longest target first. An emulated guest keeps one core busy.
 test-all: ## Every check but the benchmarks, fuzzers, git oracle and full soak; HARNESSES=all adds to it
 	$(MAKE) --jobs 2 --keep-going --output-sync=target RACE=1 LONG=1 TOLLRUN_NO_SIGNAL_GUARD=1 \
-		guest-6.12 test guest-systemd test-harness guest-v2 guest-hybrid soak-short test-install \
+		guest-6.12 test guest-systemd test-harness guest-v2 guest-hybrid guest-swap soak-short test-install \
 		test-upgrade test-harmless test-plain-user test-portable demo lint vet-cross check-generated check-deploy lint-workflow
 
 test-portable: build ## The end-to-end tests with the back ends of macOS and the BSDs, forced on Linux
@@ -55,7 +55,7 @@ test-upgrade: build $(LAST_BUILD)/bin ## Replace a running daemon of the last re
 test-guest: ## Memory kills, crashes and the tracer, in one QEMU guest
 	hack/test-kernel --only 6.12 --run '^Test(Kernel|Guest)'
 
-test-kernel: ## The same in four, with systemd and containers
+test-kernel: ## The same in five, with systemd, containers and swap
 	hack/test-kernel
 
 $(GUESTS:%=guest-%):
