@@ -33,7 +33,7 @@ func TestGuestMemoryTakenOutsideHoldsJobsBack(t *testing.T) {
 	teach(e, 300)
 	memory, err := new(cgroup.MachineReader).Read()
 	testutil.Must(t, err)
-	outsider := e.Command("sh", "-c", ballast.Script(int(memory.Available/mib)-250, "echo; "+untilDone))
+	outsider := e.Command("sh", "-c", ballast.Script(int(memory.Available/mib)-330, "echo; "+untilDone))
 	stdin, err := outsider.StdinPipe()
 	testutil.Must(t, err)
 	defer stdin.Close()
@@ -44,7 +44,7 @@ func TestGuestMemoryTakenOutsideHoldsJobsBack(t *testing.T) {
 	testutil.Must(t, err)
 
 	// With nothing that could finish and free memory, waiting would gain nothing.
-	alone := submit(e, holding(50)).awaitSize(50)
+	alone := submit(e, holding(150)).awaitSize(150)
 	large := submit(e, holding(300))
 	large.wantWaiting("the machine")
 
