@@ -60,7 +60,8 @@ func frozenTreeOutlivesItsHost(t *testing.T, open func() *Host) {
 }
 
 func TestAHostThatRunsKeepsItsFreeze(t *testing.T) {
-	defer func(usual time.Duration) { silence = usual }(silence)
+	usual := silence
+	t.Cleanup(func() { silence = usual }) // once the host is closed
 	silence = 2 * time.Second
 	h, s := openHost(t, Options{Portable: true}), hold(t, "")
 	check(t, contain(t, h, Spec{Main: s.Process}).Freeze())

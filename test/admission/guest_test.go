@@ -28,20 +28,36 @@ func TestKernelFullPoolCostsOneJobAndRaisesItsEstimate(t *testing.T) {
 	retry.awaitSize(120).finish(0)
 }
 
+// takeOutside has a program that is no job hold memory.
+func takeOutside(e *testutil.Env, mebibytes int) (free func()) {
+	outsider := e.Command("sh", "-c", ballast.Script(mebibytes, "echo; "+untilDone))
+	stdin, err := outsider.StdinPipe()
+	testutil.Must(e.T, err)
+	e.T.Cleanup(func() { stdin.Close() })
+	ready, err := outsider.StdoutPipe()
+	testutil.Must(e.T, err)
+	testutil.Must(e.T, outsider.Start())
+	_, err = ready.Read(make([]byte, 1))
+	testutil.Must(e.T, err)
+	return func() {
+		stdin.Close()
+		testutil.Must(e.T, outsider.Wait())
+	}
+}
+
 func TestGuestMemoryTakenOutsideHoldsJobsBack(t *testing.T) {
 	e := newEnv(t, "75%", 4)
 	teach(e, 300)
-	memory, err := new(cgroup.MachineReader).Read()
-	testutil.Must(t, err)
-	outsider := e.Command("sh", "-c", ballast.Script(int(memory.Available/mib)-330, "echo; "+untilDone))
-	stdin, err := outsider.StdinPipe()
-	testutil.Must(t, err)
-	defer stdin.Close()
-	ready, err := outsider.StdoutPipe()
-	testutil.Must(t, err)
-	testutil.Must(t, outsider.Start())
-	_, err = ready.Read(make([]byte, 1))
-	testutil.Must(t, err)
+	// Pages that were just freed lie in the kernel's lists for each CPU, and count as available only later.
+	var outsiders []func()
+	for {
+		memory, err := new(cgroup.MachineReader).Read()
+		testutil.Must(t, err)
+		if memory.Available <= 340*mib {
+			break
+		}
+		outsiders = append(outsiders, takeOutside(e, int(memory.Available/mib)-330))
+	}
 
 	// With nothing that could finish and free memory, waiting would gain nothing.
 	alone := submit(e, holding(150)).awaitSize(150)
@@ -49,8 +65,9 @@ func TestGuestMemoryTakenOutsideHoldsJobsBack(t *testing.T) {
 	large.wantWaiting("the machine")
 
 	// No job ends, so the daemon has to notice this by itself.
-	stdin.Close()
-	testutil.Must(t, outsider.Wait())
+	for _, free := range outsiders {
+		free()
+	}
 	large.awaitRunning()
 	large.finish(0)
 	alone.finish(0)

@@ -141,6 +141,11 @@ func (t *tree) stopAllBut(order scheduler.StopAllBut) {
 	event := scheduler.Spared{StopAllBut: order}
 	var rest []proc.Process
 	for _, member := range t.members() {
+		// What was forked since the census goes with its parent.
+		if _, counted := c.argv[member.PID]; !counted {
+			row, _ := member.Status()
+			spared[member.PID] = spared[row.Parent]
+		}
 		if spared[member.PID] {
 			event.Spared++
 		} else {
