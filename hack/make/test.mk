@@ -8,9 +8,10 @@ RACE_BIN := .cache/race
 # The packages whose own tests run goroutines against one another. The scheduler and its policies are pure, and slow when instrumented.
 RACE_PACKAGES = $(filter-out %/queue %/memory %/scheduler,$(shell go list ./agent/... ./bpf ./cgroup ./internal/client))
 
-GUESTS := 6.12 systemd v2 hybrid swap
+GUEST_TESTS ?= ^Test(Kernel|Guest)
+TEST_GUESTS := 6.12 systemd v2 hybrid swap
 
-.PHONY: test test-all test-portable test-plain-user test-guest test-kernel test-upgrade build-race $(GUESTS:%=guest-%)
+.PHONY: test test-all test-portable test-plain-user test-guest test-kernel test-upgrade build-race $(TEST_GUESTS:%=guest-%)
 
 ifeq ($(RACE),1)
 test: build-race
@@ -53,10 +54,10 @@ test-upgrade: build $(LAST_BUILD)/bin ## Replace a running daemon of the last re
 	TOLLRUN_TEST_EARLIER_BIN=$(CURDIR)/$(LAST_BUILD)/bin $(GO_TEST) ./test/stored
 
 test-guest: ## Memory kills, crashes and the tracer, in one QEMU guest
-	hack/test-kernel --only 6.12 --run '^Test(Kernel|Guest)'
+	hack/test-kernel --only 6.12 --run '$(GUEST_TESTS)'
 
 test-kernel: ## The same in five, with systemd, containers and swap
 	hack/test-kernel
 
-$(GUESTS:%=guest-%):
+$(TEST_GUESTS:%=guest-%):
 	hack/test-kernel --only $(@:guest-%=%)
