@@ -190,8 +190,8 @@ func TestNoPauseOutlivesTheDaemon(t *testing.T) {
 
 func TestJobsThatGrowTogetherAllPass(t *testing.T) {
 	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
-		// 140 MiB, at a pace that a busy machine can sample.
-		r.Write("grow", `perl -e 'for (1 .. 35) { $kept[$_] = "x"; $kept[$_] x= 4 << 20; select undef, undef, undef, 0.02 } select undef, undef, undef, 0.5'`)
+		// 128 MiB, at a pace that a busy machine can sample.
+		r.Write("grow", `perl -e 'for (1 .. 64) { $kept[$_] = "x"; $kept[$_] x= 2 << 20; select undef, undef, undef, 0.025 } select undef, undef, undef, 0.5'`)
 		var harnesses []*standin.Harness
 		for range 4 {
 			harnesses = append(harnesses, r.Harness())

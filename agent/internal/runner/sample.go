@@ -45,6 +45,9 @@ func (t *tree) read() {
 	if err == nil {
 		before := t.sampled.usage
 		t.sampled.usage = usage
+		if t.frozen.Load() { // once thawed it goes on as it did, and must be sampled at that pace
+			return
+		}
 		t.sampled.growth = int64(float64(max(usage.Memory-before.Memory, 0)) / max(since, urgentSample).Seconds())
 		t.sampled.busy = usage.CPU-before.CPU > time.Millisecond || usage.Memory > before.Memory
 	}

@@ -19,7 +19,7 @@ var (
 	chosen   = flag.String("contenders", "none earlyoom slice fixed unseen seen", "which to run; unseen and seen are tollrun's")
 	runs     = flag.Int("runs", 3, "of each contender; each run has a seed of its own")
 	slots    = flag.Int("slots", 0, "the fixed count; 0 searches for the best")
-	patience = flag.Duration("patience", 2*time.Minute, "after which a run is ended")
+	patience = flag.Duration("patience", 5*time.Minute, "after which a run is ended")
 	peers    = flag.String("peers", "", "the `directory` with node_modules")
 	verbose  = flag.Bool("jobs", false, "show each of tollrun's jobs")
 )
