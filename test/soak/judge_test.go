@@ -71,8 +71,8 @@ func (a attempt) fault(starts int, jobs []protocol.Job) string {
 		return fmt.Sprintf("its exit code is not recorded as %d", a.code)
 	case job.Outcome == protocol.Deadline && job.Ended.Before(job.Deadline):
 		return "it was stopped before its deadline"
-	case starts == 1 && !job.MemoryEnforced:
-		return "it ran without a memory limit"
+	case starts == 1 && (job.Containment == "process-group" || job.MemoryLimit > 0 && !job.MemoryEnforced):
+		return "it ran without a cgroup, or without its memory limit"
 	}
 	return ""
 }
