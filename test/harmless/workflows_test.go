@@ -45,8 +45,9 @@ var workflows = []workflow{
 		calls: []string{"mkdir -p a/b && seq 500 >a/b/n && ln -s b/n a/link", "wc -l <a/link; find a | sort", "grep -r missing a"}},
 	{name: "shell-statuses", quick: true, prints: "141 0",
 		calls: []string{"exit 7", "kill -TERM $$", "no-such-program", `yes | head -n 1; echo "${PIPESTATUS[@]}"`}},
+	// Without a cgroup or root, the limit on processes is lowered on purpose, against fork storms.
 	{name: "shell-surroundings", quick: true, project: "make", needs: "make cc", prints: "SigIgn",
-		calls: []string{"make -s test && sleep 0.3; umask; ulimit -a; nproc; nice; env | cut -d= -f1 | sort; grep -E '^Sig(Blk|Ign)' /proc/self/status"}},
+		calls: []string{"make -s test && sleep 0.3; umask; ulimit -a | grep -v processes; nproc; nice; env | cut -d= -f1 | sort; grep -E '^Sig(Blk|Ign)' /proc/self/status"}},
 	{name: "shell-many-processes", prints: "200",
 		calls: []string{"for i in $(seq 200); do { sleep 0.2; echo $i; } & done | wc -l"}},
 	{name: "shell-stop-and-continue", needs: "ps", prints: "T\nS",
