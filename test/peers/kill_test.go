@@ -123,7 +123,7 @@ func TestAMultiplexerInWhichAPeerLivesIsNotEnded(t *testing.T) {
 	e := testutil.New(t)
 	sockets, err := os.MkdirTemp("", "tmux") // a short path
 	testutil.Must(t, err)
-	e.Vars = append(e.Vars, "TMUX_TMPDIR="+sockets)
+	e.Vars = append(e.Vars, "TMUX_TMPDIR="+sockets, "SHELL=/bin/sh") // the user may have no login shell
 	t.Cleanup(func() { e.Bash("tmux kill-server; tmux -L mine kill-server"); os.RemoveAll(sockets) })
 	// The harness runs in a pane, and speaks through two FIFOs.
 	resident := e.HarnessWith(standin.Options{Launch: func(argv []string) *exec.Cmd {
