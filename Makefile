@@ -17,6 +17,8 @@ CROSS := linux/arm64 darwin/arm64 freebsd/amd64 windows/amd64
 build:
 	$(GO_BUILD) -o bin/ ./cmd/...
 
+# The linter's cache names files by their full paths, so checkouts cannot share one.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(git ls-files '*.go' | xargs gofmt -l); [ -z "$$unformatted" ] || { echo "run gofmt on: $$unformatted"; exit 1; }
 	$(GO_VET) -tags guest,harness ./...
