@@ -14,7 +14,7 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil"
 )
 
-// The bounds that docs/security.md states.
+// The bounds that docs/deployment.md states.
 const (
 	maxConnections = 2100
 	maxReceived    = 32 << 20
