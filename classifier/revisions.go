@@ -16,7 +16,7 @@ type revisionWalk struct {
 	blobs []word
 	// stat tells what a path is in the checkout.
 	stat func(word) PathKind
-	// limit is what -n allows.
+	// limit is what -n allows. It counts only the commits shown, so it does not limit a search.
 	limit extent
 	// fed is the list that the revisions come from.
 	fed feed

@@ -34,7 +34,8 @@ func (e ProgramStarted) apply(s *Scheduler) {
 	}
 }
 
-// ProgramEnded says that the program of a ProgramStarted has ended. The next one takes a new turn.
+// ProgramEnded says that the program of a ProgramStarted has ended. The next one takes a new turn:
+// a script does not keep the slot, since it may go on to start a server.
 type ProgramEnded struct {
 	ID      string
 	Program proc.Process
