@@ -42,7 +42,7 @@ func namesTool(rules []string, tool string) bool {
 
 func claudeManagedFiles(at places) []string {
 	system := at.root + claudeSystemDir
-	return append(filesIn(".json", filepath.Join(system, "managed-settings.d")),
+	return append(filesIn([]string{system}, "managed-settings.d/*.json"),
 		filepath.Join(system, "managed-settings.json"),
 		filepath.Join(at.userDir("CLAUDE_CONFIG_DIR", ".claude"), "remote-settings.json"))
 }

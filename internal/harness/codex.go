@@ -60,7 +60,7 @@ func codexRestrictions(at places) Restrictions {
 	system := at.root + codexSystemDir
 	dirs := append(at.inProject(".codex/rules"), filepath.Join(at.userDir("CODEX_HOME", ".codex"), "rules"), filepath.Join(system, "rules"))
 	required := []string{filepath.Join(system, "requirements.toml")}
-	return Restrictions{Commands: cmp.Or(firstWith(filesIn(".rules", dirs...)), firstWith(required, "prefix_rules"))}
+	return Restrictions{Commands: cmp.Or(firstWith(filesIn(dirs, "*.rules")), firstWith(required, "prefix_rules"))}
 }
 
 // codexElsewhere finds the plugin and an administrator's hooks.

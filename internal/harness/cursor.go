@@ -15,8 +15,8 @@ func cursor() Harness {
 		decode: decodeCursor,
 		encode: encodeCursor,
 		restrictions: func(at places) Restrictions {
-			files := append(at.inProject(".cursor/cli.json"), filepath.Join(at.userDir("CURSOR_CONFIG_DIR", ".cursor"), "cli-config.json"))
-			return Restrictions{Commands: firstWith(files, "Shell(")}
+			own := []string{at.userDir("CURSOR_CONFIG_DIR", ".cursor"), filepath.Join(at.userDir("XDG_CONFIG_HOME", ".config"), "cursor")}
+			return Restrictions{Commands: firstWith(append(at.inProject(".cursor/cli.json"), filesIn(own, "cli-config.json")...), "Shell(")}
 		},
 		conversationVariables: []string{"CURSOR_CONVERSATION_ID"},
 		sample: func(command, dir string) object {

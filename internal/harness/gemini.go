@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,12 +55,10 @@ func geminiSetup() setup {
 }
 
 func geminiRestrictions(at places) Restrictions {
-	var policies, files []string
-	own := filepath.Join(at.userDir("GEMINI_CLI_HOME", ""), ".gemini")
-	for _, dir := range append(at.inProject(".gemini"), own, at.root+"/etc/gemini-cli") {
-		policies, files = append(policies, filepath.Join(dir, "policies")), append(files, filepath.Join(dir, "settings.json"))
-	}
-	return Restrictions{Commands: cmp.Or(firstWith(filesIn(".toml", policies...)), firstWith(files, "run_shell_command(", "ShellTool(", "olicyPaths"))}
+	dirs := slices.Concat(at.inProject(".gemini"), at.systemDirs("gemini-cli", "GeminiCli"), []string{filepath.Join(at.userDir("GEMINI_CLI_HOME", ""), ".gemini")})
+	policies := filesIn(dirs, "policies/*.toml", "extensions/*/policies/*.toml")
+	files := filesIn(dirs, "settings.json", "system-defaults.json", "extensions/*/gemini-extension.json")
+	return Restrictions{Commands: cmp.Or(firstWith(policies), firstWith(files, "run_shell_command(", "ShellTool(", "olicyPaths"))}
 }
 
 func geminiTrusts(h Harness, site Site) (bool, error) {

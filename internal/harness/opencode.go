@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	_ "embed"
 	"path/filepath"
 	"slices"
@@ -16,14 +17,7 @@ func openCode() Harness {
 		Name: openCodeName, Title: "OpenCode",
 		decode: decodeOpenCode,
 		encode: encodeForScript, progress: progressForScript, read: readAsScript,
-		restrictions: func(at places) Restrictions {
-			dirs := slices.Concat(at.inProject(""), at.inProject(".opencode"), []string{filepath.Join(at.userDir("XDG_CONFIG_HOME", ".config"), "opencode")})
-			var files []string
-			for _, dir := range dirs {
-				files = append(files, filepath.Join(dir, "opencode.json"), filepath.Join(dir, "opencode.jsonc"))
-			}
-			return Restrictions{Commands: firstWith(files, `"deny"`, `"ask"`)}
-		},
+		restrictions: openCodeRestrictions,
 		// OpenCode has no such variables of its own. The plugin sets these.
 		conversationVariables: []string{"TOLLRUN_CONVERSATION"},
 		callVariable:          "TOLLRUN_CALL",
@@ -42,6 +36,14 @@ func openCode() Harness {
 			}
 		},
 	}
+}
+
+// openCodeRestrictions also reads the files of agents, whose front matter can hold rules. A directory among them counts unread.
+func openCodeRestrictions(at places) Restrictions {
+	dirs := slices.Concat(at.inProject(".opencode"), at.systemDirs("opencode", "opencode"),
+		[]string{filepath.Join(at.userDir("XDG_CONFIG_HOME", ".config"), "opencode"), filepath.Join(at.getenv("HOME"), ".opencode"), at.getenv("OPENCODE_CONFIG_DIR")})
+	configs := slices.Concat(at.inProject("opencode.json"), at.inProject("opencode.jsonc"), filesIn(dirs, "opencode.json", "opencode.jsonc", "config.json"))
+	return Restrictions{Commands: cmp.Or(firstWith(configs, `"deny"`, `"ask"`), firstWith(filesIn(dirs, "agent/*", "agents/*", "mode/*", "modes/*"), "permission"))}
 }
 
 // decodeOpenCode reads the arguments of OpenCode's own hooks, as the plugin passes them on.

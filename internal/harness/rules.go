@@ -2,6 +2,7 @@ package harness
 
 import (
 	"cmp"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,13 +73,18 @@ func mainCheckout(dir string) string {
 	return dir
 }
 
-// filesIn lists the files of the directories that have the extension.
-func filesIn(extension string, dirs ...string) (files []string) {
+// systemDirs are where an administrator's settings lie on Linux, and on macOS.
+func (p places) systemDirs(linux, macOS string) []string {
+	return []string{p.root + "/etc/" + linux, p.root + "/Library/Application Support/" + macOS}
+}
+
+// filesIn lists what matches one of the patterns beneath one of the directories.
+func filesIn(dirs []string, patterns ...string) (files []string) {
 	for _, dir := range dirs {
-		entries, _ := os.ReadDir(dir) // what cannot be listed, the harness cannot load
-		for _, entry := range entries {
-			if filepath.Ext(entry.Name()) == extension {
-				files = append(files, filepath.Join(dir, entry.Name()))
+		for _, pattern := range patterns {
+			names, _ := fs.Glob(os.DirFS(dir), pattern) // what cannot be listed, the harness cannot load
+			for _, name := range names {
+				files = append(files, filepath.Join(dir, name))
 			}
 		}
 	}
