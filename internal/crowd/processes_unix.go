@@ -191,14 +191,8 @@ func (c *Crowd) panes(want classifier.TmuxPanes) []int {
 	return nil
 }
 
-// idleGit are the git commands that may run for long and never lock the index.
-var idleGit = []string{
-	"log", "show", "diff", "blame", "grep", "cat-file", "check-ignore", "check-attr", "fetch", "push", "gc", "maintenance", "repack",
-	"pack-objects", "index-pack", "daemon", "fsmonitor--daemon", "credential-cache--daemon",
-}
-
-// LockHolder implements [classifier.Peers]. Git closes the lock while its hooks and the editor
-// run, so the holder is a git that works on that index and is older than the lock.
+// LockHolder implements [classifier.Peers]. The holder works on that index, is older than the lock, and has it open.
+// Only `git commit` holds it closed, while its hooks and the editor run.
 func (c *Crowd) LockHolder(lock string) string {
 	info, err := os.Stat(lock)
 	if err != nil || len(c.workers()) == 0 {
@@ -211,7 +205,7 @@ func (c *Crowd) LockHolder(lock string) string {
 			continue
 		}
 		verb := verdict.Subcommand(row.Argv())
-		if dir := row.Dir(); dir == "" || slices.Contains(idleGit, verb) || resolved(c.Repos.Checkout(dir).GitDir) != gitDir {
+		if dir := row.Dir(); dir == "" || verb != "commit" && !row.HoldsIndexLock() || resolved(c.Repos.Checkout(dir).GitDir) != gitDir {
 			continue
 		}
 		if owned := c.withOwners([]classifier.Target{{PID: row.PID}}); len(owned) > 0 && owned[0].Relation != classifier.Own {

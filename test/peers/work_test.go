@@ -98,6 +98,29 @@ func TestAPeersStashEntryStaysProtectedFromAVisitor(t *testing.T) {
 	hears(t, peer, "`git stash`")
 }
 
+func TestAPersonsGitProtectsOnlyAnIndexLockThatItHolds(t *testing.T) {
+	t.Parallel()
+	const block = "touch ../busy; until [ -e ../go ]; do sleep 0.05; done"
+	for command, holds := range map[string]bool{
+		"GIT_EDITOR='" + block + "; echo text >' git commit -qa":                                    true,
+		"echo 'a filter=slow' >.gitattributes; git -c filter.slow.clean='" + block + "; cat' add a": true,
+		"git -c alias.browse='!" + block + "' browse":                                               false,
+	} {
+		e := checkout(t)
+		h, person := harnessIn(e, "one"), e.Command("sh", "-c", "cd one; echo theirs >a; "+command)
+		testutil.Must(t, person.Start())
+		testutil.Eventually(t, command, func() bool { _, err := os.Stat(filepath.Join(e.Dir, "busy")); return err == nil })
+		if holds {
+			isDenied(t, h, "rm .git/index.lock", "not stale")
+		} else {
+			passes(t, h, "touch .git/index.lock")
+			passes(t, h, "rm .git/index.lock")
+		}
+		e.Write("go", "")
+		testutil.Must(t, person.Wait())
+	}
+}
+
 func TestASessionThatIsAloneIsNeverDenied(t *testing.T) {
 	t.Parallel()
 	e := checkout(t)
