@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -82,6 +83,42 @@ func TestAClientReplacesAnEarlierDaemonAndKeepsItsJobs(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// A daemon of this protocol would understand every request, so only its file shows that it is outdated.
+func TestADaemonOfThisProtocolIsReplacedOnceItsFileIsGone(t *testing.T) {
+	earlier(t) // only the run that builds an earlier release has time to build this one
+	old := t.TempDir()
+	build := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -X github.com/tollrun/tollrun/internal/version.Release=outdated", "-o", old, "../../cmd/...")
+	if said, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, said)
+	}
+	for _, upgrade := range []string{`install "$0"/tollrund "$1"`, `rm -r "$1"`} {
+		e := testutil.New(t)
+		bin := filepath.Join(e.UserHome, "bin")
+		install(t, old, bin, "tollrun", "tollrund")
+		testutil.Must(t, e.Command(filepath.Join(bin, "tollrun"), "status").Run())
+		owner, peer := e.Harness(), e.Harness()
+		call := owner.Start("echo $$ >pid; until [ -e go ]; do sleep 0.05; done")
+		process := e.AwaitProcess("pid")
+		job := e.AwaitHolder(process, "the call's job", func(protocol.Job) bool { return true })
+		if before := runningDaemon(e); before.Version != "outdated" {
+			t.Fatalf("before the upgrade: %+v", before)
+		}
+
+		testutil.Must(t, e.Command("sh", "-c", upgrade, testutil.BinDir(t), bin).Run())
+		if kill := peer.Run("kill " + strconv.Itoa(process.PID)); !kill.Denied || kill.User != "" {
+			t.Errorf("after %s, the first call: %+v", upgrade, kill)
+		}
+		if after := runningDaemon(e); after.Version == "outdated" {
+			t.Errorf("after %s: %+v", upgrade, after)
+		}
+		if kept := testutil.JSON[protocol.Job](e, "job", "show", job.ID); kept.State != protocol.Running {
+			t.Errorf("after %s: %+v", upgrade, kept)
+		}
+		e.Write("go", "")
+		call.Wait()
 	}
 }
 

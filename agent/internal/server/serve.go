@@ -77,22 +77,23 @@ func (s *Server) answer(conn *protocol.Conn, p peer, request protocol.Request) *
 		return &protocol.Reply{Line: loop.Read(s.Loop, func(s *scheduler.Scheduler) string { return s.Line(p.Viewer, time.Now()) })}
 	case op == protocol.OpStop:
 		return s.stop(p, request.Force)
-	case request.Version > protocol.Version, request.Release != version.Release && op != protocol.OpAttach && s.wasInstalledOver():
+	case request.Version > protocol.Version:
+	case op == protocol.OpAttach:
+		return s.reattach(conn, p, request.ID)
+	case op == protocol.OpPeers:
+		return s.peers(p, request.PIDs)
+	case request.Release != version.Release && s.wasInstalledOver(): // the clients of the rest can replace a daemon
 	case (op == protocol.OpHook || op == protocol.OpBeginSession) && request.Hook != nil:
 		s.hook(conn, p, *request.Hook, op == protocol.OpBeginSession)
 		return nil
 	case op == protocol.OpSubmit && request.Submit != nil:
 		return s.submit(conn, p, *request.Submit)
-	case op == protocol.OpAttach:
-		return s.reattach(conn, p, request.ID)
 	case op == protocol.OpStatus:
 		return s.status(p, request.Resource)
 	case op == protocol.OpJobs:
 		return s.list(conn, p, request)
 	case op == protocol.OpSessions:
 		return s.sessions(p)
-	case op == protocol.OpPeers:
-		return s.peers(p, request.PIDs)
 	case op == protocol.OpReport:
 		return s.report(p, request.Since)
 	case op == protocol.OpShow, op == protocol.OpWait, op == protocol.OpCancel, op == protocol.OpReap, op == protocol.OpKeep, op == protocol.OpFront,
@@ -121,10 +122,10 @@ func statProgram() (os.FileInfo, error) {
 	return os.Stat(path)
 }
 
-// wasInstalledOver reports whether an on-demand daemon's file is now another. A client that it refuses replaces it.
+// wasInstalledOver reports whether an on-demand daemon's file is now another, or gone. A client that it refuses replaces it.
 func (s *Server) wasInstalledOver() bool {
-	now, err := statProgram()
-	return s.OnDemand && err == nil && !os.SameFile(program, now)
+	now, _ := statProgram() // a package manager may put each release in a directory of its own
+	return s.OnDemand && program != nil && !os.SameFile(program, now)
 }
 
 // allowedInMailbox lets a sandboxed client enter itself, report on itself and read its user's status.
