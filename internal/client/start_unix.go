@@ -65,10 +65,21 @@ func startDaemon(layout home.Layout, deadline time.Time, outdated int) error {
 		return err
 	}
 	_ = report.SetReadDeadline(deadline) // the caller reports lateness
-	if failure, _ := io.ReadAll(report); len(failure) > 0 {
+	failure, late := io.ReadAll(report)
+	if len(failure) > 0 {
 		return fmt.Errorf("the daemon did not start: %s", strings.TrimSpace(string(failure)))
 	}
+	// One that was killed as it started is worth another try. A file that was cut short is not.
+	if _, listens := listener(layout); late == nil && !listens && len(versionOf(program)) == 0 {
+		return fmt.Errorf("%s is damaged; install it again", program)
+	}
 	return nil
+}
+
+// versionOf returns the words in which a tollrund names its release. There are none if it cannot run.
+func versionOf(program string) []string {
+	said, _ := exec.Command(program, "--version").Output()
+	return strings.Fields(string(said))
 }
 
 func listener(layout home.Layout) (pid int, listens bool) {
@@ -82,7 +93,7 @@ func listener(layout home.Layout) (pid int, listens bool) {
 
 // makeWay ends a daemon, unless program would be no better: every command would then end another.
 func makeWay(program string, layout home.Layout, pid int, deadline time.Time) error {
-	if said, _ := exec.Command(program, "--version").Output(); !slices.Contains(strings.Fields(string(said)), version.Release) {
+	if !slices.Contains(versionOf(program), version.Release) {
 		return fmt.Errorf("install the tollrund of this release as %s", program)
 	}
 	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {

@@ -25,6 +25,8 @@ type Crowd struct {
 	Dir string
 	// Patience bounds all lookups together.
 	Patience time.Duration
+	// FirstAnswer, if set, bounds the wait for a daemon that is known to be down. Its silence is then not Late.
+	FirstAnswer time.Duration
 
 	deadline time.Time
 	late     bool
@@ -56,7 +58,11 @@ func (c *Crowd) ask(pids []int) *protocol.Peers {
 		return nil
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(c.deadline) // fails only on a closed connection, as Call then does
+	deadline := c.deadline
+	if c.answer == nil && c.FirstAnswer > 0 {
+		deadline = time.Now().Add(c.FirstAnswer)
+	}
+	_ = conn.SetDeadline(deadline) // fails only on a closed connection, as Call then does
 	reply, _ := conn.Call(protocol.Request{Op: protocol.OpPeers, PIDs: pids[:min(len(pids), protocol.MaxPIDs)]})
 	return reply.Peers
 }

@@ -73,9 +73,9 @@ func Explain(layout home.Layout, adapter, command, dir string) (Explanation, err
 	case e.Action == classifier.Deny:
 	case e.Action == classifier.Rewrite:
 		e.Way = WayRewrite
-	case r.command != nil && r.command.Heavy && r.command.Background:
+	case r.isCheck() && r.command.Background:
 		e.Action, e.Way, e.Rule = ActionWait, WayPause, work.Rule
-	case r.command != nil && r.command.Heavy:
+	case r.isCheck():
 		e.Action, e.Way, e.Rule = ActionWait, WayWait, work.Rule
 	case r.command != nil && r.command.GitDir != "":
 		e.Way, e.Rule = WayBudget, work.GitRule

@@ -34,6 +34,9 @@ func judge(layout home.Layout, f flags, c harness.Call) result {
 	request.Peers = peers
 	if f.session {
 		request.Getenv = withoutHeld
+		if outageOf(layout, c).cause != "" {
+			peers.FirstAnswer = briefly
+		}
 	}
 	r := result{settings: settings, plan: p, policy: settings.Policy()}
 	if p.rewrites {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/client"
 	"github.com/tollrun/tollrun/internal/harness"
@@ -25,19 +26,25 @@ type cause string
 
 const (
 	stopped cause = "stopped" // its process shows when it goes on
-	silent  cause = "silent"  // only a question does, and that takes time
+	slow    cause = "slow"    // only a question does, and that takes time
+	silent  cause = "silent"  // slow, also for a check, which waits far longer
 	absent  cause = "absent"  // trying fails at once
 )
 
-func causeOf(failure error) cause {
+// briefly is how long a conversation that knows of an outage waits for an answer.
+const briefly = 100 * time.Millisecond
+
+func (o outage) causeOf(failure error, check bool) cause {
 	halt, halted := errors.AsType[*client.StoppedError](failure)
 	switch {
 	case halted && halt.Silent == 0:
 		return stopped
-	case halted, errors.Is(failure, errTooSlow):
+	case !halted && !errors.Is(failure, errTooSlow):
+		return absent
+	case check || o.cause == silent:
 		return silent
 	}
-	return absent
+	return slow
 }
 
 func outageOf(layout home.Layout, c harness.Call) outage {
@@ -55,7 +62,7 @@ func (o outage) tell(r *result, failure error) {
 		if o.cause != "" && os.Remove(o.file) == nil {
 			line = "tollrun: the daemon answers again. Checks take turns, and commands have limits."
 		}
-	case o.note(causeOf(failure)):
+	case o.note(o.causeOf(failure, r.isCheck())):
 		line = fmt.Sprintf("tollrun is NOT guarding this machine: %s. Commands are still denied, but each runs without waiting for its turn and "+
 			"with no limits, so a large one can run the machine out of memory. Run `tollrun doctor`. tollrun will say when it is back.",
 			strings.TrimSuffix(reasonOf(failure), "."))

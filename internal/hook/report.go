@@ -43,7 +43,7 @@ func (h handler) report(send sender, f flags, c harness.Call, r *result, show fu
 	if failure == nil {
 		return nil
 	}
-	if answer.waited || r.command != nil && r.command.Heavy { // audit lists each check that took no turn
+	if answer.waited || r.isCheck() { // audit lists each check that took no turn
 		r.record(c, protocol.Record{Kind: protocol.RecordFault, Reason: reasonOf(failure)})
 	}
 	for _, record := range r.records {
@@ -97,12 +97,11 @@ func moment(c harness.Call) protocol.Moment {
 }
 
 // patienceFor spares a conversation that knows of an outage the wait for a daemon that will not answer.
-// A check still waits for one that runs: it may only be slow.
+// One that is slow may yet answer a check.
 func patienceFor(f flags, c harness.Call, r *result, known cause) patience {
-	const brief = 100 * time.Millisecond
 	p := patience{limit: usualPatience(f, c, r), notIfStopped: known != "", interrupted: c.Interrupted}
-	if known == silent && (r.command == nil || !r.command.Heavy) {
-		p.limit = brief
+	if known == silent || known == slow && !r.isCheck() {
+		p.limit = briefly
 	}
 	return p
 }
@@ -110,7 +109,7 @@ func patienceFor(f flags, c harness.Call, r *result, known cause) patience {
 func usualPatience(f flags, c harness.Call, r *result) time.Duration {
 	const enoughToStart = 3 * time.Second
 	switch {
-	case r.command != nil && r.command.Heavy:
+	case r.isCheck():
 		// The daemon is slowest when the queue matters most.
 		return max(enoughToStart, min(f.wait, client.Patience))
 	case c.Event == harness.SessionEnd:

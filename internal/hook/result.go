@@ -26,6 +26,9 @@ type result struct {
 	policy    classifier.Policy // by which the text was judged
 }
 
+// isCheck reports whether the command is to wait for a turn.
+func (r *result) isCheck() bool { return r.command != nil && r.command.Heavy }
+
 // warn adds a line for the user, and inform one for the model.
 func (r *result) warn(line string)   { r.Warning = addLine(r.Warning, line) }
 func (r *result) inform(line string) { r.Context = addLine(r.Context, line) }

@@ -3,13 +3,16 @@
 package hook
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/tollrun/tollrun/internal/home"
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/testutil"
 	"github.com/tollrun/tollrun/internal/testutil/standin"
@@ -18,6 +21,8 @@ import (
 const (
 	down = "NOT guarding"
 	back = "answers again"
+	// aboutPeers makes the hook ask the daemon whose a process is.
+	aboutPeers = "kill 2147483647 2>/dev/null; echo ran"
 )
 
 // expectTold wants the user and the model each to have heard the news exactly once, or with none, nothing.
@@ -42,7 +47,7 @@ func TestAStoppedDaemonIsToldOfOnceAndCostsLaterCallsNoWait(t *testing.T) {
 	first := h.Run("echo ran")
 	r.expectTold("the next call", first, down)
 	r.expect("the cause", first.User, "kill -CONT")
-	for _, command := range []string{"echo ran", "npm test"} {
+	for _, command := range []string{"echo ran", "npm test", aboutPeers} {
 		later := h.Run(command)
 		r.expectTold(command, later, "")
 		if later.Hooked > first.Hooked/2 { // the first waited out the hook's patience
@@ -60,7 +65,44 @@ func TestAStoppedDaemonIsToldOfOnceAndCostsLaterCallsNoWait(t *testing.T) {
 	r.expectFaults("it is stopped")
 }
 
+func TestASilentDaemonCostsOneCallAndOneCheckAWait(t *testing.T) {
+	r := newWaitingRig(t)
+	r.fake("npm", "echo ran")
+	name, release, err := home.SocketName(r.Home.Socket)
+	testutil.Must(t, err)
+	defer release()
+	mute, err := net.Listen("unix", name) // the kernel accepts for it
+	testutil.Must(t, err)
+	defer mute.Close()
+
+	h := r.HarnessWith(standin.Options{HookLine: strings.Replace(standin.SessionLine, "10m", "6s", 1)})
+	r.expect("at the start", h.Greeting.User, down, "did not answer")
+	first := h.Run("npm test") // the daemon may only be slow, so a check gives it all the time there is
+	r.expectTold("the first check", first, "")
+	if first.Hooked < 6*time.Second {
+		t.Errorf("the first check waited only %s", first.Hooked)
+	}
+	for _, command := range []string{"echo ran", aboutPeers, "npm test"} {
+		later := h.Run(command)
+		r.expectTold(command, later, "")
+		if later.Hooked > first.Hooked/2 {
+			t.Errorf("%s waited %s for the daemon, and the first check %s", command, later.Hooked, first.Hooked)
+		}
+	}
+
+	testutil.Must(t, mute.Close())
+	r.Agent()
+	testutil.Eventually(t, "news of the daemon", func() bool { return strings.Contains(h.Run("echo ran").Model, back) })
+	r.expectTold("afterwards", h.Run("echo ran"), "")
+}
+
 func TestAMissingDaemonIsToldOfOnceInEachConversation(t *testing.T) {
+	for cause, damage := range map[string]string{"not installed": "true", "is damaged": "head -c 4096 tollrund.away >tollrund; chmod +x tollrund"} {
+		t.Run(cause, func(t *testing.T) { missingDaemon(t, damage, cause) })
+	}
+}
+
+func missingDaemon(t *testing.T, damage, cause string) {
 	r := newWaitingRig(t)
 	bin := filepath.Join(r.UserHome, "bin")
 	testutil.Must(t, r.Command("cp", "-r", filepath.Dir(r.Tollrun), bin).Run())
@@ -73,10 +115,13 @@ func TestAMissingDaemonIsToldOfOnceInEachConversation(t *testing.T) {
 	watchdogs, err := process.Children()
 	testutil.Must(t, err)
 	testutil.Must(t, os.Rename(program, program+".away"))
+	testutil.Must(t, r.Command("sh", "-c", `cd "$0"; `+damage, bin).Run())
 	testutil.Must(t, syscall.Kill(daemon, syscall.SIGKILL))
 	testutil.Eventually(t, "the daemon and its watchdog to end", func() bool { return !process.Alive() && !slices.ContainsFunc(watchdogs, proc.Process.Alive) })
 	for _, h := range harnesses {
-		r.expectTold("the next call", h.Run("echo ran"), down)
+		next := h.Run("echo ran")
+		r.expectTold("the next call", next, down)
+		r.expect("the cause", next.User, cause)
 		r.expectTold("a later one", h.Run("echo ran"), "")
 	}
 	testutil.Must(t, os.Rename(program+".away", program))
