@@ -114,36 +114,16 @@ func (r *Runner) CarryOut(effect scheduler.Effect) {
 		r.treeFor(e.Record).orders.Send(e)
 	case scheduler.StartTree:
 		r.treeFor(e.Record).orders.Send(e)
-	case scheduler.DropTree:
-		r.order(e.ID, e)
-	case scheduler.AddToTree:
-		r.order(e.ID, e)
-	case scheduler.StopTree:
-		r.order(e.ID, e)
-	case scheduler.SetLease:
-		r.order(e.ID, e)
-	case scheduler.PageOutTree:
-		r.order(e.ID, e)
-	case scheduler.StopBranch:
-		r.order(e.ID, e)
-	case scheduler.StopAllBut:
-		r.order(e.ID, e)
-	case scheduler.FreezeTree:
-		r.order(e.ID, e)
-	case scheduler.LimitCores:
-		r.order(e.ID, e)
+	case scheduler.TreeOrder:
+		if t := r.tree(e.JobID()); t != nil {
+			t.orders.Send(e)
+		}
 	case scheduler.StopHarness:
 		r.spawn(func() { r.stopHarness(e) })
 	case scheduler.LimitPool:
 		r.warn("change the pool's limit", r.Host.SetPool(e.Bytes))
 	case scheduler.SampleSoon:
 		r.sampler.reschedule()
-	}
-}
-
-func (r *Runner) order(id string, effect scheduler.Effect) {
-	if t := r.tree(id); t != nil {
-		t.orders.Send(effect)
 	}
 }
 

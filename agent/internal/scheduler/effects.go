@@ -95,6 +95,22 @@ type (
 	SampleSoon struct{}
 )
 
+// A TreeOrder is an effect on the tree that a job has already.
+type TreeOrder interface {
+	Effect
+	JobID() string
+}
+
+func (e DropTree) JobID() string    { return e.ID }
+func (e AddToTree) JobID() string   { return e.ID }
+func (e StopTree) JobID() string    { return e.ID }
+func (e StopAllBut) JobID() string  { return e.ID }
+func (e StopBranch) JobID() string  { return e.ID }
+func (e FreezeTree) JobID() string  { return e.ID }
+func (e PageOutTree) JobID() string { return e.ID }
+func (e SetLease) JobID() string    { return e.ID }
+func (e LimitCores) JobID() string  { return e.ID }
+
 // Spare names a part of a tree.
 type Spare int
 

@@ -10,7 +10,7 @@ import (
 
 // beginFreeze stops a job's tree from running. A job that wants a slot is frozen for that, and any other for memory.
 func (s *Scheduler) beginFreeze(j *liveJob) {
-	j.freeze = &freeze{since: s.now}
+	j.freeze = &freeze{}
 	j.Pauses++
 	j.Run.FrozenSince = s.now
 	s.emit(FreezeTree{j.ID, true})
@@ -25,7 +25,7 @@ func (j *liveJob) frozenSince(now time.Time) time.Duration {
 	if j.freeze == nil {
 		return 0
 	}
-	return now.Sub(j.freeze.since)
+	return now.Sub(j.Run.FrozenSince)
 }
 
 // thaw ends a job's freeze, if it has one, and moves its deadline by the time that it lost.

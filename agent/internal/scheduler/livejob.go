@@ -108,10 +108,9 @@ type callEnd struct {
 	exit *int // nil if the harness does not tell
 }
 
-// A freeze is one period in which a job's tree does not run. Users know it as a pause.
+// A freeze is one period in which a job's tree does not run. It began at Run.FrozenSince. Users know it as a pause.
 type freeze struct {
-	since time.Time
-	told  bool // the model has heard that it is still going on
+	told bool // the model has heard that it is still going on
 }
 
 // A program is a heavy one inside a call, for which the call takes a slot.

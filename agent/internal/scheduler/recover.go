@@ -95,7 +95,8 @@ func (s *Scheduler) takeOver(j *liveJob) {
 		j.Life.Reporter = false // its call is not known any more
 	}
 	if !j.Run.FrozenSince.IsZero() {
-		j.freeze = &freeze{since: earliest(j.Run.FrozenSince, s.now)}
+		j.freeze = &freeze{}
+		j.Run.FrozenSince = earliest(j.Run.FrozenSince, s.now)
 		s.thawInMidRun(j)
 	}
 	if j.Kind == protocol.Admitted && j.Life.HoldsSlot() && !j.Run.NeedsTurn {
