@@ -62,9 +62,7 @@ func wantKilled(t *testing.T, tree Tree, cause OOM) {
 	case <-patiently(t).Done():
 		t.Fatal("no kill for memory was reported")
 	}
-	if tree.Kind() == Hybrid {
-		check(t, tree.Kill())
-	}
+	check(t, tree.Kill())
 	check(t, tree.Wait(patiently(t)))
 	check(t, tree.Remove())
 	if got := must[Usage](t)(tree.Usage()).OOM; got != cause {

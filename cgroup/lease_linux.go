@@ -69,7 +69,7 @@ func withLease(create maker) maker {
 		if err != nil {
 			return lease, err
 		}
-		if err := limitV2(lease, 0, false, false); err != nil {
+		if err := limitV2(lease, 0, false); err != nil {
 			return lease, err
 		}
 		if err := lease.enable("memory", "pids", "cpu", "io"); err != nil {

@@ -37,11 +37,11 @@ func (d dir) v1Memory() (cgroup1.Cgroup, error) {
 	}))
 }
 
-// limitV2 sets whichever of our limits d has the controllers for. With whole
-// set, a kill for memory takes all of its processes.
+// limitV2 sets whichever of our limits d has the controllers for.
 //
-// A limit of our own comes with noSwap: swap would slow a job where the limit should end it.
-func limitV2(d dir, limit int64, noSwap, whole bool) error {
+// A hard limit is one that the job was given. It is to end the job, so there is no swap, and
+// a kill takes all of its processes. Without one, the kernel kills as it would without us.
+func limitV2(d dir, limit int64, hard bool) error {
 	// Which of these exists, and works, depends on the I/O scheduler.
 	for _, file := range []string{"io.weight", "io.bfq.weight"} {
 		_ = d.write(file, strconv.FormatUint(ioWeight, 10))
@@ -51,10 +51,10 @@ func limitV2(d dir, limit int64, noSwap, whole bool) error {
 		resources.CPU = &cgroup2.CPU{Weight: new(cpuWeight)}
 	}
 	if d.has(v2Memory.limit) {
-		resources.Memory = &cgroup2.Memory{OOMGroup: &whole}
+		resources.Memory = &cgroup2.Memory{OOMGroup: &hard}
 		if limit > 0 {
 			resources.Memory.Max = &limit
-			if noSwap && d.has("memory.swap.max") {
+			if hard && d.has("memory.swap.max") {
 				resources.Memory.Swap = new(int64(0))
 			}
 		}

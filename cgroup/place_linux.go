@@ -143,7 +143,7 @@ func (t *cgroupTree) placeUnified(origin dir, create maker) error {
 	h.mu.Unlock()
 	controlled := job.has(v2Memory.limit)
 	if err == nil {
-		err = errors.Join(limitV2(job, t.memoryLimit(job, v2Memory), t.state.Limit > 0, true),
+		err = errors.Join(limitV2(job, t.memoryLimit(job, v2Memory), t.state.Limit > 0),
 			job.inheritLimit("pids.max", int64(t.settings.MaxProcesses)), job.inheritCPU())
 	}
 	if err == nil && controlled {

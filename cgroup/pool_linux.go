@@ -94,7 +94,7 @@ func (h *cgroupHost) makeInPool(origin dir, name string) (dir, error) {
 		return job, err
 	}
 	at := h.pool()
-	if err := errors.Join(limitV2(at, 0, false, false), h.limitPool()); err != nil {
+	if err := errors.Join(limitV2(at, 0, false), h.limitPool()); err != nil {
 		return job, err
 	}
 	for _, l := range levels {

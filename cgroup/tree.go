@@ -52,7 +52,9 @@ type Usage struct {
 	Tasks   int // processes and threads
 	// HitProcessLimit stays set once the tree has reached Spec.MaxProcesses.
 	HitProcessLimit bool
-	OOM             OOM
+	// OOM is the cause of the first kill for memory, and Kills rises with each.
+	OOM   OOM
+	Kills int
 }
 
 // Spec describes a tree to contain.
@@ -112,8 +114,8 @@ type Tree interface {
 
 	// Usage reads next to nothing while the members sleep.
 	Usage() (Usage, error)
-	// OOM is closed once a member has been killed for memory. The v1
-	// controller kills only that one: call Kill for the rest.
+	// OOM is closed once a member has been killed for memory. The others
+	// may live on: call Kill to end them.
 	OOM() <-chan struct{}
 
 	// HoldsLease reports whether the kernel can hold the tree at a lease. Only cgroup v2 can.

@@ -138,16 +138,17 @@ func (t *cgroupTree) forkWasRefused() bool {
 	return !tasks.has("pids.peak") || tasks.number("pids.peak") >= tasks.number("pids.max")
 }
 
-// noticeKill records the first kill for memory. The caller holds t.mu.
+// noticeKill counts the kills for memory, and records the cause of the first. The caller holds t.mu.
 func (t *cgroupTree) noticeKill() bool {
+	t.sample.Kills = max(t.sample.Kills, int(kernfile.Number(kernfile.Field(t.memoryDir().text(t.names().events), "oom_kill"))))
 	if t.sample.OOM == NoOOM && t.state.Dirs.Unified.killedByOOMD() {
 		t.sample.OOM = SystemdOOMD
+		t.sample.Kills++
 		close(t.killed)
 	}
 	if t.sample.OOM == NoOOM && t.causes != nil {
 		// The kernel counts a kill before it sends it, and its cause before that.
-		killed := kernfile.Number(kernfile.Field(t.memoryDir().text(t.names().events), "oom_kill")) > 0
-		if cause := t.causes.latest(); killed {
+		if cause := t.causes.latest(); t.sample.Kills > 0 {
 			if cause == OwnLimit && t.state.Inherited {
 				cause = CallerLimit
 			}

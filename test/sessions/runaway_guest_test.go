@@ -212,3 +212,30 @@ func TestKernelFilesLeftInTmpfsAreShownAndCostNoLaterJob(t *testing.T) {
 	testutil.Must(t, os.Remove(file))
 	testutil.Eventually(t, "the pool to be empty again", func() bool { return pool().Used < 20*mib })
 }
+
+func TestKernelAServiceAndASharedServerOutliveEachKillOfAWorker(t *testing.T) {
+	r := newRig(t, untraced, `jobs.shared_servers = ["sh serve shared"]`)
+	r.NeedCgroup()
+	r.Write("serve", `echo $$ >$1.pid
+for n in 1 2; do
+	until [ -e $1$n.open ]; do sleep 0.1; done
+	sh -c 'echo 1000 >/proc/self/oom_score_adj; echo $$ >$0.pid; exec sleep 900' $1$n
+done
+sleep 900`)
+	for _, kind := range []protocol.Kind{protocol.Service, protocol.Shared} {
+		h, name := r.Harness(), string(kind)
+		expectPassed(t, h.Run("setsid -f sh serve "+name+" >/dev/null 2>&1"))
+		server := r.process(name)
+		r.AwaitHolder(server, "its kind", func(job protocol.Job) bool { return job.Kind == kind })
+		for _, worker := range []string{name + "1", name + "2"} {
+			r.open(worker)
+			victim := r.process(worker)
+			testutil.Must(t, os.WriteFile("/proc/sysrq-trigger", []byte("f"), 0)) // one kill, as if memory were out
+			r.awaitGone(worker, victim)
+			testutil.Eventually(t, "the model to hear of "+worker, func() bool { return strings.Contains(h.Run("true").Model, "a process inside") })
+			if !server.Alive() {
+				t.Fatalf("%s took its server along", worker)
+			}
+		}
+	}
+}

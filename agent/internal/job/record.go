@@ -135,6 +135,8 @@ type Run struct {
 	ProjectLimits ProjectLimits `json:"project_limits,omitzero"`
 	// FrozenSince is zero unless it is frozen.
 	FrozenSince time.Time `json:"paused_since,omitzero"`
+	// Kills counts the kills for memory that it has outlived.
+	Kills int `json:"kills,omitempty"`
 	// Detaches says that its call asked to outlive the session.
 	Detaches bool `json:"detaches,omitempty"`
 	// CallLeader is the shell that led its call's Unix session, if that was seen.

@@ -57,7 +57,6 @@ func (s *Scheduler) observe(j *liveJob, sample Sample) {
 		s.trend.slotCPU += max(sample.CPU-j.last.CPU, 0)
 	}
 	s.lendToClients(j, sample)
-	killed := sample.OOM != j.last.OOM
 	sample.Largest = cmp.Or(sample.Largest, j.last.Largest)
 	j.last = sample
 	young := j.trend.age < longRun
@@ -84,10 +83,11 @@ func (s *Scheduler) observe(j *liveJob, sample Sample) {
 		s.observeHolder(j, young)
 	}
 	s.startIfTied(j)
+	s.tellOfKills(j)
 	switch {
 	case !j.Life.Active():
 	case j.Kind == protocol.Shared:
-		s.enforceLimitsInside(j, killed)
+		s.enforceLimitsInside(j)
 	default:
 		s.enforceLimits(j)
 	}
@@ -105,7 +105,7 @@ func (s *Scheduler) observeHolder(j *liveJob, wasYoung bool) {
 // enforceLimits ends a job that is past a limit of its own.
 func (s *Scheduler) enforceLimits(j *liveJob) {
 	switch sample, limits := &j.last, j.Run.Limits; {
-	case sample.OOM != cgroup.NoOOM:
+	case sample.OOM != cgroup.NoOOM && !j.outlivesKill():
 		// Cache is reclaimed before a kill, so at that moment the peak was anonymous.
 		j.PeakMemory = max(j.PeakMemory, sample.Peak)
 		s.endForMemory(j, sample.OOM)
@@ -124,11 +124,9 @@ func (s *Scheduler) enforceLimits(j *liveJob) {
 	}
 }
 
-// enforceLimitsInside is for a shared server, which outlives a runaway in it. Killed says that the kernel has just ended one.
-func (s *Scheduler) enforceLimitsInside(j *liveJob, killed bool) {
+// enforceLimitsInside is for a shared server, which outlives a runaway in it.
+func (s *Scheduler) enforceLimitsInside(j *liveJob) {
 	switch limit := j.Run.Limits.Processes; {
-	case killed:
-		s.warnUsers(j, "a process inside "+j.named()+" was killed because the machine ran out of memory; this is not a test failure.")
 	// A storm whose forks are refused stays just below the limit, and no other pane can fork.
 	case limit > 0 && j.last.HitProcessLimit && j.last.Tasks >= limit-limit/10:
 		s.stopRunaway(j, TookProcesses, s.processesCause(j))

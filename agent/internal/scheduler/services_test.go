@@ -7,6 +7,7 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/queue"
+	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
@@ -205,6 +206,31 @@ func TestNewsGoesToTheSubagentWhoseCallItWas(t *testing.T) {
 	for _, subagent := range []string{"b", "", "a"} {
 		if told := w.last(h.hook(protocol.HookEvent{Moment: protocol.AfterCall, Call: "2", Subagent: subagent})).Jobs; len(told) > 0 != (subagent == "a") {
 			t.Errorf("%q heard of %+v", subagent, told)
+		}
+	}
+}
+
+func TestAServiceOutlivesEachKillOfAWorker(t *testing.T) {
+	w := newMachine(t, Machine{Total: 8 * gib, Available: 6 * gib}, 2)
+	h := w.harness()
+	id := h.runCheck("build")
+	w.post(Looked{id, serving})
+	for i, step := range []struct{ kills, told int }{{1, 1}, {0, 0}, {1, 0}, {2, 1}} { // a sample may be older than the last
+		w.post(LimitHit{Sample{ID: id, Usage: cgroup.Usage{OOM: cgroup.MachineLimit, Kills: step.kills}}})
+		if said := h.heard(protocol.AfterCall); w.stopped[id] || strings.Count(said, "was killed") != step.told {
+			t.Fatalf("sample %d: stopped: %t, and the model heard %q", i, w.stopped[id], said)
+		}
+	}
+}
+
+func TestAKillEndsACheckAndAServiceThatHasALimit(t *testing.T) {
+	unlimited, pooled := newMachine(t, Machine{Total: 8 * gib, Available: 6 * gib}, 2), newWorld(t, gib, 0)
+	check, service := unlimited.harness().runCheck("test"), pooled.harness().runCheck("build")
+	pooled.post(Looked{service, serving})
+	for w, id := range map[*world]string{unlimited: check, pooled: service} {
+		w.post(LimitHit{Sample{ID: id, Usage: cgroup.Usage{OOM: cgroup.MachineLimit, Kills: 1}}})
+		if !w.stopped[id] {
+			t.Errorf("the %s job runs on", w.jobs[id].Kind)
 		}
 	}
 }

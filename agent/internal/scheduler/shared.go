@@ -8,6 +8,7 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/session"
+	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
@@ -116,4 +117,25 @@ func (s *Scheduler) warnUsers(j *liveJob, line string) {
 	for _, owner := range j.users {
 		s.news.Add(session.Item{User: j.User, Job: j.ID, Owner: owner, Message: "tollrun: " + line})
 	}
+}
+
+// outlivesKill is true for a server, which may well replace a worker that the kernel has killed.
+// A limit that the user set is for all of it, and systemd-oomd leaves nothing of it.
+func (j *liveJob) outlivesKill() bool {
+	serves := j.Kind == protocol.Service || j.Kind == protocol.Helper
+	return j.Kind == protocol.Shared || serves && j.Run.Limits.Memory == 0 && j.last.OOM != cgroup.SystemdOOMD
+}
+
+// tellOfKills warns of each kill for memory that does not end the job.
+func (s *Scheduler) tellOfKills(j *liveJob) {
+	if j.last.Kills <= j.Run.Kills || !j.Life.Active() || !j.outlivesKill() {
+		return
+	}
+	const what = " was killed because memory ran out; this is not a test failure"
+	if j.Run.Kills == 0 {
+		j.Note("a process of it" + what)
+	}
+	j.Run.Kills = j.last.Kills
+	s.warnUsers(j, "a process inside "+j.named()+what+". Any others run on, so check that it still works.")
+	s.save(j)
 }
