@@ -39,8 +39,11 @@ func (h *cgroupHost) openPool(own dir, name string) error {
 	h.base = own
 	if systemdRuns() {
 		h.scope = newScope(h.name, h.mounts.unified)
+		keepLoginFor := anchorLogin(own)
 		var err error
-		if h.base, err = h.scope.acquire(); err != nil {
+		h.base, err = h.scope.acquire()
+		keepLoginFor(h.base)
+		if err != nil {
 			return h.withFix(err)
 		}
 	} else if own == "" {

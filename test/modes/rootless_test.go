@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/protocol"
@@ -41,6 +42,38 @@ func TestSystemdRootlessOutside(t *testing.T) {
 	home := openDir(t)
 	argv := slices.Concat(scope("login", "--slice", "user-1000.slice"), asUser(t, "tester", home), []string{"sh"})
 	rootless(t, startRootless(t, home, argv))
+}
+
+// A user who does not linger has a manager only while a login has a process left in it.
+func TestSystemdRootlessJobsOutliveTheLogout(t *testing.T) {
+	const manager, stopDelay = "user@1234.service", 10 * time.Second // logind's UserStopDelaySec
+	for file, line := range map[string]string{"/etc/passwd": "visitor:x:1234:1234::/:/bin/sh\n", "/etc/group": "visitor:x:1234:\n"} {
+		before := read(file)
+		write(t, file, before+line)
+		t.Cleanup(func() { write(t, file, before) })
+	}
+	write(t, "/etc/pam.d/runuser", read("/etc/pam.d/systemd-user"))
+	home := openDir(t)
+	s := startShell(t, home, "runuser", "-u", "visitor", "--", "env", "-i", "HOME="+home, "PATH="+testutil.BinDir(t)+":/usr/bin", "sh")
+	pid, err := strconv.Atoi(s.ok(t, "tollrun run -- sh -c 'nohup sleep 900 >/dev/null 2>&1 & echo $!'"))
+	testutil.Must(t, err)
+	server, err := cgroup.FindProcess(pid)
+	testutil.Must(t, err)
+	if at := read("/proc/" + strconv.Itoa(pid) + "/cgroup"); !strings.Contains(at, manager) {
+		t.Fatalf("the job is in %s", at)
+	}
+	s.input.Close()
+	s.ended()
+	time.Sleep(stopDelay * 3 / 2)
+	if !server.Alive() {
+		t.Fatal("the logout ended the job")
+	}
+
+	testutil.Must(t, server.Signal(syscall.SIGKILL))
+	host(t, slices.Concat(asUser(t, "visitor", home), []string{"tollrun", "daemon", "stop", "--force"})...)
+	testutil.Eventually(t, "the login to end with the daemon", func() bool {
+		return host(t, "systemctl", "show", "--value", "-p", "ActiveState", manager) == "inactive"
+	})
 }
 
 func startRootless(t *testing.T, home string, argv []string) *shell {
