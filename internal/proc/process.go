@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -182,6 +183,13 @@ func (p Process) HasVariable(entries []string) int {
 		return -1
 	}
 	return index
+}
+
+// HidesEnvironment is true for a running process in which no variable can be read. It was
+// started with none, or has put its title in their place, as Redis and nginx do.
+func (p Process) HidesEnvironment() bool {
+	// In the middle of an exec there are no arguments either.
+	return len(p.Argv()) > 0 && !strings.Contains(strings.Join(readEnviron(p.PID), ""), "=") && p.Alive()
 }
 
 // IgnoresHangup reports whether the process ignores SIGHUP, as under nohup.

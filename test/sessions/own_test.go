@@ -3,6 +3,7 @@
 package sessions
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -126,6 +127,27 @@ func TestWhatACallLeavesIsOwnedAndCleanedUp(t *testing.T) {
 		}
 		testutil.Eventually(t, "the session to go", func() bool { return len(r.sessions()) == 0 })
 	}, `sessions.orphan_grace = "300ms"`)
+}
+
+func TestADaemonThatOverwritesItsEnvironmentIsOwned(t *testing.T) {
+	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
+		r.Write("daemon", `$0 = "$ARGV[0]: master"; open P, ">$ARGV[0].pid"; print P $$; close P; sleep 900`)
+		h := r.Harness()
+		open := h.Start("until [ -e other.pid ]; do sleep 0.05; done")
+		open.PID()
+		r.Bash("setsid -f perl daemon other >/dev/null 2>&1") // someone else's, which no call names
+		expectPassed(t, open.Wait())
+		// Other tests' daemons see it too, so it has a name that only this call has.
+		name := fmt.Sprint("server", h.PID)
+		r.Write("bin/"+name, "#!/bin/sh\nexec setsid -f perl daemon "+name+" >/dev/null 2>&1\n")
+		expectPassed(t, h.Run(name))
+		if job := r.jobOf(r.process(name)); job.Owner != h.Owner() {
+			t.Errorf("it is in %+v", job)
+		}
+		if job := r.holderOf(r.process("other")); job.ID != "" {
+			t.Errorf("the other is in %+v", job)
+		}
+	})
 }
 
 func TestTheUsersBrowserLeavesTheServerThatOpenedIt(t *testing.T) {

@@ -256,7 +256,7 @@ func shownArgv(argv []string, name string) []string {
 }
 
 // sessionOfLeftover finds the session of a process whose parent has ended. The
-// tracer's mark tells. Without one, it must have begun during a call and carry the harness's ids.
+// tracer's mark tells. Without one, it must have begun during a call, and carry the harness's ids or be named by the call.
 func (d *discovery) sessionOfLeftover(row proc.Status, started time.Time, sessions []scheduler.WatchedSession) (none scheduler.WatchedSession) {
 	parent, _ := d.table.Get(row.Parent)
 	var likely []scheduler.WatchedSession
@@ -278,11 +278,25 @@ func (d *discovery) sessionOfLeftover(row proc.Status, started time.Time, sessio
 			}
 			continue
 		}
-		if inCall && d.belongsTo(row.Process, s.User) && row.HasVariable(s.Variables) >= 0 && parent.HasVariable(s.Variables) < 0 {
+		if inCall && d.belongsTo(row.Process, s.User) && (row.HasVariable(s.Variables) >= 0 || namedByCall(row, started, s.Calls)) && parent.HasVariable(s.Variables) < 0 {
 			likely = append(likely, s)
 		}
 	}
 	return likeliest(row, likely)
+}
+
+// namedByCall is for a daemon that shows no ids, and left its call before that had a tree: `redis-server --daemonize yes`.
+func namedByCall(row proc.Status, started time.Time, calls []scheduler.WatchedCall) bool {
+	// Later, the call may stand at a prompt while its user tries the command by hand.
+	const within = 5 * time.Second
+	name, _, _ := strings.Cut(row.Name, ":") // as in "gunicorn: master"
+	runsIt := func(step []string) bool {
+		i := slices.IndexFunc(step, func(word string) bool { return filepath.Base(word) == name })
+		return i == 0 || i > 0 && classifier.IsLauncher(step)
+	}
+	return slices.ContainsFunc(calls, func(c scheduler.WatchedCall) bool {
+		return c.Covers(started) && started.Sub(c.Began) < within && slices.ContainsFunc(c.Steps, runsIt)
+	}) && row.HidesEnvironment()
 }
 
 // likeliest chooses among sessions whose harnesses set the same variable, as Gemini's do.

@@ -42,6 +42,7 @@ type WatchedCall struct {
 	// Placed is true once its job runs and no heavy program in it would have to wait.
 	Placed bool
 	Shell  int // its pid, if it was seen
+	Steps  [][]string
 }
 
 // Covers reports whether a process that started then can have been started by the call.
@@ -72,7 +73,7 @@ func (s *Scheduler) Watchlist(now time.Time) Watchlist {
 		}
 		for _, call := range each.Calls() {
 			j := s.jobs[call.Job]
-			watched.Calls = append(watched.Calls, WatchedCall{call.Variable, call.Began, call.Returned, j != nil && j.hasTree() && !j.mayTakeTurn(), call.Shell})
+			watched.Calls = append(watched.Calls, WatchedCall{call.Variable, call.Began, call.Returned, j != nil && j.hasTree() && !j.mayTakeTurn(), call.Shell, call.Steps})
 			due := (call.NeedsTurn || call.GitDir != "") && call.Shell == 0 && call.Covers(now) && now.Sub(call.Began) < grantLifetime
 			watched.Expecting = watched.Expecting || due
 		}
