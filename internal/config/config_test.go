@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -170,6 +171,28 @@ func TestSizesAndDurations(t *testing.T) {
 	} {
 		if got, err := ParseDuration(text); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+	}
+}
+
+func TestANestedFileLiftsNoDenyRuleOfItsWorktree(t *testing.T) {
+	root := t.TempDir()
+	for name, text := range map[string]string{
+		".git/HEAD":             "",
+		ProjectFile:             "git.protect = false\n[[guard.deny]]\npattern = \"outer\"",
+		"web/" + ProjectFile:    "[[guard.deny]]\npattern = \"inner\"",
+		"linked/.git/HEAD":      "",
+		"linked/" + ProjectFile: "",
+	} {
+		path := filepath.Join(root, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for dir, want := range map[string][]classifier.DenyRule{"web": {{Pattern: "outer"}, {Pattern: "inner"}}, "linked": nil} {
+		dir = filepath.Join(root, dir)
+		if got, err := LoadProject(home.Layout{}, dir); err != nil || !cmp.Equal(got.Deny, want) || !got.Git.Protect || got.ProjectRoot != dir {
+			t.Errorf("in %s: %+v, %v", dir, got, err)
 		}
 	}
 }

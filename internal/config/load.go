@@ -49,12 +49,21 @@ func (c Config) WithProject(view *repo.Finder, dir string) (Config, error) {
 func (c Config) withProject(view *repo.Finder, dir string, kept lastGood) (Config, error) {
 	dir = filepath.Clean(dir)
 	configured := func(dir string) bool { return view.Stat(filepath.Join(dir, ProjectFile)) != classifier.Missing }
-	if found, ok := findAbove(dir, configured); ok {
-		c.ProjectRoot = found
-		return overlayFile(c, view, filepath.Join(found, ProjectFile), true, kept)
+	found, ok := findAbove(dir, configured)
+	if !ok {
+		c.ProjectRoot, _ = findAbove(dir, view.IsWorktree)
+		return c, nil
 	}
-	c.ProjectRoot, _ = findAbove(dir, view.IsWorktree)
-	return c, nil
+	// A package's own file replaces its repository's settings, but lifts none of its deny rules.
+	var outerErr error
+	if parent := filepath.Dir(found); parent != found && !view.IsWorktree(found) {
+		var outer Config
+		outer, outerErr = c.withProject(view, parent, kept)
+		c.Deny, c.LeftOut, c.sources = outer.Deny, outer.LeftOut, outer.sources
+	}
+	c.ProjectRoot = found
+	c, err := overlayFile(c, view, filepath.Join(found, ProjectFile), true, kept)
+	return c, errors.Join(outerErr, err)
 }
 
 // findAbove returns the nearest directory that matches, or else start.
