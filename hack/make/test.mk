@@ -31,10 +31,17 @@ build-race: build
 	install bin/tollrun $(RACE_BIN)/
 
 # Two lanes, the longest target first. An emulated guest keeps one core busy.
-test-all: ## Every check but the benchmarks, fuzzers, git oracle and full soak; HARNESSES=all adds to it
-	$(MAKE) --jobs 2 --keep-going --output-sync=target RACE=1 LONG=1 TOLLRUN_NO_SIGNAL_GUARD=1 \
-		guest-6.12 test guest-systemd test-harness guest-v2 guest-hybrid guest-swap soak-short test-install \
-		test-upgrade test-harmless test-plain-user test-portable demo lint vet-cross check-generated check-deploy lint-workflow
+ALL_CHECKS := guest-6.12 test test-harness guest-systemd test-portable test-plain-user guest-v2 guest-hybrid test-harmless \
+	test-install soak-short vet-cross lint guest-swap test-upgrade demo check-deploy check-generated lint-workflow
+
+test-all: build-race ## The tests, guests, harnesses, packages, a short soak and lint; HARNESSES=all adds to it
+	$(MAKE) --jobs 2 --keep-going --output-sync=recurse --no-print-directory RACE=1 LONG=1 TOLLRUN_NO_SIGNAL_GUARD=1 $(ALL_CHECKS:%=timed-%)
+
+# Each check has a make of its own, because one make puts off a goal with prerequisites until
+# all the others have started. None may build the programs again while another runs them.
+timed-%:
+	@start=$$(date +%s); $(MAKE) --old-file=build --old-file=build-race $*; status=$$?; \
+	echo "=== make $*: exit status $$status after $$(($$(date +%s) - start))s"; exit $$status
 
 test-portable: build ## The end-to-end tests with the back ends of macOS and the BSDs, forced on Linux
 	TOLLRUN_TEST_LONG= TOLLRUN_PORTABLE=1 $(GO_TEST) ./test/...
