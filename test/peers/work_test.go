@@ -5,6 +5,8 @@ package peers
 import (
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/tollrun/tollrun/internal/testutil"
@@ -106,6 +108,9 @@ func TestAPersonsGitProtectsOnlyAnIndexLockThatItHolds(t *testing.T) {
 		"echo 'a filter=slow' >.gitattributes; git -c filter.slow.clean='" + block + "; cat' add a": true,
 		"git -c alias.browse='!" + block + "' browse":                                               false,
 	} {
+		if strings.HasSuffix(command, "add a") && runtime.GOOS != "linux" {
+			continue // open files cannot be seen there
+		}
 		e := checkout(t)
 		h, person := harnessIn(e, "one"), e.Command("sh", "-c", "cd one; echo theirs >a; "+command)
 		testutil.Must(t, person.Start())
