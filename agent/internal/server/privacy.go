@@ -3,10 +3,10 @@
 package server
 
 import (
+	"os"
 	"slices"
 	"sync"
 
-	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/loop"
 	"github.com/tollrun/tollrun/agent/internal/scheduler"
 	"github.com/tollrun/tollrun/internal/proc"
@@ -26,8 +26,10 @@ func (s *Server) owns(p peer) func(protocol.Job) bool {
 		}
 		return ids
 	})
+	// A private store is its user's, also once it has moved to a machine where they have another id.
+	ownStore := !s.Shared && p.UID == os.Geteuid()
 	return func(view protocol.Job) bool {
-		return p.User == job.User{UID: view.UID, Container: view.Container} && (len(inside()) == 0 || slices.Contains(inside(), view.Session))
+		return (ownStore || p.UID == view.UID) && p.Container == view.Container && (len(inside()) == 0 || slices.Contains(inside(), view.Session))
 	}
 }
 
