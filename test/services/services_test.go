@@ -5,6 +5,7 @@ package services
 import (
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -50,7 +51,18 @@ func TestADatabaseThatBeganInACheckIsAService(t *testing.T) {
 	p.WrapPostgres()
 	h := p.Harness()
 	expectPassed(t, h.Run("initdb --no-sync --auth trust db"))
-	expectPassed(t, h.Run(`npm install && pg_ctl -D db -l db/log -o "-p $PORT -k '' -h 127.0.0.1" start`))
+	const start = `npm install && pg_ctl -D db -l db/log -o "-p $PORT -k '' -h 127.0.0.1" start`
+	if os.Geteuid() == 0 && p.Agent().Containment == "process-group" {
+		// It runs as another user, whose environment proves nothing. Only its parent ties it
+		// to the call, and whether a sample falls in pg_ctl's short life would be luck.
+		p.Write("gated", "#!/bin/sh\necho $$ >gated.pid; until [ -e seen ]; do sleep 0.05; done\nexec "+testutil.FindProgram("postgres")+` "$@"`)
+		call := h.Start(start + " -p ./gated")
+		p.AwaitHolder(p.AwaitProcess("gated.pid"), "a job", func(protocol.Job) bool { return true })
+		p.Write("seen", "")
+		expectPassed(t, call.Wait())
+	} else {
+		expectPassed(t, h.Run(start))
+	}
 	postgres := p.AwaitProcess("db/postmaster.pid")
 	if job := p.AwaitHolder(postgres, "a service", isService); !job.Deadline.IsZero() || strings.Contains(job.Label, "npm install") {
 		t.Errorf("%+v", job)
