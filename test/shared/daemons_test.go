@@ -123,6 +123,13 @@ func TestBazel(t *testing.T) {
 	expectText(t, r.Run("clean", "--all").Stdout, "Bazel server")
 	r.awaitGone("the server", server)
 	expectPassed(t, r.Harness().Run(info))
+
+	// On cgroup v1 Bazel makes cgroups beneath its job's, which must go with that.
+	job = r.awaitShared(r.AwaitProcess("server.pid"))
+	r.Run("job", "cancel", job.ID)
+	if left := r.Bash("find /sys/fs/cgroup -name 'tollrun-job.*." + job.ID + "'").Stdout; left != "" {
+		t.Errorf("left behind: %s", left)
+	}
 }
 
 // slowCompiler takes 200 MiB for a file that it compiles, until the file "done" is there.
