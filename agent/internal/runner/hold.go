@@ -24,6 +24,7 @@ type unleased struct {
 
 type unleasedCall struct {
 	since   time.Time
+	memory  int64
 	stopped []proc.Process // parents first
 	cancels []func()
 }
@@ -67,29 +68,37 @@ func (r *Runner) holdUnleased() {
 			u.remove(root)
 			continue
 		}
-		taken += r.familyMemory(root)
+		if call.stopped == nil {
+			call.memory = r.familyMemory(root)
+		}
+		taken += call.memory
 	}
 	// Each call past the first delays the others' trees by about a sample, in which they may grow.
 	if taken += int64(len(u.calls)-1) * int64(fastestGrowth*fastestSample/time.Second); taken < worthNaming || taken < r.available.Load()/8 {
 		return
 	}
 	for root, call := range u.calls {
-		r.stopFamily(root, call)
+		if call.stopped == nil {
+			r.stopFamily(root, call)
+		}
 	}
 }
 
-func (r *Runner) stopFamily(root proc.Process, call *unleasedCall) {
-	for _, member := range r.table.Family(root) {
-		// A harness is never signalled, and a wrapper would take it for a Ctrl-Z.
-		row, err := member.Status()
-		if r.isHarness(member.Process) || row.Name == "tollrun" {
-			return
-		}
-		if err == nil && !row.Stopped && !slices.Contains(call.stopped, row.Process) {
-			call.cancels = append(call.cancels, r.Host.ContinueIfWeDie(cgroup.Process(row.Process)))
-			call.stopped = append(call.stopped, row.Process)
-			_ = row.Signal(syscall.SIGSTOP) // it may just have ended
-		}
+// stopFamily asks for a process's children once it is stopped: the table lacks those that were forked in this tick.
+func (r *Runner) stopFamily(p proc.Process, call *unleasedCall) {
+	// A harness is never signalled, and a wrapper would take it for a Ctrl-Z.
+	row, err := p.Status()
+	if err != nil || r.isHarness(p) || row.Name == "tollrun" {
+		return
+	}
+	if !row.Stopped {
+		call.cancels = append(call.cancels, r.Host.ContinueIfWeDie(cgroup.Process(p)))
+		call.stopped = append(call.stopped, p)
+		_ = p.Signal(syscall.SIGSTOP) // it may just have ended
+	}
+	children, _ := p.Children()
+	for _, child := range children {
+		r.stopFamily(child, call)
 	}
 }
 
