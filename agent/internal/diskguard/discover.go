@@ -12,13 +12,14 @@ import (
 const (
 	// remountEvery is how often the mounts of a namespace are listed again.
 	remountEvery = 3 * time.Second
-	// A sandbox mounts its file systems as the job starts, so a young job is looked at on every check.
+	// A sandbox mounts its file systems as the job starts, so a young job is looked at often.
 	youngFor = 2 * time.Second
 )
 
 // discovery is when each job and each mount namespace was last looked at.
 type discovery struct {
 	self       proc.Process
+	home       string // its mount namespace
 	jobs       map[string]visits
 	namespaces map[string]time.Time
 }
@@ -30,6 +31,7 @@ func (g *Guard) discover(jobs []Job, now time.Time) {
 	d := &g.discovery
 	if d.namespaces == nil {
 		d.self, _ = proc.Find(os.Getpid()) // without /proc there is nothing to find
+		d.home = d.self.MountNamespace()
 		d.namespaces = make(map[string]time.Time)
 	}
 	// The call before a new job may have mounted what this one fills.
@@ -42,7 +44,7 @@ func (g *Guard) discover(jobs []Job, now time.Time) {
 		if !known {
 			v.first = now
 		}
-		if !known || job.Busy && (now.Sub(v.first) < youngFor || now.Sub(v.last) > time.Second) {
+		if !known || job.Busy && now.Sub(v.last) > min(now.Sub(v.first)/4, time.Second) {
 			v.last = now
 			for _, p := range job.Members() {
 				g.addVolumesOf(p, now)
@@ -64,7 +66,7 @@ func (g *Guard) addDrives(drives []proc.FileSystem) {
 func (g *Guard) addVolumesOf(p proc.Process, now time.Time) {
 	namespace := p.MountNamespace()
 	_, listed := g.discovery.namespaces[namespace]
-	if namespace == "" || listed && (p == g.discovery.self || p.Age() > youngFor || namespace == g.discovery.self.MountNamespace()) {
+	if namespace == "" || listed && (namespace == g.discovery.home || p.Age() > youngFor) {
 		return
 	}
 	g.discovery.namespaces[namespace] = now
