@@ -39,14 +39,15 @@ $(SAFETY_NET):
 
 # One run of one contender: make bench-storm STORMS=memory GUESTS=1024 CASES=over CONTENDERS=unseen RUNS=1
 STORMS ?= memory cpu simulated
-CONTENDERS ?= none earlyoom slice fixed unseen seen
+CONTENDERS ?= none earlyoom slice fixed empty unseen seen
 RUNS ?= 3
 SLOTS ?= 0
+LENGTH ?= 1
 # Each guest is its memory and perhaps its swap, in MiB.
 GUESTS ?= 1024 1024+2048 4096 4096+8192
 CASES ?= over|tools|small|fits|runaway
 STORM_GUEST = --kernel 6.12 --steady --systemd --with earlyoom --with systemd-oomd --mem $(subst +, --swap ,$*)
-STORM_FLAGS = $(BENCH_FLAGS) -test.timeout 0 -contenders '$(CONTENDERS)' -runs $(RUNS) -slots $(SLOTS) -peers $(STORM_PEERS)
+STORM_FLAGS = $(BENCH_FLAGS) -test.timeout 0 -contenders '$(CONTENDERS)' -runs $(RUNS) -slots $(SLOTS) -length $(LENGTH) -peers $(STORM_PEERS)
 
 .PHONY: bench-storm storm-memory storm-cpu storm-simulated
 

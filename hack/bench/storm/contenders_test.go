@@ -4,6 +4,7 @@ package storm
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"time"
@@ -17,6 +18,11 @@ import (
 // unguarded has no hook. It starts that many checks at a time, in order.
 func (s storm) unguarded(slots int) outcome {
 	return s.run(s.repository(), slots, func(*standin.Options) {})
+}
+
+// emptyHook is the floor for any hook that is written in Go.
+func (s storm) emptyHook(slots int) outcome {
+	return s.run(s.repository(), slots, func(o *standin.Options) { o.HookLine = "empty; exit $?" })
 }
 
 // searchCount raises the count until a check fails or the score gets worse.
@@ -67,9 +73,10 @@ func (s storm) tollrun() (run func() outcome, stop func()) {
 	testutil.Must(s, err)
 	var meter proc.Meter
 	run = func() outcome {
-		began, before := time.Now(), meter.ReadCPU([]proc.Process{daemon}).CPU
+		began, before, swapped := time.Now(), meter.ReadCPU([]proc.Process{daemon}).CPU, kernelCount(s.B, "pswpout")
 		o := s.run(e, len(s.commands), func(o *standin.Options) { o.HookLine = standin.SessionLine })
-		fmt.Printf("    the daemon took %v of CPU time\n", meter.ReadCPU([]proc.Process{daemon}).CPU-before)
+		fmt.Printf("    the daemon took %v of CPU time, and %d MiB went to swap\n",
+			meter.ReadCPU([]proc.Process{daemon}).CPU-before, (kernelCount(s.B, "pswpout")-swapped)*os.Getpagesize()>>20)
 		for _, job := range e.Jobs() {
 			if job.Created.Before(began) {
 				continue

@@ -14,7 +14,7 @@ import (
 	"github.com/tollrun/tollrun/internal/testutil/standin"
 )
 
-var everyone = []string{"none", "earlyoom", "slice", "fixed", "unseen", "seen"}
+var everyone = []string{"none", "earlyoom", "slice", "fixed", "empty", "unseen", "seen"}
 
 // A guest is the machine of the memory storms, as it is with the probe and eight idle sessions.
 type guest struct{ cgroup.Machine }
@@ -47,12 +47,12 @@ func BenchmarkMemoryStorm(b *testing.B) {
 		g.checkOverload(compare("Eight real tools", func(int) storm { return g.tools(b) }))
 	})
 	b.Run("small", func(b *testing.B) {
-		r := compare("Four scripts that need a quarter of the memory", g.scripts(b, 4, 0.25, []string{"none", "unseen", "seen"}))
+		r := compare("Four scripts that need a quarter of the memory", g.scripts(b, 4, 0.25, []string{"none", "empty", "unseen", "seen"}))
 		r.checkUnnoticed("unseen")
 		r.checkUnnoticed("seen")
 	})
 	b.Run("fits", func(b *testing.B) {
-		r := compare("Four scripts that need 70% of the memory", g.scripts(b, 4, 0.7, []string{"none", "unseen", "seen"}))
+		r := compare("Four scripts that need 70% of the memory", g.scripts(b, 4, 0.7, []string{"none", "empty", "unseen", "seen"}))
 		if g.TotalSwap > 0 {
 			r.checkUnnoticed("unseen")
 		} else {
@@ -76,7 +76,7 @@ func BenchmarkMemoryStorm(b *testing.B) {
 // scripts are commands that no rule knows, and that together need a multiple of the available memory.
 // Their sizes differ by up to an eighth. Every other one first works for a while in little memory, as a compiler before its tests.
 func (g guest) scripts(b *testing.B, count int, multiple float64, contenders []string) func(seed int) storm {
-	const work = 3 << 10 // the MiB that a script reads, whatever its size
+	work := *length * 3 << 10 // the MiB that a script reads, whatever its size
 	return func(seed int) storm {
 		random := rand.New(rand.NewPCG(uint64(seed), 0))
 		s := storm{B: b, files: map[string]string{}, available: g.Available, contenders: contenders, score: total}

@@ -72,10 +72,10 @@ func column[Value ~int | ~int64](runs []outcome, of func(outcome) Value) Value {
 	return bound.Median(values)
 }
 
-func machineKills(b *testing.B) int {
+func kernelCount(b *testing.B, name string) int {
 	counters, err := kernfile.Read("/proc/vmstat")
 	testutil.Must(b, err)
-	return int(kernfile.Number(kernfile.Field(counters, "oom_kill")))
+	return int(kernfile.Number(kernfile.Field(counters, name)))
 }
 
 func succeed(e *testutil.Env, script string) {
@@ -129,7 +129,7 @@ func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o
 	defer closeAll()
 
 	results, ended := make([]standin.Result, len(harnesses)), make([]time.Duration, len(harnesses))
-	p, killsBefore := startProbe(s.B), machineKills(s.B)
+	p, killsBefore := startProbe(s.B), kernelCount(s.B, "oom_kill")
 	start, taken := time.Now(), make(chan struct{}, slots)
 	defer time.AfterFunc(limit(), closeAll).Stop()
 	var running sync.WaitGroup
@@ -143,7 +143,7 @@ func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o
 	}
 	running.Wait()
 	o.total, o.probe = time.Since(start), p.stop()
-	o.of, o.machineKills = len(results), machineKills(s.B)-killsBefore
+	o.of, o.machineKills = len(results), kernelCount(s.B, "oom_kill")-killsBefore
 
 	var failures strings.Builder
 	for i, r := range results {

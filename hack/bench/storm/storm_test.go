@@ -16,9 +16,10 @@ import (
 )
 
 var (
-	chosen   = flag.String("contenders", "none earlyoom slice fixed unseen seen", "which to run; unseen and seen are tollrun's")
+	chosen   = flag.String("contenders", "none earlyoom slice fixed empty unseen seen", "which to run; unseen and seen are tollrun's")
 	runs     = flag.Int("runs", 3, "of each contender; each run has a seed of its own")
 	slots    = flag.Int("slots", 0, "the fixed count; 0 searches for the best")
+	length   = flag.Int("length", 1, "by which the work of each script is multiplied")
 	patience = flag.Duration("patience", 5*time.Minute, "after which a run is ended")
 	peers    = flag.String("peers", "", "the `directory` with node_modules")
 	verbose  = flag.Bool("jobs", false, "show each of tollrun's jobs")
@@ -69,6 +70,7 @@ var titles = map[string]string{
 	"earlyoom": "earlyoom",
 	"slice":    "One systemd slice with a limit, and systemd-oomd",
 	"fixed":    "The best fixed count",
+	"empty":    "The rival, with an empty Go program as a hook",
 	"unseen":   "tollrun, never seen",
 	"seen":     "tollrun, seen once",
 }
@@ -107,6 +109,12 @@ func compare(title string, withSeed func(seed int) storm) results {
 				return o
 			}
 			return s.unguarded(count)
+		})
+		run("empty", func() outcome {
+			if slices.Contains(s.contenders, "fixed") {
+				return s.emptyHook(max(count, 1))
+			}
+			return s.emptyHook(len(s.commands))
 		})
 		if slices.Contains(wanted, "unseen") || slices.Contains(wanted, "seen") {
 			again, stop := s.tollrun()
