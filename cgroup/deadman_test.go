@@ -22,7 +22,7 @@ func actAsDaemon(pid string) {
 	}
 	h := Open(Options{Name: os.Getenv("NAME"), Portable: os.Getenv("PORTABLE") == "true"})
 	tree, err := h.Contain(Spec{ID: "job", Main: main, Running: true})
-	if err != nil || tree.SetLease(100<<20) != nil || tree.Freeze() != nil {
+	if err != nil || tree.SetLease(100<<20, true) != nil || tree.Freeze() != nil {
 		log.Fatal("the tree was not frozen: ", err)
 	}
 	fmt.Println(tree.Save())

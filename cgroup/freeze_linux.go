@@ -16,7 +16,7 @@ type freezer struct {
 	mu     sync.Mutex
 	frozen bool
 	undo   undo
-	// stopPaging is set from the first PageOut of a freeze.
+	// stopPaging is set while it is being paged out.
 	stopPaging context.CancelFunc
 }
 
@@ -43,10 +43,8 @@ func (t *cgroupTree) Thaw() error {
 	f, job := &t.freezer, t.state.Dirs.Unified
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.stopPaging != nil {
-		f.stopPaging()
-	}
-	f.frozen, f.stopPaging = false, nil
+	f.endPaging()
+	f.frozen = false
 	if !job.has("cgroup.freeze") {
 		return t.stopper.resume(t.Members)
 	}
@@ -54,11 +52,19 @@ func (t *cgroupTree) Thaw() error {
 	return unlessRemoved(job.write("cgroup.freeze", "0"))
 }
 
-func (t *cgroupTree) PageOut() {
+func (f *freezer) endPaging() {
+	if f.stopPaging != nil {
+		f.stopPaging()
+	}
+	f.stopPaging = nil
+}
+
+func (t *cgroupTree) PageOut(on bool) {
 	f := &t.freezer
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.frozen || f.stopPaging != nil || t.memoryDir() == "" || t.state.Limit > 0 {
+	f.endPaging()
+	if !on || !f.frozen || t.memoryDir() == "" || t.state.Limit > 0 {
 		return
 	}
 	ctx, cancel := context.WithCancel(t.released)
@@ -73,7 +79,7 @@ func (t *cgroupTree) PageOut() {
 	}()
 }
 
-// reclaim pages out in steps, so that a thaw stops it. It ends when a step moves
+// reclaim pages out in steps, so that it can be stopped. It ends when a step moves
 // nothing: the rest would be files that the tree may share with its peers.
 func (t *cgroupTree) reclaim(ctx context.Context) {
 	const step, patience = 32 << 20, 4

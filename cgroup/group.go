@@ -58,15 +58,15 @@ func newGroupTree(m *common, state groupState, missing error) *groupTree {
 	return t
 }
 
-func (*groupTree) Kind() Kind               { return ProcessGroup }
-func (*groupTree) Limited() bool            { return false }
-func (*groupTree) OOM() <-chan struct{}     { return nil }
-func (*groupTree) HoldsLease() bool         { return false }
-func (*groupTree) SetLease(int64) error     { return nil }
-func (*groupTree) AtLease() <-chan struct{} { return nil }
-func (*groupTree) PageOut()                 {}
-func (t *groupTree) SetCores(n int) error   { return setCores(t, n) }
-func (t *groupTree) Missing() error         { return t.missing }
+func (*groupTree) Kind() Kind                 { return ProcessGroup }
+func (*groupTree) Limited() bool              { return false }
+func (*groupTree) OOM() <-chan struct{}       { return nil }
+func (*groupTree) HoldsLease() bool           { return false }
+func (*groupTree) SetLease(int64, bool) error { return nil }
+func (*groupTree) AtLease() <-chan struct{}   { return nil }
+func (*groupTree) PageOut(bool)               {}
+func (t *groupTree) SetCores(n int) error     { return setCores(t, n) }
+func (t *groupTree) Missing() error           { return t.missing }
 
 func (t *groupTree) Save() string {
 	t.mu.Lock()

@@ -28,7 +28,7 @@ func leased(t *testing.T, h *Host, s *shell, lease int64) Tree {
 	if !tree.HoldsLease() {
 		t.Fatalf("the kernel holds no lease: %s", tree.Save())
 	}
-	check(t, tree.SetLease(lease))
+	check(t, tree.SetLease(lease, true))
 	return tree
 }
 
@@ -42,13 +42,13 @@ func leaseHolds(t *testing.T) {
 		eventually(t, "it is frozen", func() bool { return isPaused(t, s.Process) })
 		u := usage(t, tree)
 		t.Logf("at a lease of %d MiB: %d resident, %d swapped", lease/mib, u.Memory/mib, u.Swapped/mib)
-		if u.Memory < lease*9/10 || u.Memory > lease*5/4 {
-			t.Error("that is not near the lease")
+		if u.Memory < lease*9/10 || u.Memory > lease*5/4 || u.Swapped > 0 {
+			t.Error("that is not near the lease, and all in memory")
 		}
 		if own := dirsOf(tree).Unified; own.text("memory.high") != "max" || own.text("memory.max") != "max" {
 			t.Error("the job can see a limit, and Node would size its heap by it")
 		}
-		check(t, errors.Join(tree.SetLease(lease*lease/(50*mib)), tree.Thaw()))
+		check(t, errors.Join(tree.SetLease(lease*lease/(50*mib), true), tree.Thaw()))
 	}
 	s.line()
 }
@@ -61,8 +61,8 @@ func TestGuestLeaseThatNobodyAnswersIsLifted(t *testing.T) {
 	tree := leased(t, openKernel(t, Options{}), s, 80*mib)
 	s.release().line()
 	awaitBell(t, tree)
-	if high := leaseOf(t, s.Process); high != "" {
-		t.Errorf("memory.high is still %s", high)
+	if high, swap := leaseOf(t, s.Process), dirsOf(tree).Unified.leaseDir().text("memory.swap.max"); high != "" || swap != "max" {
+		t.Errorf("memory.high is still %q, or memory.swap.max %s", high, swap)
 	}
 }
 
@@ -117,7 +117,7 @@ func TestSwapTakesAFrozenTree(t *testing.T) {
 	var reader MachineReader
 	before, start := must[Machine](t)(reader.Read()), time.Now()
 	check(t, tree.Freeze())
-	tree.PageOut()
+	tree.PageOut(true)
 	eventually(t, "it is in swap", func() bool {
 		u := usage(t, tree)
 		return u.Memory < 20*mib && u.Swapped > 180*mib

@@ -31,9 +31,10 @@ type lease struct {
 	bell chan struct{}
 
 	mu       sync.Mutex
-	bytes    int64       // 0 for none
-	high     int64       // as last written
-	offset   int64       // Usage.Memory less the kernel's count
+	bytes    int64 // 0 for none
+	high     int64 // as last written
+	offset   int64 // Usage.Memory less the kernel's count
+	noSwap   bool
 	overdue  *time.Timer // set from the bell to its answer
 	watching bool
 	undo     undo
@@ -59,7 +60,17 @@ func (d dir) home() dir {
 func (d dir) liftLease() {
 	if lease := d.leaseDir(); lease != "" {
 		_ = lease.write("memory.high", "max") // it may just have been removed
+		lease.forbidSwap(false)
 	}
+}
+
+// forbidSwap leaves in swap what is there already.
+func (d dir) forbidSwap(forbidden bool) {
+	limit := "max"
+	if forbidden {
+		limit = "0"
+	}
+	_ = d.write(v2Memory.swapLimit, limit) // a kernel may keep no account of swap
 }
 
 // withLease makes a job's cgroup inside one for its lease, which create places.
@@ -90,14 +101,14 @@ func (t *cgroupTree) AtLease() <-chan struct{} {
 	return t.lease.bell
 }
 
-func (t *cgroupTree) SetLease(bytes int64) error {
+func (t *cgroupTree) SetLease(bytes int64, noSwap bool) error {
 	if bytes < 0 {
 		return fmt.Errorf("lease %d is negative", bytes)
 	}
 	l := &t.lease
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !t.HoldsLease() || t.released.Err() != nil || bytes == l.bytes && l.overdue == nil {
+	if !t.HoldsLease() || t.released.Err() != nil || bytes == l.bytes && noSwap == l.noSwap && l.overdue == nil {
 		return nil
 	}
 	l.answered()
@@ -106,7 +117,8 @@ func (t *cgroupTree) SetLease(bytes int64) error {
 	default:
 	}
 	if bytes == 0 {
-		return t.lift()
+		t.lift()
+		return nil
 	}
 	d := t.state.Dirs.Unified.leaseDir()
 	if !l.watching {
@@ -118,7 +130,11 @@ func (t *cgroupTree) SetLease(bytes int64) error {
 		t.watching.Go(func() { _ = kernfile.AwaitReadable(t.released, fd, t.reachedHigh) })
 	}
 	if l.bytes == 0 {
-		t.common.deadman.set(&l.undo, writeCommand(d.file("memory.high"), "max"), t.restoreLease)
+		t.common.deadman.set(&l.undo, writeCommand(d.file("memory.high"), "max")+"; "+writeCommand(d.file(v2Memory.swapLimit), "max"), t.restoreLease)
+	}
+	if noSwap != l.noSwap {
+		l.noSwap = noSwap
+		d.forbidSwap(noSwap)
 	}
 	l.bytes = bytes
 	return t.placeHigh(t.state.Dirs.Unified.resident(v2Memory))
@@ -153,7 +169,7 @@ func (t *cgroupTree) reachedHigh() (done bool) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		if l.overdue == timer {
-			l.high = 0
+			l.high, l.noSwap = 0, false
 			t.state.Dirs.Unified.liftLease()
 		}
 	})
@@ -182,25 +198,25 @@ func (t *cgroupTree) restoreLease() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.bytes > 0 {
-		l.high = 0
+		l.high, l.noSwap = 0, false
 		_ = t.placeHigh(t.state.Dirs.Unified.resident(v2Memory)) // the next reading tries again
 	}
 }
 
 // lift ends the lease. The caller holds its lock.
-func (t *cgroupTree) lift() error {
+func (t *cgroupTree) lift() {
 	l := &t.lease
 	l.answered()
-	l.bytes, l.high = 0, 0
-	defer t.common.deadman.drop(&l.undo)
-	return unlessRemoved(t.state.Dirs.Unified.leaseDir().write("memory.high", "max"))
+	l.bytes, l.high, l.noSwap = 0, 0, false
+	t.state.Dirs.Unified.liftLease()
+	t.common.deadman.drop(&l.undo)
 }
 
 func (t *cgroupTree) endLease() {
 	t.lease.mu.Lock()
 	defer t.lease.mu.Unlock()
 	if t.lease.bytes > 0 {
-		_ = t.lift() // the cgroup is usually gone by now
+		t.lift()
 	}
 }
 

@@ -122,7 +122,8 @@ type Tree interface {
 	HoldsLease() bool
 	// SetLease has the kernel slow the tree to a crawl a little past that
 	// Usage.Memory; 0 ends it. It kills nothing, and page cache does not count.
-	SetLease(bytes int64) error
+	// The kernel would rather swap a tree out than slow it, which noSwap forbids.
+	SetLease(bytes int64, noSwap bool) error
 	// AtLease has a value whenever the tree has reached its lease. Answer with
 	// SetLease or Freeze: a second later it may grow freely. It is nil unless HoldsLease.
 	AtLease() <-chan struct{}
@@ -132,9 +133,9 @@ type Tree interface {
 	Freeze() error
 	// Thaw undoes Freeze, also that of the host which saved a recovered tree.
 	Thaw() error
-	// PageOut starts to move a frozen tree to swap, until that is done or it is
-	// thawed. Without a memory controller, the kernel does that when it needs the room.
-	PageOut()
+	// PageOut starts or stops moving a frozen tree to swap. A thaw stops it too.
+	// Without a memory controller, the kernel does that when it needs the room.
+	PageOut(on bool)
 	// SetCores binds the tree to n CPUs, so that programs which count them start n
 	// workers; 0 undoes that. No member gets a CPU that it did not have, and the trees
 	// of one host get different ones as far as there are any. It does nothing except on Linux.

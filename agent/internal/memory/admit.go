@@ -1,10 +1,13 @@
 package memory
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
-// admit says of each waiter whether it could start now. Waiting costs no memory, so
-// a job of known size waits until that is free. One of unknown size starts
-// while there is room to try: it can be frozen if it turns out large.
+// admit says of each waiter whether it could start now. Waiting costs no memory and breaks no
+// timer, so a job of known size waits until what it usually holds is free. One of unknown size
+// starts while there is room to try: it can be frozen if it turns out large.
 func (l *ledger) admit() {
 	free := l.capacity
 	calm := l.capacity / 3 // what may start whatever the others claim
@@ -46,18 +49,23 @@ func (l *ledger) promised(j *entry) int64 {
 	case j.steady() && !j.known():
 		return j.size
 	}
-	return j.order.Claim
+	return j.usual()
 }
 
-// toStart is the free memory that a waiter needs. A learned size has a margin, and
-// jobs seldom peak together, so three quarters of it will do for one that can be frozen.
+// usual is the part of its claim that is set aside for a job. Jobs seldom peak
+// together, and if they do, those that may be frozen take turns.
+func (j *entry) usual() int64 {
+	if !j.known() || j.Upfront || j.Role != Ordinary {
+		return j.order.Claim
+	}
+	return max(j.order.Claim*int64(cmp.Or(j.Usual, 100))/100, j.size)
+}
+
+// toStart is the free memory that a waiter needs.
 func (l *ledger) toStart(j *entry) int64 {
-	lacks := j.order.Claim - j.size
-	switch {
-	case j.Upfront, j.known() && j.Role == Pinned:
+	lacks := j.usual() - j.size
+	if j.Upfront || j.known() {
 		return lacks
-	case j.known():
-		return lacks - lacks/4
 	}
 	return min(l.share/8, lacks)
 }

@@ -54,7 +54,8 @@ func (l *ledger) deadlocked() bool {
 			idle += j.size
 		}
 	}
-	l.stuck = working < frozen/8
+	// With swap to spare, a frozen job goes on once the others have finished or are idle.
+	l.stuck = working < frozen/8 && (l.swap <= 0 || l.free+l.swap < l.step)
 	if working+idle > 0 {
 		return l.stuck && l.StuckFor >= longPatience
 	}

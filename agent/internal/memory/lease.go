@@ -11,19 +11,23 @@ import (
 // two jobs that finish are worth more than six that are each half grown.
 func (l *ledger) lease() {
 	spare := l.free + l.swap
-	left := spare
-	// While jobs use under a third of the capacity, or swap could take the rest, nobody is refused.
-	calm := l.capacity/3 + l.swap - (l.capacity - l.free)
+	left := l.free
+	calm := l.calm()
 	each := int64(max(len(l.started), 1))
 
 	work := slices.DeleteFunc(slices.Clone(l.started), func(j *entry) bool { return !l.matters(j) })
-	inTurn := slices.Clone(l.started)
-	slices.SortStableFunc(inTurn, func(a, b *entry) int {
+	l.inTurn = slices.Clone(l.started)
+	slices.SortStableFunc(l.inTurn, func(a, b *entry) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(a.need(), b.need()))
 	})
 	margin := l.margin()
-	othersRun := false
-	for _, j := range inTurn {
+	var running int64 // the sizes of the work that goes on
+	for _, j := range work {
+		if j.steady() {
+			running += j.size
+		}
+	}
+	for _, j := range l.inTurn {
 		var raise int64
 		switch {
 		case j.State == Ending:
@@ -34,8 +38,8 @@ func (l *ledger) lease() {
 				raise = max(spare/2/each, l.step)
 			}
 		default:
-			raise = min(l.wanted(j), safeRaise(j, work, left, margin, l.loan(work)))
-			if raise < l.leastRaise(j, othersRun) {
+			raise = min(l.wanted(j), l.safeRaise(j, work, left, margin))
+			if raise < l.leastRaise(j, running) {
 				raise = 0
 			}
 			j.held += raise
@@ -45,7 +49,9 @@ func (l *ledger) lease() {
 			raise = max(raise, calm/each, l.step)
 		}
 		l.grant(j, max(raise, 0))
-		othersRun = othersRun || l.matters(j) && j.order.Action == Run
+		if l.matters(j) && j.order.Action == Run && !j.steady() {
+			running += j.order.Claim
+		}
 	}
 }
 
@@ -81,10 +87,10 @@ func (l *ledger) margin() (margin int64) {
 	return min(margin, l.share/4)
 }
 
-// loan is the part of the reserve that the job nearest to its claim may use while others wait for its end.
-func (l *ledger) loan(work []*entry) int64 {
-	if l.poolBound || len(work) < 2 {
-		return 0
+// loan is what the next job to finish may use besides the free memory: swap, or else part of the reserve while others wait for its end.
+func (l *ledger) loan(next *entry, work []*entry) int64 {
+	if l.swap > 0 || l.poolBound || len(work) < 2 {
+		return l.swapFor(next)
 	}
 	return l.Reserve / 2
 }
@@ -101,8 +107,8 @@ func (j *entry) rank() int {
 }
 
 // leastRaise keeps a frozen job from being resumed for a moment, while others are about to make real room.
-func (l *ledger) leastRaise(j *entry, othersRun bool) int64 {
-	if j.State == Frozen && othersRun {
+func (l *ledger) leastRaise(j *entry, running int64) int64 {
+	if j.State == Frozen && running > j.size/8 {
 		return max(min(j.need(), l.share/16), l.step)
 	}
 	return l.step
@@ -113,10 +119,12 @@ func (l *ledger) leastRaise(j *entry, othersRun bool) int64 {
 //
 // With 4 GiB free, A lacks 3 of its claim and B lacks 5. A can have all 4. B can
 // have 1, since A must finish first. If none can reach its claim, the nearest gets all.
-func safeRaise(j *entry, work []*entry, free, margin, loan int64) int64 {
+func (l *ledger) safeRaise(j *entry, work []*entry, free, margin int64) int64 {
 	slices.SortFunc(work, func(a, b *entry) int { return cmp.Or(cmp.Compare(a.need(), b.need()), byAge(a, b)) })
-	if work[0] == j {
-		return free + loan
+	// With swap, jobs that have reached their claims need not be waited for.
+	grows := func(before *entry) bool { return l.swap <= 0 || before.need() > 0 || !before.steady() }
+	if !slices.ContainsFunc(work[:slices.Index(work, j)], grows) {
+		return free + l.loan(j, work)
 	}
 	free -= margin
 	raise := free
@@ -133,11 +141,7 @@ func safeRaise(j *entry, work []*entry, free, margin, loan int64) int64 {
 // grant turns a raise into an order.
 func (l *ledger) grant(j *entry, raise int64) {
 	// A job asks again before it makes the machine swap, so that another can be paged out first.
-	inRAM := l.free
-	if l.swap > 0 {
-		inRAM /= int64(len(l.started))
-	}
-	raise = min(raise, max(inRAM, l.share/32, l.step))
+	raise = min(raise, max(l.free, l.share/32, l.step))
 	// What is left of the last lease is not taken back, or a job would be frozen for its noise.
 	kept := min(j.Lease, j.Resident+l.step)
 	j.order.Lease = max(j.Resident+raise, kept, l.small)

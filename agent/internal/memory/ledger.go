@@ -6,9 +6,13 @@ import (
 	"time"
 )
 
-// provenFlat is how long an unknown job must keep its size before that is taken for its peak.
-// Real test runs lie flat for a minute and more before they take ten times as much.
-const provenFlat = 2 * time.Minute
+const (
+	// provenFlat is how long an unknown job must keep its size before that is taken for its peak.
+	// Real test runs lie flat for a minute and more before they take ten times as much.
+	provenFlat = 2 * time.Minute
+	// likelyFlat is enough where swap can make up for a wrong guess, and makes up for the time that paging takes.
+	likelyFlat = 15 * time.Second
+)
 
 // A ledger is the working copy from which one plan is made.
 type ledger struct {
@@ -16,6 +20,8 @@ type ledger struct {
 	all []*entry
 	// started are those that are past their wait, oldest first.
 	started []*entry
+	// inTurn are the same, in the order in which they get memory.
+	inTurn []*entry
 
 	capacity, free, swap int64
 	// share is the capacity less what lasting jobs hold: the most that any work can come to have.
@@ -29,7 +35,7 @@ type ledger struct {
 type entry struct {
 	Job
 	size  int64 // resident and swapped
-	held  int64 // its size, and what this plan has promised it so far
+	held  int64 // what is resident, and what this plan has promised it so far
 	order Order
 	// asks is true if it has used up its lease, and refused if it then got no more.
 	asks, refused bool
@@ -43,7 +49,7 @@ func newLedger(s Snapshot) *ledger {
 		j := &entries[i]
 		j.Job = job
 		j.size = job.Resident + job.Swapped
-		j.held = j.size
+		j.held = j.Resident
 		l.all = append(l.all, j)
 		if j.State != Waiting {
 			l.started = append(l.started, j)
@@ -107,7 +113,7 @@ func (l *ledger) setClaims() {
 			claim = j.size
 		case j.known():
 			claim = j.Learned
-		case j.Flat >= provenFlat, j.steady() && guess < l.unknown():
+		case j.Flat >= provenFlat, j.Flat >= likelyFlat && l.swap >= l.unknown(), j.steady() && guess < l.unknown():
 			claim = j.size
 		}
 		j.order.Claim = max(min(claim, l.share, cmp.Or(j.Limit, claim)), j.size)

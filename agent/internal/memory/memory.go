@@ -45,10 +45,14 @@ type Job struct {
 
 	// Learned is its peak in past runs, and Limit what the user allows it. Either may be 0.
 	Learned, Limit int64
+	// Usual is the percentage of Learned that it holds on average, or 0 if that is not known.
+	Usual int
 	// Guessed says that Learned is no peak of a whole run of its own.
 	Guessed bool
 	// Lease is what the last plan gave it.
 	Lease int64
+	// WasFrozen is true once a plan has frozen it.
+	WasFrozen bool
 
 	// Overdue is true for a waiter that smaller ones have passed for long enough.
 	Overdue bool
@@ -107,6 +111,8 @@ type Order struct {
 	Claim int64
 	// Lease is the resident size at which a job that runs must ask again.
 	Lease int64
+	// NoSwap keeps its pages in memory, where there is room for them.
+	NoSwap bool
 }
 
 // Action is what happens to a job.
@@ -117,7 +123,7 @@ const (
 	// Run lets a job go on, or resume. A waiter may start, if it is the next one to.
 	Run Action = iota
 	Freeze
-	PageOut // frozen, and moved to swap
+	PageOut // frozen, and moved to swap for as long as this order stands
 	End
 	// Wait and GiveWay keep a waiter back: its memory is not free, or is kept for a waiter ahead of it.
 	Wait
@@ -128,16 +134,13 @@ const (
 func Decide(s Snapshot) Plan {
 	l := newLedger(s)
 	l.lease()
-	l.fitInRAM()
 	l.endOne()
 	l.admit()
+	l.pageOut()
 
 	plan := Plan{Capacity: l.capacity, Free: l.free, Swap: l.swap, PoolBound: l.poolBound, Stuck: l.stuck, Orders: make([]Order, len(l.all))}
 	for i, j := range l.all {
 		plan.Orders[i] = j.order
-		if j.order.Action == Freeze && l.swap > 0 {
-			plan.Orders[i].Action = PageOut
-		}
 	}
 	return plan
 }

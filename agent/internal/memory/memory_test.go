@@ -19,7 +19,7 @@ func on(total, swap int64, jobs ...Job) Snapshot {
 		j.ID = fmt.Sprint(i)
 		j.Since = epoch.Add(time.Duration(i) * time.Second)
 		j.Resident, j.Learned, j.Growth = j.Resident*mib, j.Learned*mib, j.Growth*mib
-		j.Lease = j.Resident
+		j.Lease, j.WasFrozen = j.Resident, j.State == Frozen
 		if j.Flat > 0 {
 			j.Lease *= 2
 		}
@@ -53,9 +53,16 @@ func TestPlans(t *testing.T) {
 		"small jobs are left alone":               {on(1024, 0, growing(60), growing(60), growing(60)), []Action{Run, Run, Run}},
 		"the nearest to its claim goes on":        {on(4096, 0, growing(1000), growing(1300), growing(900)), []Action{Freeze, Run, Freeze}},
 		"with swap nobody is frozen early":        {on(4096, 8000, growing(1000), growing(1300), growing(900)), []Action{Run, Run, Run}},
-		"with swap the youngest is paged out":     {on(4096, 8000, growing(1300), growing(1300), growing(1200)), []Action{Run, Run, PageOut}},
-		"what is larger than the machine is paged out first": {
-			on(4096, 8000, Job{Resident: 3400, Swapped: 1000 * mib, Growth: 3400}, steady(400, Ordinary)), []Action{PageOut, Run}},
+		"once memory is full one goes on, and no more are paged out than it needs": {
+			on(4096, 8000, growing(1300), growing(1250), growing(1200)), []Action{Run, Freeze, PageOut}},
+		"a second takes the room of frozen jobs if it would fit": {
+			on(4096, 8000, steady(1400, Ordinary), frozen(1200), frozen(1150)), []Action{Run, Run, PageOut}},
+		"but not if it would push out the first": {
+			on(4096, 8000, steady(2200, Ordinary), frozen(800), frozen(750)), []Action{Run, Freeze, Freeze}},
+		"what is larger than the machine waits for its peers": {
+			on(4096, 8000, Job{Resident: 3000, Swapped: 1000 * mib, Growth: 3000}, steady(800, Ordinary)), []Action{PageOut, Run}},
+		"a job that is mostly small starts beside another": {
+			on(4096, 0, steady(2500, Ordinary), Job{State: Waiting, Learned: 2500, Usual: 30}), []Action{Run, Run}},
 		"a holder of a lock is not frozen": {
 			on(4096, 0, Job{Resident: 1000, Growth: 1000, Role: Pinned}, growing(1300), growing(900)), []Action{Run, Run, Freeze}},
 		"a hog goes before a larger server":      {on(2048, 0, steady(1000, Lasting), frozen(790)), []Action{Run, End}},
@@ -74,6 +81,23 @@ func TestPlans(t *testing.T) {
 	} {
 		if got := actions(Decide(c.snapshot)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestRunningJobsSwapOnlyWhenNothingElseCan(t *testing.T) {
+	for name, c := range map[string]struct {
+		snapshot Snapshot
+		want     []bool
+	}{
+		"memory is free":            {on(4096, 8000, growing(1000), steady(1000, Lasting)), []bool{true, false}},
+		"a frozen job can give way": {on(4096, 8000, growing(2000), frozen(1760)), []bool{true, false}},
+		"memory is full":            {on(4096, 8000, growing(2760), steady(1000, Lasting)), []bool{false, false}},
+	} {
+		for i, order := range Decide(c.snapshot).Orders {
+			if order.NoSwap != c.want[i] {
+				t.Errorf("%s: job %d has %+v", name, i, order)
+			}
 		}
 	}
 }
@@ -107,6 +131,7 @@ func anySnapshot(seed uint64) Snapshot {
 	for i := range 1 + random.IntN(8) {
 		j := Job{
 			ID: fmt.Sprint(i), State: State(random.IntN(7) % 4), Role: Role(max(random.IntN(12)-6, 0)), Since: epoch.Add(time.Duration(random.IntN(3))),
+			Usual: random.IntN(101), WasFrozen: random.IntN(4) == 0,
 			Learned: maybe(total), Flat: time.Duration(random.IntN(3)) * time.Minute, Work: time.Duration(random.IntN(3)), Overdue: random.IntN(2) == 0,
 		}
 		if j.State != Waiting {
@@ -171,6 +196,16 @@ func TestSomeJobCanAlwaysGoOn(t *testing.T) {
 		}
 		if keptBack && !goesOn || ended > 1 {
 			t.Fatalf("seed %d: %v for %+v", seed, actions(Decide(s)), s)
+		}
+	}
+}
+
+func TestNoJobIsEndedWhileSwapIsLeft(t *testing.T) {
+	for seed := range uint64(snapshots) {
+		s := anySnapshot(seed)
+		s.Swap, s.Pool, s.Thrashing = s.Swap+2*s.Reserve, 0, false
+		if got := actions(Decide(s)); slices.Contains(got, End) {
+			t.Fatalf("seed %d: %v for %+v", seed, got, s)
 		}
 	}
 }

@@ -1,48 +1,77 @@
 package memory
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
-// fitInRAM freezes the youngest jobs where swap has let more run than the
-// machine can hold. The others then run at full speed, where all would thrash.
-//
-// Once one is frozen, a job runs only if it could grow as large as the largest:
-// it would else be paged out later, when there is more of it to write.
-func (l *ledger) fitInRAM() {
+// This file has what swap changes. A pause can then free memory, so nobody is paused on a guess.
+// But moving a job out and back can take longer than running it, so as little is moved as will do.
+
+// calm is what jobs may take before anyone is refused: a third of the capacity, and as
+// much more as swap could take back, until the jobs at hand have proved too large.
+func (l *ledger) calm() int64 {
+	var expected, swapped int64
+	short := false
+	for _, j := range l.started {
+		if l.matters(j) {
+			expected += j.expected()
+			swapped += j.Swapped
+			short = short || j.WasFrozen
+		}
+	}
+	used := l.capacity - l.free
+	if short || expected > l.share {
+		return l.capacity/3 - used - swapped
+	}
+	return min(l.capacity/3+l.swap, l.capacity-l.share/32) - used
+}
+
+// swapFor is how far the next job to finish may grow past the free memory: by what frozen jobs can give up,
+// if it could then be as large as its running peers. With no peers to speak of, it has all the swap.
+func (l *ledger) swapFor(next *entry) int64 {
+	var frozen, working, running, largest int64
+	for _, j := range l.started {
+		switch {
+		case j == next || !j.finishes():
+		case j.asks && j.Role == Ordinary && l.matters(j):
+			frozen += j.Resident
+		default:
+			running += j.Resident
+			largest = max(largest, j.Resident)
+			if l.matters(j) {
+				working += j.order.Claim
+			}
+		}
+	}
+	switch {
+	case working <= next.size/8:
+		return l.swap
+	case running+max(largest, next.expected()) > l.share:
+		return 0
+	}
+	return min(frozen, l.swap)
+}
+
+// pageOut moves frozen jobs to swap, the last to resume first, to keep ahead of what the running ones take.
+// Other work swaps only when that is not enough.
+func (l *ledger) pageOut() {
 	if l.swap <= 0 {
 		return
 	}
-	short := slices.ContainsFunc(l.started, func(j *entry) bool { return j.State == Frozen })
-	running := slices.DeleteFunc(slices.Clone(l.started), func(j *entry) bool { return !l.matters(j) || j.order.Action != Run })
-	slices.SortStableFunc(running, func(a, b *entry) int {
-		// One that does not fit by itself goes last, however old it is.
-		return cmp.Or(cmp.Compare(b.Role, a.Role), cmp.Compare(max(a.size, l.share), max(b.size, l.share)), cmp.Compare(a.State, b.State))
-	})
-	var largest, used, wanted int64
-	for _, j := range running {
-		if !j.known() && j.size <= l.share {
-			largest = max(largest, j.size)
-		}
+	ahead := l.share / 32
+	lacking, room := -l.free, l.free
+	if slices.ContainsFunc(l.started, func(j *entry) bool { return l.matters(j) && j.order.Action == Run && !j.steady() }) {
+		lacking += ahead
 	}
-	for i, j := range running {
-		likely := j.expected()
-		if !j.known() && !j.steady() {
-			likely = max(likely, largest)
-		}
-		fits := used+j.size <= l.share
-		switch {
-		case j.State == Frozen: // with a margin, or it would go in and out
-			fits = wanted+likely+l.share/8 <= l.share
-		case short && !j.steady():
-			fits = wanted+likely <= l.share
-		}
-		if i > 0 && !fits && j.Role <= Timed {
-			j.order.Action = Freeze
+	for _, j := range slices.Backward(l.inTurn) {
+		if j.order.Action != Freeze {
 			continue
 		}
-		used += j.size
-		wanted += likely
+		room += j.Resident
+		if lacking > 0 {
+			j.order.Action = PageOut
+			lacking -= j.Resident
+		}
+	}
+	for _, j := range l.started {
+		j.order.NoSwap = j.finishes() && j.order.Action != PageOut && room > ahead
 	}
 }

@@ -22,6 +22,8 @@ type History struct {
 	Size     int64
 	Duration time.Duration
 	Cores    float64
+	// Usual is the percentage of its peak that it holds on average.
+	Usual int
 	// Runs counts those that are not known to have failed or been cut short.
 	Runs        int
 	LargestPeak int64
@@ -50,6 +52,8 @@ type Run struct {
 	Outcome Outcome
 	// HandedOff says that a daemon or an engine did some of its work, which may not have been seen.
 	HandedOff bool
+	// Held is its memory over time, in bytes times seconds.
+	Held float64
 }
 
 // After returns the history with one more run in it. Any run can raise an
@@ -73,6 +77,12 @@ func (h History) After(run Run) History {
 		} else if whole {
 			h.Cores -= (h.Cores - cores) / 4
 		}
+	}
+	switch most := float64(run.Peak) * run.Duration.Seconds(); {
+	case run.HandedOff, run.Outcome == KilledForMemory:
+		h.Usual = 0
+	case most > 0 && run.Peak >= h.Size/2 && run.Outcome != Interrupted:
+		h.Usual = int(100 * min(run.Held/most, 1))
 	}
 	if run.HandedOff {
 		h.Runs = 1 // never enough to count as small

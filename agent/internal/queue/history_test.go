@@ -37,15 +37,15 @@ func TestOnlyARunThatDidItsWorkLowersAnEstimate(t *testing.T) {
 		run    Run
 		lowers bool
 	}{
-		"quick failure":         {learned, Run{10 * mib, time.Second, time.Second, 0, Failed, false}, false},
-		"slow failure":          {learned, Run{10 * mib, time.Minute, time.Minute, 0, Failed, false}, false},
-		"quick, status unknown": {learned, Run{10 * mib, time.Second, time.Second, 0, Unknown, false}, false},
-		"hung, status unknown":  {learned, Run{10 * mib, time.Minute, time.Second, 0, Unknown, false}, false},
-		"cached":                {learned, Run{10 * mib, time.Second, time.Second, 0, Succeeded, false}, false},
-		"interrupted":           {learned, Run{10 * mib, time.Minute, time.Minute, 0, Interrupted, false}, false},
-		"only a size is known":  {History{Size: 440 * mib}, Run{10 * mib, time.Second, time.Second, 0, Unknown, false}, false},
-		"success":               {learned, Run{100 * mib, 40 * time.Second, time.Minute, 0, Succeeded, false}, true},
-		"whole, status unknown": {learned, Run{100 * mib, 50 * time.Second, 90 * time.Second, 0, Unknown, false}, true},
+		"quick failure":         {learned, Run{10 * mib, time.Second, time.Second, 0, Failed, false, 0}, false},
+		"slow failure":          {learned, Run{10 * mib, time.Minute, time.Minute, 0, Failed, false, 0}, false},
+		"quick, status unknown": {learned, Run{10 * mib, time.Second, time.Second, 0, Unknown, false, 0}, false},
+		"hung, status unknown":  {learned, Run{10 * mib, time.Minute, time.Second, 0, Unknown, false, 0}, false},
+		"cached":                {learned, Run{10 * mib, time.Second, time.Second, 0, Succeeded, false, 0}, false},
+		"interrupted":           {learned, Run{10 * mib, time.Minute, time.Minute, 0, Interrupted, false, 0}, false},
+		"only a size is known":  {History{Size: 440 * mib}, Run{10 * mib, time.Second, time.Second, 0, Unknown, false, 0}, false},
+		"success":               {learned, Run{100 * mib, 40 * time.Second, time.Minute, 0, Succeeded, false, 0}, true},
+		"whole, status unknown": {learned, Run{100 * mib, 50 * time.Second, 90 * time.Second, 0, Unknown, false, 0}, true},
 	} {
 		h := c.from
 		for range 6 {
@@ -57,6 +57,25 @@ func TestOnlyARunThatDidItsWorkLowersAnEstimate(t *testing.T) {
 	}
 	if h := learned.After(Run{Peak: 1000 * mib, Duration: time.Second, Outcome: Failed}); h.Size != 1100*mib {
 		t.Errorf("a larger failure left %+v", h)
+	}
+}
+
+func TestTheUsualShareOfAPeakIsLearnedFromWholeRuns(t *testing.T) {
+	spike := Run{Peak: 400 * mib, Duration: time.Minute, Held: 60 * 100 * mib}
+	learned := History{}.After(spike)
+	for name, c := range map[string]struct {
+		run  Run
+		want int
+	}{
+		"a spike":       {spike, 25},
+		"flat":          {Run{Peak: 400 * mib, Duration: time.Second, Held: 400 * mib}, 100},
+		"quick failure": {Run{Peak: 10 * mib, Duration: time.Second, Held: 10 * mib, Outcome: Failed}, 25},
+		"killed":        {Run{Peak: 400 * mib, Duration: time.Second, Held: 200 * mib, Outcome: KilledForMemory}, 0},
+		"handed off":    {Run{Peak: 400 * mib, Duration: time.Second, Held: 10 * mib, HandedOff: true}, 0},
+	} {
+		if got := learned.After(c.run).Usual; got != c.want {
+			t.Errorf("%s: %d%%, want %d%%", name, got, c.want)
+		}
 	}
 }
 

@@ -152,10 +152,10 @@ func (*containerTree) Add(cgroup.Process) error           { return errors.ErrUns
 func (*containerTree) HandBack(cgroup.Process) error      { return errors.ErrUnsupported }
 func (*containerTree) OOM() <-chan struct{}               { return nil }
 func (*containerTree) HoldsLease() bool                   { return false }
-func (*containerTree) SetLease(int64) error               { return nil }
+func (*containerTree) SetLease(int64, bool) error         { return nil }
 func (*containerTree) AtLease() <-chan struct{}           { return nil }
 func (*containerTree) Freeze() error                      { return errors.ErrUnsupported }
 func (*containerTree) Thaw() error                        { return nil }
-func (*containerTree) PageOut()                           {}
+func (*containerTree) PageOut(bool)                       {}
 func (*containerTree) SetCores(int) error                 { return nil }
 func (*containerTree) Remove() error                      { return nil }

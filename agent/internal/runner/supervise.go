@@ -102,10 +102,10 @@ func (t *tree) obey(order scheduler.Effect) {
 		t.runner.warn("limit the cores of job "+t.id, t.cgroup.SetCores(order.Cores))
 	case scheduler.SetLease:
 		t.lease.Store(order.Bytes)
-		t.runner.warn("set the lease of job "+t.id, t.cgroup.SetLease(order.Bytes))
+		t.runner.warn("set the lease of job "+t.id, t.cgroup.SetLease(order.Bytes, order.NoSwap))
 		t.runner.unleased.release(t.record.Run.Main)
 	case scheduler.PageOutTree:
-		t.cgroup.PageOut()
+		t.cgroup.PageOut(order.On)
 	case scheduler.StopAllBut:
 		t.stopAllBut(order)
 	case scheduler.StopBranch:

@@ -71,22 +71,22 @@ func (s *Scheduler) room(jobs []*liveJob) queue.Room {
 
 // obey carries out the plan for a job that is past its wait.
 func (s *Scheduler) obey(j *liveJob, order memory.Order) {
-	if order.Lease != j.lease || j.last.Inner > 0 {
-		j.lease = order.Lease
-		s.emit(SetLease{j.ID, j.lease + j.last.Inner})
+	if order.Lease != j.lease || order.NoSwap != j.noSwap || j.last.Inner > 0 {
+		j.lease, j.noSwap = order.Lease, order.NoSwap
+		s.emit(SetLease{j.ID, j.lease + j.last.Inner, j.noSwap})
 	}
 	switch order.Action {
 	case memory.Run:
 		s.thawInMidRun(j)
 	case memory.Freeze, memory.PageOut:
-		if j.freeze != nil {
-			return
+		if j.freeze == nil {
+			j.WaitedFor = "paused until there is memory for it"
+			s.recordDecision(j, "frozen")
+			s.beginFreeze(j)
 		}
-		j.WaitedFor = "paused until there is memory for it"
-		s.recordDecision(j, "frozen")
-		s.beginFreeze(j)
-		if order.Action == memory.PageOut {
-			s.emit(PageOutTree{j.ID})
+		if paging := order.Action == memory.PageOut; paging != j.freeze.paging {
+			j.freeze.paging = paging
+			s.emit(PageOutTree{j.ID, paging})
 		}
 	}
 }

@@ -72,12 +72,16 @@ type (
 		ID     string
 		Frozen bool
 	}
-	// PageOutTree moves a frozen tree's memory to swap.
-	PageOutTree struct{ ID string }
+	// PageOutTree starts or stops moving a frozen tree's memory to swap.
+	PageOutTree struct {
+		ID string
+		On bool
+	}
 	// SetLease says at what resident size a tree is to be sampled at once.
 	SetLease struct {
-		ID    string
-		Bytes int64
+		ID     string
+		Bytes  int64
+		NoSwap bool
 	}
 	// LimitCores narrows a running tree's CPU affinity, or with 0 restores it.
 	LimitCores struct {

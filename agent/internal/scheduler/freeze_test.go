@@ -46,6 +46,20 @@ func TestASmallCallIsNotFrozenBesideALargeJob(t *testing.T) {
 	}
 }
 
+func TestARunThatFailedAfterAFreezeNextWaitsForItsWholeClaim(t *testing.T) {
+	h, older, frozen := freezeOne(t, asIs)
+	for _, c := range []struct {
+		id      string
+		outcome queue.Outcome
+		usual   int
+	}{{older, queue.Failed, 25}, {frozen, queue.Succeeded, 25}, {frozen, queue.Failed, 0}} {
+		run := queue.Run{Peak: 400 * mib, Duration: time.Second, Held: 100 * mib, Outcome: c.outcome}
+		if got := h.after(h.jobs[c.id], job.Past{}, run).History.Usual; got != c.usual {
+			t.Errorf("%+v: %d%%", c, got)
+		}
+	}
+}
+
 func TestAFreezeRecordsItsFiguresAndEndsWithTheOtherJob(t *testing.T) {
 	h, older, id := freezeOne(t, asIs)
 	h.work(2*time.Second, older)

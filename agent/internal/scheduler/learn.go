@@ -24,7 +24,7 @@ func (s *Scheduler) measured(j *liveJob) queue.Run {
 	return queue.Run{
 		Peak: max(j.PeakMemory, j.handedOff.peak), Duration: s.now.Sub(j.Started) - j.frozenFor - j.frozenSince(s.now),
 		CPU: time.Duration(j.CPUSeconds*float64(time.Second)) + j.handedOff.cpu, CPUWait: j.last.CPUWait + j.handedOff.cpuWait,
-		HandedOff: j.handedOff.ever,
+		Held: j.trend.held, HandedOff: j.handedOff.ever,
 	}
 }
 
@@ -69,7 +69,10 @@ func (s *Scheduler) learnFromProgram(j *liveJob) {
 		return
 	}
 	all := s.measured(j)
-	run := queue.Run{Peak: p.peak, Duration: all.Duration - p.before.Duration, CPU: all.CPU - p.before.CPU, CPUWait: all.CPUWait - p.before.CPUWait, HandedOff: all.HandedOff}
+	run := queue.Run{
+		Peak: p.peak, Held: all.Held - p.before.Held, Duration: all.Duration - p.before.Duration,
+		CPU: all.CPU - p.before.CPU, CPUWait: all.CPUWait - p.before.CPUWait, HandedOff: all.HandedOff,
+	}
 	if cause := j.Life.Cause; cause != nil {
 		run.Outcome = queue.Interrupted
 		if cause.Outcome == protocol.OOM {
@@ -88,6 +91,9 @@ func (s *Scheduler) after(j *liveJob, past job.Past, run queue.Run) job.Past {
 		past.Borrowed = false
 	}
 	past.History = past.History.After(run)
+	if run.Outcome == queue.Failed && len(j.Decisions) > 0 { // the freeze may have timed it out, so the next run waits for all that it needs
+		past.History.Usual = 0
+	}
 	if whole || run.Outcome == queue.KilledForMemory {
 		past.Killed = !whole
 	}

@@ -40,6 +40,7 @@ type liveJob struct {
 	last      Sample
 	trend     trend
 	lease     int64 // the resident size at which it must ask again
+	noSwap    bool  // goes with the lease
 	claim     int64 // what the last plan expected it to need
 	freeze    *freeze
 	frozenFor time.Duration // in all
@@ -110,7 +111,8 @@ type callEnd struct {
 
 // A freeze is one period in which a job's tree does not run. It began at Run.FrozenSince. Users know it as a pause.
 type freeze struct {
-	told bool // the model has heard that it is still going on
+	told   bool // the model has heard that it is still going on
+	paging bool // the tree is being moved to swap
 }
 
 // A program is a heavy one inside a call, for which the call takes a slot.

@@ -82,6 +82,7 @@ type trend struct {
 	grew    time.Duration // its age then
 	settled int64         // its size when it was last steady
 	size    int64
+	held    float64 // its size over its age, in bytes times seconds
 
 	window mark    // the start of the present measure of its cores
 	cores  float64 // how many it wanted in the last one, or 0 before the first
@@ -95,6 +96,7 @@ type mark struct{ age, cpu time.Duration }
 func (t *trend) observe(usage cgroup.Usage, now time.Time, frozen bool) {
 	if !frozen && !t.at.IsZero() {
 		t.age += now.Sub(t.at)
+		t.held += float64(usage.Memory+usage.Swapped) * now.Sub(t.at).Seconds()
 	}
 	t.at = now
 	t.observeSize(usage.Memory + usage.Swapped)

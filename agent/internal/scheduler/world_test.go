@@ -90,7 +90,7 @@ func (w *world) post(event Event) {
 		case StopBranch:
 			next = append(next, BranchStopped{e, "`hog`"})
 		case PageOutTree:
-			w.pagedOut[e.ID] = true
+			w.pagedOut[e.ID] = e.On
 		case SetLease:
 			w.leases[e.ID] = e.Bytes
 		case LimitCores:
