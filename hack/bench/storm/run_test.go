@@ -21,7 +21,7 @@ import (
 )
 
 // limit ends a run in which the machine only thrashes. What has not passed by then has failed.
-func limit() time.Duration { return *patience }
+func limit() time.Duration { return *patience * time.Duration(*length) }
 
 // An outcome is one run. Times count from the moment at which all checks were asked for.
 type outcome struct {

@@ -20,7 +20,7 @@ var (
 	runs     = flag.Int("runs", 3, "of each contender; each run has a seed of its own")
 	slots    = flag.Int("slots", 0, "the fixed count; 0 searches for the best")
 	length   = flag.Int("length", 1, "by which the work of each script is multiplied")
-	patience = flag.Duration("patience", 5*time.Minute, "after which a run is ended")
+	patience = flag.Duration("patience", 2*time.Minute, "after which a run is ended")
 	peers    = flag.String("peers", "", "the `directory` with node_modules")
 	verbose  = flag.Bool("jobs", false, "show each of tollrun's jobs")
 )
