@@ -49,9 +49,9 @@ var discards = []discard{
 // matches reports whether a command with these arguments discards all changes in the worktree at top.
 func (d *discard) matches(args []word, top string) bool {
 	needed, operands, whole := d.needs == "", 0, false
-	s := scanner{rest: args, valued: d.valued, clusters: true}
+	s := scanner{rest: args, valued: d.valued, abbreviable: d.valued + " " + d.needs + " " + d.unless, clusters: true}
 	for arg, ok := s.next(); ok; arg, ok = s.next() {
-		switch path := arg.value.value; {
+		switch path := strings.TrimSuffix(arg.value.value, "/*"); {
 		case d.unless.has(arg.name), arg.name == "-h":
 			return false
 		case arg.name != "":
@@ -127,8 +127,15 @@ func (w *walker) protectFiles(words []word) {
 	if w.req.Peers == nil {
 		return
 	}
-	recursive := slices.ContainsFunc(words[1:], func(a word) bool { return a.value == "--recursive" || hasLetter(a, "rR") })
+	recursive := slices.ContainsFunc(words[1:], func(a word) bool {
+		return names("--recursive").complete(a.value) == "--recursive" || hasLetter(a, "rR")
+	})
 	for _, a := range words[1:] {
+		if recursive && a.glob && !a.unknown {
+			for _, dir := range w.req.Peers.Matches(w.shell.dir, alternatives(a.value)) {
+				w.protectWorktree(&denial{words: words, dir: w.shell.dir}, argvOf(words), dir)
+			}
+		}
 		if a.glob && filepath.Base(a.value) == "*.lock" {
 			a = word{value: filepath.Join(filepath.Dir(a.value), "index.lock"), unknown: a.unknown}
 		}
@@ -144,6 +151,30 @@ func (w *walker) protectFiles(words []word) {
 			w.protectWorktree(&denial{words: words, dir: w.shell.dir}, argvOf(words), path)
 		}
 	}
+}
+
+// alternatives spells out a word's brace lists, such as {a,b} and {1..3}, as far as a bound allows.
+func alternatives(pattern string) []string {
+	const most = 64
+	patterns := []string{pattern}
+	for i := 0; i < len(patterns) && len(patterns) < most && len(pattern) < maxPath; {
+		before, after, closed := strings.Cut(patterns[i], "}")
+		open := strings.LastIndexByte(before, '{')
+		if !closed || open < 0 {
+			i++
+			continue
+		}
+		list := before[open+1:]
+		if len(list) == len("1..3") && list[1:3] == ".." {
+			list = "[" + list[:1] + "-" + list[3:] + "]"
+		}
+		items := strings.SplitN(list, ",", most)
+		for at, item := range items {
+			items[at] = before[:open] + item + after
+		}
+		patterns = slices.Replace(patterns, i, i+1, items...)
+	}
+	return patterns
 }
 
 func (w *walker) denyWork(d *denial, argv []string, dir, advice string) {

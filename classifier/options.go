@@ -49,6 +49,8 @@ type scanner struct {
 	valued names
 	// attached options take a value only in the same word, as in -U3.
 	attached names
+	// abbreviable are the long options that the start of their name stands for, as --har does for --hard.
+	abbreviable names
 	// clusters is true where -ab means -a -b.
 	clusters bool
 	// ended is true after "--".
@@ -77,9 +79,19 @@ func (s *scanner) next() (argument, bool) {
 		return s.letter(), true
 	}
 	if name, value, ok := strings.Cut(text, "="); ok {
-		return argument{name, s.current.with(value), true}, true
+		return argument{s.abbreviable.complete(name), s.current.with(value), true}, true
 	}
-	return s.option(text), true
+	return s.option(s.abbreviable.complete(text)), true
+}
+
+// complete returns the long option that begins with word, or else word. A program refuses a word that begins several.
+func (n names) complete(word string) string {
+	for name := range strings.FieldsSeq(string(n)) {
+		if len(word) > len("--") && strings.HasPrefix(name, word) {
+			return name
+		}
+	}
+	return word
 }
 
 func (s *scanner) letter() argument {

@@ -14,6 +14,9 @@ type Peers interface {
 	Coworker(worktree string) string
 	// Resident names another live session whose worktree is dir or lies beneath it, or is "".
 	Resident(dir string) string
+	// Matches lists the directories with a Resident that shell patterns name, or whose whole worktree they empty.
+	// A relative pattern starts in dir, which is "" if it is not known.
+	Matches(dir string, patterns []string) []string
 	// IsOwn reports whether the caller's session, and no other live one, has worked in a worktree.
 	IsOwn(worktree string) bool
 	// LockHolder describes the live git that holds an index.lock. It is "" if none does, or if that is the caller's own.

@@ -57,6 +57,8 @@ func (*crowd) Resident(dir string) string {
 	return map[string]string{"/tmp/trees/web": "a peer", "/tmp": "a peer"}[path.Clean(dir)]
 }
 
+func (*crowd) Matches(string, []string) []string { return nil }
+
 func (c *crowd) IsOwn(worktree string) bool { return worktree == c.own }
 
 func (*crowd) LockHolder(lock string) string {
@@ -85,16 +87,18 @@ func TestWorkIsProtectedWhereAPeerWorks(t *testing.T) {
 			"git restore .", "git restore -SW .", "git restore --source HEAD~1 -- /full", "git checkout -- '*'",
 			"git stash", "git stash -u", "git stash push -m wip", "git stash save work in progress", "git stash -- .",
 			"cd /tmp && git -C /full reset --hard", "sh -c 'git stash; make; git stash pop'",
+			"git reset --har", "git clean --forc", "git switch --disc main", "git stash --mess wip", "git restore --st --w .", "git checkout -- ./*",
 		},
 		RulePeerWorktree: {
 			"git worktree remove --force /tmp/trees/web", "git worktree remove web", "git worktree move ../tmp/trees/web /tmp/b",
-			"rm -rf /tmp/trees/web", "cd /tmp && rm -r .",
+			"rm -rf /tmp/trees/web", "cd /tmp && rm -r .", "rm --rec /tmp/trees/web",
 		},
 		RuleIndexLock: {"rm .git/index.lock", "rm -f /full/.git/*.lock", "cd .git; unlink index.lock", "rm -f $(git rev-parse --show-toplevel)/.git/index.lock"},
 		"": {
 			"git reset", "git reset --soft HEAD~1", "git reset --keep main", "git clean -n", "git clean -fdn", "git clean -fd -- build",
 			"git checkout main", "git checkout -- a.txt", "git checkout -f -- a.txt", "git checkout -p .", "git checkout -b fix", "git switch -c fix",
 			"git restore a.txt", "git restore --staged .", "git stash push -- a.txt", "git stash -m wip -- a.txt", "git stash list", "git stash --staged",
+			"git clean -f --dry", "git restore --stag .", "git checkout -- src/*", "rm -- /tmp/trees/web",
 			"git reset --hard -h", "git -C /blobless reset --hard", "cd $there && git reset --hard",
 			"git worktree add /full/new && cd /full/new && git reset --hard", "docker exec app git reset --hard",
 			"git worktree remove /tmp/trees/mine", "git worktree list", "rm -rf src", "rm /tmp/trees/web", "rm /blobless/.git/index.lock",

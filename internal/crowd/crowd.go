@@ -5,8 +5,10 @@ package crowd
 
 import (
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tollrun/tollrun/classifier"
@@ -97,6 +99,57 @@ func (c *Crowd) Resident(dir string) string {
 		}
 	}
 	return ""
+}
+
+// Matches implements [classifier.Peers]. It reads no directory, since a pattern may take in a whole disk.
+func (c *Crowd) Matches(dir string, patterns []string) (dirs []string) {
+	for _, w := range c.workers() {
+		if w.Caller {
+			continue
+		}
+		for _, place := range w.Lives {
+			for _, pattern := range patterns {
+				if match := matchAbove(c.topOf(place), dir, pattern); match != "" && !slices.Contains(dirs, match) {
+					dirs = append(dirs, match)
+				}
+			}
+		}
+	}
+	return dirs
+}
+
+// matchAbove returns top, or the directory above it, that a pattern in dir names. TOP/* names top.
+func matchAbove(top, dir, pattern string) string {
+	fixed := strings.LastIndexByte(pattern[:strings.IndexAny(pattern+"*", "*?[")], '/') + 1
+	switch {
+	case filepath.IsAbs(pattern):
+		dir = resolved(pattern[:fixed])
+	case dir != "":
+		dir = resolved(dir + "/" + pattern[:fixed])
+	}
+	relative, err := filepath.Rel(dir, top)
+	if dir == "" || err != nil || !filepath.IsLocal(relative) {
+		return ""
+	}
+	names, parts := elements(relative), elements(pattern[fixed:])
+	if len(parts) == len(names)+1 && strings.HasSuffix("/"+pattern, "/*") {
+		parts = parts[:len(names)]
+	}
+	if len(parts) > len(names) {
+		return ""
+	}
+	for i, part := range parts {
+		fits, _ := path.Match(strings.ReplaceAll(part, "[!", "[^"), names[i]) // a shell takes a bad pattern as it is
+		if hidden := names[i][0] == '.' && part[0] != '.'; part != names[i] && (!fits || hidden) {
+			return ""
+		}
+		dir = filepath.Join(dir, names[i])
+	}
+	return dir
+}
+
+func elements(path string) []string {
+	return slices.DeleteFunc(strings.Split(filepath.ToSlash(path), "/"), func(name string) bool { return name == "" || name == "." })
 }
 
 // WorkersIn returns the IDs of the other sessions that work in these worktrees, or in worktrees beneath these directories.

@@ -29,6 +29,7 @@ func harnessIn(e *testutil.Env, dir string) *standin.Harness {
 
 var discards = []string{
 	"git reset --hard HEAD", "git clean -fd", "git checkout -- .", "git restore .", "git stash", "git checkout -f main", "git switch --discard-changes main",
+	"git reset --har", "git clean --forc",
 }
 
 func TestASharedCheckoutIsNotDiscardedWhileAPeerWorksThere(t *testing.T) {
@@ -63,6 +64,13 @@ func TestAWorktreeInWhichAPeerLivesIsNotRemoved(t *testing.T) {
 	for _, removal := range []string{"git worktree remove --force ../two", "git worktree remove two", "rm -rf ../two", "git worktree move ../two ../three", "rm -r trees"} {
 		isDenied(t, h, removal, "lives")
 	}
+	for _, pattern := range []string{"../*", "../t?[!x]/", "../two/*", e.Dir + "/*/trees/d*", "../{none,two}", "tree{r..t}", "*"} {
+		isDenied(t, h, "rm -rf "+pattern, "lives")
+	}
+	passes(t, h, "git worktree add -qb hidden ../spare/.hidden")
+	harnessIn(e, "spare/.hidden")
+	isDenied(t, h, "rm -rf ../spare/.h*", "lives")
+	passes(t, h, "rm -rf ../spare/* ../*.tmp '../*' ../two/*.o ../*/build ../two/*/ ../{none,other}; rm -f ../tw*; test -e ../two/a -a -e ../spare/.hidden/a")
 	passes(t, deep, "git reset --hard") // a worktree inside another is one of its own
 	passes(t, h, "mkdir -p ../two/build && rm -rf ../two/build")
 	passes(t, h, "ln -s ../two link")
