@@ -97,15 +97,20 @@ func (f Files) word(word string) string {
 }
 
 // taskWords counts the words after the program that are its subcommand or task.
-func taskWords(argv []string) (count int) {
-	for i := 1; i < min(len(argv), 3); i++ {
-		expected := i == 1 && hasTasks.has(path.Base(argv[0])) || i == 2 && leadsToTask.has(argv[1])
-		if !expected || !isName(argv[i]) && !leadsToTask.has(argv[i]) {
-			break
-		}
-		count = i
+func taskWords(argv []string) int {
+	if len(argv) < 2 {
+		return 0
 	}
-	return count
+	program, first := path.Base(argv[0]), argv[1]
+	isPython := strings.HasPrefix(program, "python")
+	leads := isPython && first == "-m" || runsByName.has(program) && leadsToTask.has(first)
+	switch {
+	case leads && len(argv) > 2 && isName(argv[2]):
+		return 2
+	case isName(first) && (hasTasks.has(program) || isPython && path.Ext(first) == ".py"):
+		return 1
+	}
+	return 0
 }
 
 // isScript reports whether the last word is the text of a `sh -c`.

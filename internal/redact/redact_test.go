@@ -24,6 +24,7 @@ func TestText(t *testing.T) {
 		{"git commit-tree HEAD^{tree} -m wip", ""},
 		{"CI=1 ./gradlew assembleDebug --no-daemon", "CI=1 gradlew assembleDebug --no-daemon"},
 		{"python3.11 -m pytest; sha256sum billing; g++ -O2", ""},
+		{"python3 manage.py; python3 -m mypy; python3 billing; uv run mypy; make lint-staged", ""},
 		{"for i in 1 2; do sleep 1; done", ""},
 		{`sh -c 'make -j8 && exit 3'`, ""},
 
@@ -32,6 +33,7 @@ func TestText(t *testing.T) {
 		{`psql -c "ALTER USER x PASSWORD 'hunter'"`, "psql -c ***"},
 		{"deploy 0123456789abcdef0123456789abcdef", "deploy ***"},
 		{"mytool hunter", "mytool ***"},
+		{"python3 hunter; python run hunter; cargo run hunter; just run hunter", "python3 ***; python run ***; cargo run ***; just run ***"},
 		{"npm run hunter2", "npm run ***"},
 		{"npm --token hunter test", "npm --token *** test"},
 		{"mysql -phunter --password=hunter", "mysql -p*** --password=***"},

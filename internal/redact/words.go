@@ -18,10 +18,11 @@ const (
 	// hasTasks are the programs whose first argument is a subcommand, a task or another program.
 	hasTasks list = " apt apt-get aws az bazel bazelisk brew buck2 bun bundle bunx cabal cargo composer conda corepack dart deno docker docker-compose dotnet" +
 		" flutter gcloud gem gh git gmake go gradle gradlew hatch helm just kubectl lein make meson mise mix mvn mvnd mvnw nerdctl next ng ninja nix npm npx nx" +
-		" pdm pip pip3 pipenv pixi pnpm pnpx podman poetry python python3 rails rake rustup sbt stack swift systemctl task terraform tmux tofu tollrun turbo" +
+		" pdm pip pip3 pipenv pixi pnpm pnpx podman poetry rails rake rustup sbt stack swift systemctl task terraform tmux tofu tollrun turbo" +
 		" uv uvx vite yarn zig "
-	// leadsToTask are the first arguments that such a name follows.
-	leadsToTask list = " -m compose dlx exec run run-script task tool x "
+	// runsByName are those in which a task follows one of leadsToTask. After `cargo run` or `just run` comes an argument.
+	runsByName  list = " bun bundle composer conda deno docker go hatch mise nerdctl npm nx pdm pipenv pixi pnpm podman poetry turbo uv yarn "
+	leadsToTask list = " compose dlx exec run run-script task tool x "
 
 	// common are words that every project uses, and that so cannot be anybody's secret.
 	common list = " abort add all amend app apply apps archive audit bail base bash bench bin bisect blame blob branch build bundle bus cache cached cargo case" +
