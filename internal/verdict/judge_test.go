@@ -145,6 +145,9 @@ func TestMatching(t *testing.T) {
 			denial.Execs = []Exec{exec}
 			finding := Judge(denial, []Period{{EBPF, at(0), at(700), 0}}, at(700))
 			expect(t, finding.Verdict, finding.Reasons, test.want, "")
+			if public := Judge(denial.Public(), []Period{{EBPF, at(0), at(700), 0}}, at(700)); public.Verdict != test.want {
+				t.Errorf("to others it is %+v", public)
+			}
 			if !finding.From.Equal(at(0)) || !finding.To.Equal(at(600)) {
 				t.Errorf("covers %v to %v", finding.From, finding.To)
 			}

@@ -16,22 +16,77 @@ const maskedObjectID = redact.Mask + "#"
 // harmless becomes a numbered placeholder: equal words stay equal, and a word with an expansion keeps one.
 // Command is masked from the start.
 func (d Denial) Masked() Denial {
-	numbers := map[string]int{}
-	mask := func(argv []string) []string {
-		return maskWords(argv, func(word string) string {
-			if numbers[word] == 0 {
-				numbers[word] = len(numbers) + 1
+	placeholder := placeholders()
+	return d.withCommands(func(argv []string) []string { return maskWords(argv, placeholder) })
+}
+
+// Public returns a masked denial as others than its owner may see it, with the same verdict. Beside
+// programs and git's subcommands it keeps only the names of options that a verdict compares.
+func (d Denial) Public() Denial {
+	kept, starts := append([]string{noLazyFetch}, optionsWithValue...), []string{"-"}
+	d.withCommands(func(argv []string) []string {
+		if name := Subcommand(argv); IsGit(argv) && !strings.Contains(name, redact.Mask) {
+			kept = append(kept, name)
+		}
+		for _, word := range argv {
+			if strings.HasPrefix(word, "-") && expands(word) {
+				starts = append(starts, literalStart(word))
 			}
-			switch number := strconv.Itoa(numbers[word]); {
-			case expands(word):
-				return "$" + redact.Mask + number
-			case isObjectID(word):
-				return maskedObjectID + number
-			default:
-				return redact.Mask + number
-			}
-		})
+		}
+		return argv
+	})
+	if IsKill(d.Argv) && !d.isWatched() {
+		d.Command = "busybox " + d.Argv[0]
+	} else {
+		d.Command = redact.Public(d.Command, nil)
 	}
+	placeholder := placeholders()
+	return d.withCommands(func(argv []string) []string {
+		argv = slices.Clone(argv)
+		for i, word := range argv {
+			if i == 0 || slices.Contains(kept, word) {
+				continue
+			}
+			var longest string
+			for _, start := range starts {
+				if strings.HasPrefix(word, start) {
+					longest = max(longest, start)
+				}
+			}
+			argv[i] = longest + placeholder(word)
+		}
+		return argv
+	})
+}
+
+// Public returns a note as others than its owner may see it. A refusal's command is in the daemon's own words.
+func (n Note) Public() Note {
+	if n.Kind != Refusal {
+		n.Command = redact.Public(n.Command, nil)
+	}
+	return n
+}
+
+// placeholders numbers words in the order in which they come.
+func placeholders() func(word string) string {
+	numbers := map[string]int{}
+	return func(word string) string {
+		if numbers[word] == 0 {
+			numbers[word] = len(numbers) + 1
+		}
+		switch number := strconv.Itoa(numbers[word]); {
+		case expands(word):
+			return "$" + redact.Mask + number
+		case isObjectID(word):
+			return maskedObjectID + number
+		default:
+			return redact.Mask + number
+		}
+	}
+}
+
+// withCommands returns a copy in which every argv was changed.
+func (d Denial) withCommands(mask func(argv []string) []string) Denial {
 	d.Argv, d.Others, d.Execs, d.Permits = mask(d.Argv), slices.Clone(d.Others), slices.Clone(d.Execs), slices.Clone(d.Permits)
 	for i := range d.Others {
 		d.Others[i].Argv = mask(d.Others[i].Argv)

@@ -144,10 +144,13 @@ func spellsOptions(pattern, words []string) bool {
 // spells reports whether a pattern has an option, perhaps with an expansion for its value.
 func spells(pattern []string, option string) bool {
 	return slices.ContainsFunc(pattern, func(word string) bool {
-		literal := word[:strings.IndexAny(word+"$", "$`*?{")]
+		literal := literalStart(word)
 		return word == option || expands(word) && len(literal) > 1 && strings.HasPrefix(option, literal)
 	})
 }
+
+// literalStart is the part of a word before any expansion or mask.
+func literalStart(word string) string { return word[:strings.IndexAny(word+"$", "$`*?{")] }
 
 const (
 	noLazyFetch = "--no-lazy-fetch"

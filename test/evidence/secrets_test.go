@@ -120,6 +120,40 @@ func TestNoSecretIsStoredOrReported(t *testing.T) {
 	s.absentFromFiles(t, alone.Home.State)
 }
 
+func TestAPeerReadsNoArgumentInAnyReply(t *testing.T) {
+	t.Parallel()
+	const harmless = "--runInBand" // so it is stored
+	e := withFakePrograms(t, "sleep 0.15")
+	e.Bash("git init -q")
+	owner, peer := e.Harness(), e.Harness()
+	for _, command := range []string{"npm test", "terraform apply", "git commit-tree HEAD", "TOLLRUN_ALLOW_COMMIT_TREE=1 git commit-tree HEAD"} {
+		words := strings.Fields(command)
+		owner.Run(command + " " + harmless)
+		owner.Run(strings.Join(slices.Insert(words, len(words)-1, harmless), " "))
+	}
+	e.Write("large.pl", `$x = "x"; $x x= 80 << 20; sleep 600`)
+	wantWords(t, owner.Run("tollrun own --deadline 2s -- perl large.pl "+harmless).Output, "deadline")
+	// With no hook, a server takes its label from the process that listens.
+	e.Write("serve.pl", "use IO::Socket::INET; $s = IO::Socket::INET->new(Listen => 1, LocalAddr => '127.0.0.1'); sleep 600")
+	e.Write("start.sh", "perl serve.pl "+harmless+"; true")
+	owner.Start("tollrun session -- sh -c 'sh start.sh; true'")
+	e.AwaitJob("the server's label", func(j protocol.Job) bool { return strings.HasPrefix(j.Label, "perl") && j.Command != nil })
+
+	const ask = `for what in status 'status --line' 'top --json' 'jobs --all --json' 'report --json' audit 'audit --export -'; do tollrun $what; done
+		for id in $(tollrun jobs --all --json | sed -n 's/.*"id": "\(.*\)".*/\1/p'); do tollrun job show --json $id; done`
+	seen := peer.Run(ask).Output
+	wantWords(t, seen, `"npm test"`, `"perl"`, "terraform apply", "git commit-tree", `"kind":"override"`, `"outcome": "deadline"`, `"transitions"`)
+	log, err := os.ReadFile(e.Home.AgentLog())
+	testutil.Must(t, err)
+	for line := range strings.Lines(seen + string(log)) {
+		if strings.Contains(line, harmless) {
+			t.Errorf("a peer reads: %s", line)
+		}
+	}
+	wantWords(t, owner.Run("tollrun audit").Output, "terraform apply "+harmless)
+	wantWords(t, e.Run("report", "--json").Stdout, "npm test "+harmless)
+}
+
 func TestOnlyItsOwnerReadsALiveJobsCommand(t *testing.T) {
 	t.Parallel()
 	const command = "npm test -- --runInBand --db root:hunter@db/app"

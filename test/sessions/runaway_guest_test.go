@@ -123,7 +123,7 @@ func runawaysAreStopped(t *testing.T, r rig, options standin.Options) {
 	expectStopped("./chain", "limit of 100 processes", "jobs.max_processes")
 
 	r.steadyPeer(options, 160) // larger than the runaways get
-	expectStopped("tail /dev/zero", "memory pool of 300MiB", "largest process was `tail ", "not a test failure")
+	expectStopped("tail /dev/zero", "memory pool of 300MiB", "largest process was `tail", "not a test failure")
 	expectStopped(`perl -e 'for (1 .. 40) { fork or do { $kept = "x"; $kept x= 6 << 20; sleep 900 } } wait'`, "memory pool", "largest process was `perl")
 }
 
@@ -142,7 +142,7 @@ func TestGuestTheJobGoesBeforeTheMachineAndTheBystanderLives(t *testing.T) {
 
 	r.steadyPeer(standin.Options{}, 60)
 	said := r.Harness().Run("tail /dev/zero").Model
-	expectText(t, said, "the machine was about to run out of memory", "`tail ")
+	expectText(t, said, "the machine was about to run out of memory", "`tail")
 	if strings.Contains(said, "admission.pool") {
 		t.Errorf("the advice blames the pool: %s", said)
 	}

@@ -18,12 +18,20 @@ const (
 	farFuture = 100 * 365 * 24 * time.Hour
 )
 
-// Answer sends the records behind an audit on conn, or observes for a canary.
-func (r *Recorder) Answer(client tracing.Client, request protocol.EvidenceRequest, conn *protocol.Conn) error {
+// Answer sends the records behind an audit on conn, or observes for a canary. The client reads the commands of those that it owns.
+func (r *Recorder) Answer(client tracing.Client, request protocol.EvidenceRequest, owns func(verdict.Origin) bool, conn *protocol.Conn) error {
 	if request.Observe != "" {
 		return r.observe(client, request.Observe, conn)
 	}
 	return r.sendRecords(client, request, func(lines []verdict.Line) error {
+		for i, line := range lines {
+			if line.Denial != nil && !owns(line.Denial.Origin) {
+				lines[i].Denial = new(line.Denial.Public())
+			}
+			if line.Note != nil && !owns(line.Note.Origin) {
+				lines[i].Note = new(line.Note.Public())
+			}
+		}
 		return reply(conn, protocol.EvidenceReply{Lines: lines})
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/redact"
 )
 
 // View is the job as its own user sees it. It shares nothing that later changes.
@@ -27,6 +28,14 @@ func (r *Record) View() protocol.Job {
 		view.Explanation = r.Life.Cause.Explanation
 	}
 	return view
+}
+
+// PublicName names a job to another session.
+func PublicName(view protocol.Job) string {
+	if view.Kind == protocol.Call || view.Kind == protocol.Service {
+		return redact.Public(view.Label, nil) // nobody gave that label: it may be the command of a process inside
+	}
+	return redact.Public(view.Label, view.Command)
 }
 
 // ForeignView is all that another user may see.

@@ -200,25 +200,25 @@ func (r *Runner) Processes(id string, toOwner bool) (listed []protocol.Process) 
 	}
 	members := t.members()
 	for _, member := range members[:min(len(members), maxProcesses)] {
-		command := redact.Public("", redact.Argv(member.Argv()))
+		var command string
 		if toOwner {
 			command = display.Cut(strings.Join(member.Argv(), " "), maxCommand)
 		}
-		if command = cmp.Or(command, describeProcess(member, job.MaxName)); command != "" {
+		if command = cmp.Or(command, nameProcess(member)); command != "" {
 			listed = append(listed, protocol.Process{PID: member.PID, Command: command})
 		}
 	}
 	return listed
 }
 
-// describeProcess is empty for a process that is gone.
-func describeProcess(p proc.Process, width int) string {
-	command := strings.Join(redact.Argv(p.Argv()), " ")
+// nameProcess gives a name that anyone may read. It is empty for a process that is gone.
+func nameProcess(p proc.Process) string {
+	command := redact.Public("", redact.Argv(p.Argv()))
 	if command == "" {
 		status, _ := p.Status()
 		command = status.Name
 	}
-	return display.Cut(command, width)
+	return command
 }
 
 // describe sets what a job shows of a command. It keeps the names of files only where the daemon may look for those.

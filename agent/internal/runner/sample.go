@@ -125,10 +125,7 @@ func (t *tree) largestProcess() string {
 
 // describeAmong is empty for a process that is gone.
 func describeAmong(p proc.Process, memory int64, processes int) string {
-	command := describeProcess(p, 80)
-	if argv := p.Argv(); runsText(p) && len(argv) > 0 {
-		command = argv[0] // its text is the whole call, and this is stored
-	}
+	command := nameProcess(p) // other sessions read a job's explanation and notes
 	if command == "" {
 		return ""
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/internal/display"
-	"github.com/tollrun/tollrun/internal/redact"
 )
 
 // Line says in a few words what the queue is doing, as in "npm test (api) waits 40s behind cargo build (web)".
@@ -66,7 +65,7 @@ func (s *Scheduler) Line(viewer job.Viewer, now time.Time) string {
 func (s *Scheduler) briefName(viewer job.Viewer, j *liveJob) string {
 	const longest = 24
 	view := s.viewFor(viewer, j)
-	name := display.Cut(redact.Public(view.Label, view.Command), longest)
+	name := display.Cut(job.PublicName(view), longest)
 	switch {
 	case view.Foreign:
 		return "a job of " + view.User

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/queue"
 	"github.com/tollrun/tollrun/internal/display"
-	"github.com/tollrun/tollrun/internal/redact"
 )
 
 // This file puts waits into words.
@@ -65,5 +65,6 @@ func (j *liveJob) nameFor(other *liveJob) string {
 	if j.User != other.User {
 		return "a job of user " + j.UserName
 	}
-	return fmt.Sprintf("job %s %q of %s", j.ID, display.Cut(redact.Public(j.Label, j.Command), 80), j.View().OwnerName())
+	view := j.View()
+	return fmt.Sprintf("job %s %q of %s", j.ID, display.Cut(job.PublicName(view), 80), view.OwnerName())
 }

@@ -83,7 +83,7 @@ func (s *Server) control(conn *protocol.Conn, p peer, op protocol.Op, id string,
 	watch := scheduler.Watch{ID: live.ID, Reap: op == protocol.OpReap}
 	switch op {
 	case protocol.OpShow:
-		live.Processes = s.Runner.Processes(live.ID, s.owns(p)(*live))
+		live.Processes = s.Runner.Processes(live.ID, s.reader(p).ownsJob(*live))
 		return &protocol.Reply{Job: live}
 	case protocol.OpCancel:
 		watch.CancelBy = "user " + userName(p.User)

@@ -80,7 +80,7 @@ func (s *Server) list(conn *protocol.Conn, p peer, request protocol.Request) *pr
 	var page []protocol.Job
 	err := s.Store.CompletedJobs(p.storeViewer(), request.Since, limit, func(records []job.Record) error {
 		if len(page) > 0 {
-			if err := send(conn, narrow(protocol.Reply{Jobs: page, More: true}, s.owns(p))); err != nil {
+			if err := send(conn, narrow(protocol.Reply{Jobs: page, More: true}, s.reader(p).ownsJob)); err != nil {
 				return err
 			}
 			page = page[:0]

@@ -28,6 +28,9 @@ func eachJob(reply protocol.Reply, change func(*protocol.Job)) protocol.Reply {
 			r.Holders, r.Waiters = all(r.Holders), all(r.Waiters)
 		}
 	}
+	if r := reply.Report; r != nil {
+		r.LongestWaits, r.LatestStops = all(r.LongestWaits), all(r.LatestStops)
+	}
 	reply.Jobs = all(reply.Jobs)
 	return reply
 }

@@ -9,14 +9,24 @@ import (
 	"github.com/tollrun/tollrun/agent/internal/report"
 	"github.com/tollrun/tollrun/agent/internal/store"
 	"github.com/tollrun/tollrun/internal/protocol"
+	"github.com/tollrun/tollrun/internal/redact"
 )
 
 // report sums up the peer's jobs and denials since a time.
 func (s *Server) report(p peer, since time.Time) *protocol.Reply {
 	s.Loop.Flush() // a job that has just completed is on its way to the store
 	tally := report.New(since, time.Now())
-	usageErr := s.Store.EachUsage(p.storeViewer(), since, tally.Add)
+	// A total is over everyone's runs of a command.
+	name := redact.Public
+	if s.reader(p).ownsHistory() {
+		name = func(label string, _ []string) string { return label }
+	}
+	usageErr := s.Store.EachUsage(p.storeViewer(), since, func(u store.Usage) {
+		u.Command = name(u.Command, nil)
+		tally.Add(u)
+	})
 	for _, live := range s.liveJobs(p, "") {
+		live.Label = name(live.Label, nil)
 		tally.AddLive(live)
 	}
 	result := tally.Report(s.Settings.Current().JobMemory())

@@ -54,7 +54,7 @@ func (s *Server) serve(conn *protocol.Conn, p peer) {
 		s.Settings.LoadIfEdited()
 	}
 	if reply := s.answer(conn, p, request); reply != nil {
-		_ = send(conn, narrow(*reply, s.owns(p)))
+		_ = send(conn, narrow(*reply, s.reader(p).ownsJob))
 	}
 	if op == protocol.OpStop {
 		s.exitIfStopping()
@@ -104,7 +104,7 @@ func (s *Server) answer(conn *protocol.Conn, p peer, request protocol.Request) *
 	case op == protocol.OpPause, op == protocol.OpResume:
 		return s.pause(p, request)
 	case op == protocol.OpEvidence && request.Evidence != nil:
-		if err := s.Evidence.Answer(p.traced(), *request.Evidence, conn); err != nil {
+		if err := s.Evidence.Answer(p.traced(), *request.Evidence, s.reader(p).ownsRecord, conn); err != nil {
 			return new(refusal(protocol.CodeFault, err.Error()))
 		}
 		return nil

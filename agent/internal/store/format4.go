@@ -150,7 +150,7 @@ func maskSentence(text string) string {
 	}
 	if before, rest, found := strings.Cut(text, "largest process was `"); found {
 		end := max(strings.LastIndex(rest, "` (pid "), 0)
-		text = before + "largest process was `" + strings.Join(redact.Argv(strings.Fields(rest[:end])), " ") + rest[end:]
+		text = before + "largest process was `" + redact.Public("", redact.Argv(strings.Fields(rest[:end]))) + rest[end:]
 	}
 	return holderLabel.ReplaceAllStringFunc(text, func(quoted string) string {
 		label, _ := strconv.Unquote(strings.TrimSuffix(quoted, " of "))
