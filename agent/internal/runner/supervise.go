@@ -73,6 +73,7 @@ func (t *tree) supervise(orders []scheduler.Effect) {
 			t.post(scheduler.MainEnded{ID: t.id, Frozen: t.frozeMain.Load()})
 		case <-settled:
 			if left := len(t.handBackShared(true)); left > 0 {
+				t.reportLimitHit() // they may be dying of a kill whose event has not come yet
 				t.post(scheduler.TreeChanged{ID: t.id, Tree: t.cgroup.Save(), Leftovers: left})
 			}
 		case <-t.cgroup.AtLease():
