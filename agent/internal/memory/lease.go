@@ -81,10 +81,10 @@ func (l *ledger) margin() (margin int64) {
 	}
 	for _, j := range l.started {
 		if j.finishes() && !l.matters(j) {
-			margin += l.small - j.size
+			margin += l.small + l.step - j.size
 		}
 	}
-	return min(margin, l.share/4)
+	return min(margin, l.share/3)
 }
 
 // loan is what the next job to finish may use besides the free memory: swap, or else part of the reserve while others wait for its end.

@@ -44,7 +44,7 @@ type entry struct {
 func newLedger(s Snapshot) *ledger {
 	l := &ledger{Snapshot: s, free: s.Available - s.Reserve, swap: s.Swap, small: s.Reserve / 2}
 	entries := make([]entry, len(s.Jobs))
-	var resident, lasting, total int64
+	var resident, lasting, total, working int64
 	for i, job := range s.Jobs {
 		j := &entries[i]
 		j.Job = job
@@ -58,6 +58,8 @@ func newLedger(s Snapshot) *ledger {
 		total += j.size
 		if !j.finishes() {
 			lasting += j.Resident
+		} else if j.State != Waiting {
+			working++
 		}
 	}
 	slices.SortFunc(l.started, byAge)
@@ -68,12 +70,14 @@ func newLedger(s Snapshot) *ledger {
 		l.small = min(l.small, s.Pool/16)
 		l.overPool = total > s.Pool
 	}
+	l.capacity = max(resident+l.free, 0)
+	l.share = max(l.capacity-lasting, 0)
+	// A crowd of small jobs must leave room for one that is large.
+	l.small = min(l.small, max(l.share/3/max(working, 1), l.small/2))
 	l.step = l.small / 8
 	for _, j := range l.started {
 		j.asks = j.State == Frozen || j.Lease > 0 && j.Resident+l.step/4 >= j.Lease
 	}
-	l.capacity = max(resident+l.free, 0)
-	l.share = max(l.capacity-lasting, 0)
 	l.setClaims()
 	return l
 }
