@@ -13,6 +13,8 @@ const (
 	leastWritten = 1 << 20
 	// lookAhead is how long before a volume would reach its minimum that audits begin.
 	lookAhead = 4 * time.Second
+	// longestFollow bounds how long one volume keeps the caller from all else.
+	longestFollow = time.Second
 )
 
 // space is what statfs tells.
@@ -152,13 +154,40 @@ func (v *volume) audit(writers map[string]*writer, now time.Time) (found []Findi
 		}
 		return nil
 	}
+	var since int64
+	// On a starved machine, the audits that would see the minimum passed come when the volume is full.
+	if !pastMinimum && most >= leastWritten && v.room() < 4*loss && v.drive == nil {
+		since, pastMinimum = v.follow()
+	}
 	for id, a := range v.accounts {
+		more := int64(float64(since) * float64(a.latest) / float64(loss))
 		// It has taken as much as is left, it goes on, and no peer has taken far more.
-		if pastMinimum && a.written >= max(v.room(), leastWritten, most/4) && a.latest > 0 {
+		if pastMinimum && a.written+more >= max(v.room(), leastWritten, most/4) && a.latest > 0 {
 			found = append(found, Finding{
-				ID: id, Mount: v.Point, Free: v.room(), Written: max(a.written, writers[id].inGrowingFiles(v.Device)), MinFree: v.minFree, Inodes: v.room() < v.free,
+				ID: id, Mount: v.Point, Free: v.room(), Written: max(a.written, writers[id].inGrowingFiles(v.Device)) + more, MinFree: v.minFree, Inodes: v.room() < v.free,
 			})
 		}
 	}
 	return found
+}
+
+// follow reads only the free space, which is quick, while that keeps falling.
+// If it falls on below the minimum, follow returns what was lost meanwhile.
+func (v *volume) follow() (lost int64, pastMinimum bool) {
+	const quietReadings = 50
+	first, _ := readSpace(v.Path) // a volume that is gone has no room to lose
+	last := first
+	for start, quiet := time.Now(), 0; quiet < quietReadings && time.Since(start) < longestFollow; quiet++ {
+		time.Sleep(shortestWait)
+		s, err := readSpace(v.Path)
+		if err != nil || s.room() >= last.room() {
+			continue
+		}
+		if last.room() < v.minFree {
+			v.space = s
+			return first.room() - s.room(), true
+		}
+		last, quiet = s, 0
+	}
+	return 0, false
 }
