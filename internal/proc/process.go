@@ -185,11 +185,11 @@ func (p Process) HasVariable(entries []string) int {
 	return index
 }
 
-// HidesEnvironment is true for a running process in which no variable can be read. It was
-// started with none, or has put its title in their place, as Redis and nginx do.
-func (p Process) HidesEnvironment() bool {
-	// In the middle of an exec there are no arguments either.
-	return len(p.Argv()) > 0 && !strings.Contains(strings.Join(readEnviron(p.PID), ""), "=") && p.Alive()
+// OverwroteEnvironment is true for a process that has put its title in the place of its
+// variables, as Redis and nginx do. It is false for one that was started with none.
+func (p Process) OverwroteEnvironment() bool {
+	environ := readEnviron(p.PID)
+	return len(environ) > 0 && !strings.Contains(strings.Join(environ, ""), "=") && p.Alive()
 }
 
 // IgnoresHangup reports whether the process ignores SIGHUP, as under nohup.

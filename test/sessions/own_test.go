@@ -150,6 +150,21 @@ func TestADaemonThatOverwritesItsEnvironmentIsOwned(t *testing.T) {
 	})
 }
 
+// The daemon's own shells are such processes, and a frozen one could thaw nothing.
+func TestAStrangerWithNoEnvironmentIsNotOwned(t *testing.T) {
+	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
+		r.Write("waits", "until [ -e other.pid ]; do sleep 0.05; done\nsleep 900 >/dev/null 2>&1 & echo $! >own.pid")
+		call := r.Harness().Start("sh waits")
+		call.PID()
+		r.Bash(`setsid -f env -i /bin/sh -c 'echo $$ >other.pid; sleep 900; true' >/dev/null 2>&1`)
+		expectPassed(t, call.Wait())
+		r.jobOf(r.process("own")) // it is younger, so the other was judged first
+		if job := r.holderOf(r.process("other")); job.ID != "" {
+			t.Errorf("the stranger is in %+v", job)
+		}
+	})
+}
+
 func TestTheUsersBrowserLeavesTheServerThatOpenedIt(t *testing.T) {
 	withAndWithoutCgroup(t, func(t *testing.T, r rig) {
 		r.Harness().Start("(sleep 0.3; exec -a firefox sleep 900) & echo $! >browser.pid; echo $$ >server.pid; wait")

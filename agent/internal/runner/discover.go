@@ -296,7 +296,7 @@ func namedByCall(row proc.Status, started time.Time, calls []scheduler.WatchedCa
 	}
 	return slices.ContainsFunc(calls, func(c scheduler.WatchedCall) bool {
 		return c.Covers(started) && started.Sub(c.Began) < within && slices.ContainsFunc(c.Steps, runsIt)
-	}) && row.HidesEnvironment()
+	}) && row.OverwroteEnvironment()
 }
 
 // likeliest chooses among sessions whose harnesses set the same variable, as Gemini's do.
