@@ -156,7 +156,7 @@ func TestAStrangerWithNoEnvironmentIsNotOwned(t *testing.T) {
 		r.Write("waits", "until [ -e other.pid ]; do sleep 0.05; done\nsleep 900 >/dev/null 2>&1 & echo $! >own.pid")
 		call := r.Harness().Start("sh waits")
 		call.PID()
-		r.Bash(`setsid -f env -i /bin/sh -c 'echo $$ >other.pid; sleep 900; true' >/dev/null 2>&1`)
+		r.Bash(`setsid -f env -i /bin/sh -c 'echo $$ >other.pid; while sleep 0.1; do :; done' >/dev/null 2>&1`)
 		expectPassed(t, call.Wait())
 		r.jobOf(r.process("own")) // it is younger, so the other was judged first
 		if job := r.holderOf(r.process("other")); job.ID != "" {
