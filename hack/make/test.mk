@@ -30,9 +30,10 @@ build-race: build
 	CGO_ENABLED=1 $(GO_BUILD) $(RACE_FLAGS) -o $(RACE_BIN)/ ./cmd/tollrund
 	install bin/tollrun $(RACE_BIN)/
 
-# Two lanes, the longest target first. An emulated guest keeps one core busy.
-ALL_CHECKS := guest-6.12 test test-harness guest-systemd test-portable test-plain-user guest-v2 guest-hybrid test-harmless \
-	test-install soak-short vet-cross lint guest-swap test-upgrade demo check-deploy check-generated lint-workflow
+# Two lanes. An emulated guest needs a core to itself, and beside the many processes of
+# the other tests it gets a quarter of one. So the guests go first, and in each half the longest.
+ALL_CHECKS := guest-6.12 guest-systemd guest-v2 guest-hybrid test-install soak-short guest-swap \
+	test test-harness test-portable test-plain-user test-harmless vet-cross lint test-upgrade demo check-deploy check-generated lint-workflow
 
 test-all: build-race ## The tests, guests, harnesses, packages, a short soak and lint; HARNESSES=all adds to it
 	$(MAKE) --jobs 2 --keep-going --output-sync=recurse --no-print-directory RACE=1 LONG=1 TOLLRUN_NO_SIGNAL_GUARD=1 $(ALL_CHECKS:%=timed-%)
