@@ -97,10 +97,10 @@ func moment(c harness.Call) protocol.Moment {
 }
 
 // patienceFor spares a conversation that knows of an outage the wait for a daemon that will not answer.
-// One that is slow may yet answer a check.
+// One that is slow may yet answer a check, and the end of a turn, which is the last chance for its news.
 func patienceFor(f flags, c harness.Call, r *result, known cause) patience {
 	p := patience{limit: usualPatience(f, c, r), notIfStopped: known != "", interrupted: c.Interrupted}
-	if known == silent || known == slow && !r.isCheck() {
+	if known == silent || known == slow && !r.isCheck() && c.Event != harness.TurnEnd {
 		p.limit = briefly
 	}
 	return p

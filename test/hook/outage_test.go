@@ -77,6 +77,10 @@ func TestASilentDaemonCostsOneCallAndOneCheckAWait(t *testing.T) {
 
 	h := r.HarnessWith(standin.Options{HookLine: strings.Replace(standin.SessionLine, "10m", "6s", 1)})
 	r.expect("at the start", h.Greeting.User, down, "did not answer")
+	began := time.Now()
+	if h.EndTurn(); time.Since(began) < time.Second {
+		t.Error("the end of a turn gave a slow daemon no time for its news")
+	}
 	first := h.Run("npm test") // the daemon may only be slow, so a check gives it all the time there is
 	r.expectTold("the first check", first, "")
 	if first.Hooked < 6*time.Second {
