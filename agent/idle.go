@@ -65,8 +65,10 @@ func (d *daemon) idleOrReload(hangups <-chan os.Signal) {
 	}
 }
 
-func (d *daemon) clientLeft() {
-	d.served.Store(true)
+func (d *daemon) clientLeft(asked bool) {
+	if asked {
+		d.served.Store(true)
+	}
 	d.checkIdle()
 }
 

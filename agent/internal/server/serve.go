@@ -30,7 +30,7 @@ func (s *Server) serve(conn *protocol.Conn, p peer) {
 	defer func() {
 		s.hangUp(line, p)
 		if op != protocol.OpLine { // a status bar must not keep an idle daemon from exiting
-			s.MaybeIdle()
+			s.MaybeIdle(op != "")
 		}
 	}()
 	defer context.AfterFunc(s.ctx, func() { conn.Close() })()

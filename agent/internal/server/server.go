@@ -43,8 +43,10 @@ type Options struct {
 
 	// Describe fills in what only the daemon as a whole knows of itself.
 	Describe func() protocol.Agent
-	// MaybeIdle is called when a client has gone, and Exit when one has stopped the daemon.
-	MaybeIdle, Exit func()
+	// MaybeIdle is called when a client has gone. It has not asked if it only tried whether the daemon listens.
+	MaybeIdle func(asked bool)
+	// Exit is called when a client has stopped the daemon.
+	Exit func()
 }
 
 // Server is safe for concurrent use.
