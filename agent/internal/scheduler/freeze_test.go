@@ -60,6 +60,21 @@ func TestARunThatFailedAfterAFreezeNextWaitsForItsWholeClaim(t *testing.T) {
 	}
 }
 
+func TestAKillTeachesNoTwinThatAlreadyRuns(t *testing.T) {
+	w := newWorld(t, 8*gib, 0)
+	_, twin := w.submit(job.User{}, "k")
+	w.work(time.Second, twin)
+	for _, c := range []struct {
+		killed bool
+		want   int64
+	}{{true, 0}, {false, gib}} {
+		w.remember(job.Past{Key: "k", History: queue.History{Size: gib}, Killed: c.killed})
+		if got := w.jobs[twin].past().History.Size; got != c.want {
+			t.Errorf("%+v: its size is %d", c, got)
+		}
+	}
+}
+
 func TestAFreezeRecordsItsFiguresAndEndsWithTheOtherJob(t *testing.T) {
 	h, older, id := freezeOne(t, asIs)
 	h.work(2*time.Second, older)

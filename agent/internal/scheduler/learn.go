@@ -110,6 +110,10 @@ func (s *Scheduler) after(j *liveJob, past job.Past, run queue.Run) job.Past {
 func (s *Scheduler) remember(past job.Past) {
 	s.emit(SavePast{past})
 	for _, other := range s.jobs {
+		// The size after a kill is a guess, which would put a small twin ahead of one that is nearly grown.
+		if past.Killed && other.hasTree() && !other.waits() {
+			continue
+		}
 		if other.Run.Key == past.Key {
 			other.Run.Past = past
 		}
