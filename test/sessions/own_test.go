@@ -5,6 +5,7 @@ package sessions
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -256,7 +257,8 @@ func TestAWrapperAmongAJobsLeftoversTakesItsOwnTurn(t *testing.T) {
 
 func TestAKilledDaemonComesBackWithItsSessions(t *testing.T) {
 	everywhere(t, func(t *testing.T, r rig) {
-		h := r.Harness()
+		// The next daemon must also know that the server ignores SIGHUP only because its harness does.
+		h := r.HarnessWith(standin.Options{Launch: func(argv []string) *exec.Cmd { return r.Command("nohup", argv...) }})
 		expectPassed(t, h.Run("sleep 900 >/dev/null 2>&1 & echo $! >server.pid"))
 		before, session := r.jobOf(r.process("server")), r.sessions()[0]
 		r.killDaemon()

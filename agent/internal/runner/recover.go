@@ -19,7 +19,9 @@ import (
 func (r *Runner) Recover(records []job.Record, state session.State) {
 	event := scheduler.Recovered{State: state, Machine: r.Machine()}
 	event.State.Sessions = slices.DeleteFunc(state.Sessions, func(s session.Session) bool { return s.Boot != proc.BootID() })
+	harnesses := map[string]session.Harness{}
 	for _, s := range event.State.Sessions {
+		harnesses[s.ID] = s.Harness
 		if s.Alive() {
 			r.owners.Store(r.addHarness(s.Harness).Process, true)
 			r.Tracer.WatchHarness(s.Process, tracing.Client{Process: s.Process, UID: s.UID, Container: s.Container}, s.Owner())
@@ -32,7 +34,7 @@ func (r *Runner) Recover(records []job.Record, state session.State) {
 		if record.Run.Boot != proc.BootID() {
 			recovered.Lost = "the machine was restarted"
 		} else if record.Life.State != protocol.Queued {
-			if t, err := r.recoverTree(record.Clone()); err != nil {
+			if t, err := r.recoverTree(record.Clone(), harnesses[record.Session]); err != nil {
 				recovered.Lost = err.Error()
 			} else {
 				trees, keep = append(trees, t), append(keep, t.cgroup)
@@ -66,13 +68,13 @@ func (r *Runner) Recover(records []job.Record, state session.State) {
 	r.spawn(func() { r.warn("remove orphaned cgroups", r.Host.RemoveOrphans(keep)) })
 }
 
-func (r *Runner) recoverTree(record job.Record) (*tree, error) {
+func (r *Runner) recoverTree(record job.Record, harness session.Harness) (*tree, error) {
 	found, err := r.findTree(&record)
 	if err != nil {
 		return nil, err
 	}
 	t := r.addTree(record)
-	t.cgroup = found
+	t.cgroup, t.harness = found, harness
 	t.sampled.saved = record.Run.Tree
 	if t.mayFreeze() {
 		r.warn("thaw job "+t.id, found.Thaw())

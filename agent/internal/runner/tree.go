@@ -197,6 +197,7 @@ func (t *tree) start() bool {
 	}
 	event.Tree = t.cgroup.Save()
 	t.sampled.saved = event.Tree
+	t.harness = r.sessionOf(func(s scheduler.WatchedSession) bool { return s.ID == t.record.Session }).Harness
 	t.markRunning()
 	t.post(event)
 	r.sampler.reschedule()
@@ -209,7 +210,6 @@ func (t *tree) start() bool {
 // markRunning hands the tree to the sampler, and finds the trees that it lies in or around.
 func (t *tree) markRunning() {
 	t.began = time.Now()
-	t.harness = t.runner.sessionOf(func(s scheduler.WatchedSession) bool { return s.ID == t.record.Session }).Harness
 	main := t.record.Run.Main
 	for _, other := range t.runner.running() {
 		switch {
