@@ -33,7 +33,7 @@ func queueUp(s *stage) error {
 		}
 		calls = append(calls, c.send(standin.Input{Command: commands[i]}))
 		// The others come once the first has shown what it needs, so they wait on a machine of any size.
-		if _, err := s.await("entered by "+c.Owner(), func(job protocol.Job) bool { return c.owns(job) && (i > 0 || job.Memory >= 100<<20) }); err != nil {
+		if _, err := s.await("entered by "+c.Owner(), func(job protocol.Job) bool { return c.owns(job) && (i > 0 || job.Memory >= 90<<20) }); err != nil {
 			return err
 		}
 	}

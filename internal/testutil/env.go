@@ -7,7 +7,9 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -27,6 +29,13 @@ type Env struct {
 	UserHome string   // $HOME
 	Dir      string   // where commands start
 	Vars     []string // the whole environment of commands; append to it
+}
+
+// Under nohup, every process of a test would look detached. A signal that is caught is reset in each child.
+func init() {
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 }
 
 // New makes an Env. When the test ends, its jobs are cancelled and its daemon is stopped.

@@ -109,7 +109,10 @@ func (r *run) finish(code int) protocol.Job {
 // teach runs a command of that size once.
 func teach(e *testutil.Env, mebibytes int) {
 	e.T.Helper()
-	submit(e, holding(mebibytes)).awaitSize(int64(mebibytes)).finish(0)
+	began := time.Now()
+	first := submit(e, holding(mebibytes)).awaitSize(int64(mebibytes))
+	time.Sleep(2 * time.Since(began)) // a waiter needs its average size, which is to be near its peak
+	first.finish(0)
 }
 
 func build(e *testutil.Env) protocol.Resource {

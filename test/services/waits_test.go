@@ -78,7 +78,7 @@ func TestThreeFirstInstallsRunTogether(t *testing.T) {
 
 func TestACheckThatMissedItsTurnBehindAPromptIsNext(t *testing.T) {
 	p := newProject(t, "admission.resources.build.capacity = 1")
-	p.Write("package.json", `{"scripts": {"test": "sh test.sh", "build": "echo $WHO >>order"}}`)
+	p.Write("package.json", `{"scripts": {"test": "sh test.sh", "build": "sleep 1; echo $WHO >>order"}}`)
 	asked, approve := make(chan struct{}), make(chan bool)
 	prompted := p.Harness()
 	first := prompted.Begin(standin.Input{Command: "WHO=prompted npm run build", Prompt: func() bool {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/internal/proc"
 	"github.com/tollrun/tollrun/internal/protocol"
@@ -167,6 +168,9 @@ func (r rig) killDaemon() {
 	old, err := proc.Find(r.Agent().PID)
 	testutil.Must(r.T, errors.Join(err, old.Signal(syscall.SIGKILL)))
 	r.awaitGone("the daemon", old)
+	// Its watchdog starts another after half a second, which must not be after the test has stopped the last.
+	woken := time.Now().Add(time.Second)
+	r.T.Cleanup(func() { time.Sleep(time.Until(woken)) })
 	testutil.Eventually(r.T, "the next daemon", func() bool {
 		conn, err := r.Client().Dial()
 		return err == nil && conn.Close() == nil
