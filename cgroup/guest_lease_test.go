@@ -64,6 +64,9 @@ func TestGuestLeaseThatNobodyAnswersIsLifted(t *testing.T) {
 	if high, swap := leaseOf(t, s.Process), dirsOf(tree).Unified.leaseDir().text("memory.swap.max"); high != "" || swap != "max" {
 		t.Errorf("memory.high is still %q, or memory.swap.max %s", high, swap)
 	}
+	if u := usage(t, tree); u.Stalled < answerWithin/4 {
+		t.Errorf("its stall was not counted: %+v", u)
+	}
 }
 
 func TestGuestPageCacheTakesNoneOfALease(t *testing.T) {

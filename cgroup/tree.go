@@ -49,6 +49,8 @@ type Usage struct {
 	CPU  time.Duration
 	// CPUWait is for how long its threads were ready to run but had no CPU.
 	CPUWait time.Duration
+	// Stalled is for how long it could do nothing but wait for memory, as the kernel makes it do past a lease.
+	Stalled time.Duration
 	Tasks   int // processes and threads
 	// HitProcessLimit stays set once the tree has reached Spec.MaxProcesses.
 	HitProcessLimit bool

@@ -21,9 +21,11 @@ type sampler struct {
 	waits   proc.WaitMeter
 	cpuStat string // the cgroup's cpu.stat at that sample, or "" to force the next
 	reused  int
-	pids    []int
-	living  map[int]proc.Process
-	meter   proc.Meter
+	// stalling is true if it waited for memory before that sample. Such a wait takes no CPU.
+	stalling bool
+	pids     []int
+	living   map[int]proc.Process
+	meter    proc.Meter
 }
 
 func (t *cgroupTree) names() memoryNames {
@@ -46,7 +48,7 @@ func (t *cgroupTree) Usage() (Usage, error) {
 	t.spareContainer()
 	cpuStat := t.state.Dirs.Unified.text("cpu.stat")
 	// What has not run has not forked, grown or ended.
-	if cpuStat != "" && cpuStat == t.cpuStat && t.reused < maxIdleSamples {
+	if cpuStat != "" && cpuStat == t.cpuStat && !t.stalling && t.reused < maxIdleSamples {
 		t.reused++
 		return t.sample, nil
 	}
@@ -102,6 +104,8 @@ func (t *cgroupTree) measure(cpuStat string) error {
 	}
 	s.CPU = max(s.CPU, r.CPU)
 	s.CPUWait = t.waits.Read(pids, s.CPU)
+	_, stalled := parsePressure(t.state.Dirs.Unified.text("memory.pressure"))
+	t.stalling, s.Stalled = stalled > s.Stalled, max(s.Stalled, stalled)
 	s.Tasks = max(r.Tasks, int(tasks.number("pids.current")))
 	s.HitProcessLimit = s.HitProcessLimit || t.settings.reached(s.Tasks) || t.forkWasRefused()
 	return nil

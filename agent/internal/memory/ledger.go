@@ -76,7 +76,8 @@ func newLedger(s Snapshot) *ledger {
 	l.small = min(l.small, max(l.share/3/max(working, 1), l.small/2))
 	l.step = l.small / 8
 	for _, j := range l.started {
-		j.asks = j.State == Frozen || j.Lease > 0 && j.Resident+l.step/4 >= j.Lease
+		// One that stalls has asked already. Left to wake, it would overshoot again.
+		j.asks = j.State == Frozen || j.Lease > 0 && j.Resident+l.step/4 >= j.Lease || j.Stalls && j.Growth > 0 && j.Role == Ordinary
 	}
 	l.setClaims()
 	return l

@@ -40,6 +40,8 @@ type Job struct {
 	// Growth is what it has taken since it was last steady, and Flat how long it has run without growing.
 	Growth int64
 	Flat   time.Duration
+	// Stalls is true while the kernel makes it wait for memory, as it does for seconds after an overshot lease.
+	Stalls bool
 	// Work is the CPU time that would be lost with it.
 	Work time.Duration
 

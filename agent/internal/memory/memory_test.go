@@ -85,6 +85,17 @@ func TestPlans(t *testing.T) {
 	}
 }
 
+func TestAJobThatStallsBelowItsLeaseAsksAllTheSame(t *testing.T) {
+	for stalls, want := range map[bool]Action{false: Run, true: Freeze} {
+		s := on(4096, 0, growing(1000), growing(1300), growing(900))
+		s.Jobs[0].Lease += 50 * mib
+		s.Jobs[0].Stalls = stalls
+		if got := Decide(s).Orders[0].Action; got != want {
+			t.Errorf("with stalls %v: %v, want %v", stalls, got, want)
+		}
+	}
+}
+
 func TestRunningJobsSwapOnlyWhenNothingElseCan(t *testing.T) {
 	for name, c := range map[string]struct {
 		snapshot Snapshot

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/queue"
+	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
@@ -56,6 +57,19 @@ func TestARunThatFailedAfterAFreezeNextWaitsForItsWholeClaim(t *testing.T) {
 		run := queue.Run{Peak: 400 * mib, Duration: time.Second, Held: 100 * mib, Outcome: c.outcome}
 		if got := h.after(h.jobs[c.id], job.Past{}, run).History.Usual; got != c.usual {
 			t.Errorf("%+v: %d%%", c, got)
+		}
+	}
+}
+
+func TestAJobThatSleepsPastItsLeaseIsNotSteady(t *testing.T) {
+	var seen trend
+	usage, now := cgroup.Usage{Memory: gib}, time.Unix(1, 0)
+	seen.observe(usage, now, false)
+	for _, step := range []struct{ stall, flat time.Duration }{{time.Second, 0}, {time.Second, 0}, {0, time.Second}, {time.Second / 4, 7 * time.Second / 4}} {
+		usage.Stalled += step.stall
+		now = now.Add(time.Second)
+		if seen.observe(usage, now, false); seen.flat() != step.flat {
+			t.Errorf("after %v, of which it stalled %v, it has been flat for %v", seen.age, usage.Stalled, seen.flat())
 		}
 	}
 }

@@ -79,8 +79,10 @@ type trend struct {
 	age time.Duration // how long the job has run
 
 	level   int64         // its size when it last grew noticeably
-	grew    time.Duration // its age then
-	settled int64         // its size when it was last steady
+	grew    time.Duration // its age then, plus its stalls since
+	stalled time.Duration
+	stalls  bool  // it did little else since the sample before
+	settled int64 // its size when it was last steady
 	size    int64
 	held    float64 // its size over its age, in bytes times seconds
 
@@ -98,7 +100,10 @@ func (t *trend) observe(usage cgroup.Usage, now time.Time, frozen bool) {
 		t.age += now.Sub(t.at)
 		t.held += float64(usage.Memory+usage.Swapped) * now.Sub(t.at).Seconds()
 	}
-	t.at = now
+	// A job that overshoots its lease sleeps for up to two seconds, and has not stopped growing.
+	stall := max(usage.Stalled-t.stalled, 0)
+	t.grew = min(t.grew+stall, t.age)
+	t.at, t.stalled, t.stalls = now, usage.Stalled, stall > now.Sub(t.at)/2
 	t.observeSize(usage.Memory + usage.Swapped)
 	t.observeCPU(usage)
 }

@@ -51,7 +51,7 @@ func (s *Scheduler) describe(j *liveJob) memory.Job {
 	past := j.past()
 	described := memory.Job{
 		ID: j.ID, Role: s.role(j), Since: cmp.Or(j.Started, j.granted, s.now),
-		Resident: j.last.Memory, Swapped: j.last.Swapped, Growth: j.trend.growth(), Flat: j.trend.flat(), Work: j.last.CPU,
+		Resident: j.last.Memory, Swapped: j.last.Swapped, Growth: j.trend.growth(), Flat: j.trend.flat(), Stalls: j.trend.stalls, Work: j.last.CPU,
 		Learned: past.History.Size, Usual: past.History.Usual, Guessed: past.Killed || past.Borrowed, Limit: j.Run.Limits.Memory, Lease: j.lease,
 		WasFrozen: len(j.Decisions) > 0, Upfront: j.inQueue() && !s.canFreeze(j) && !s.settings.Fixed(j.Resource),
 	}
