@@ -39,6 +39,7 @@ type discovery struct {
 	// placing are those that the scheduler was told of. Their children stay
 	// pending, in case the parent ends before its tree is made.
 	placing   map[proc.Process]*placing
+	reports   []func()        // one for each that this tick has found
 	unsettled []proc.Process  // those that may yet turn out to be shared servers or the user's own programs
 	young     bool            // a session's process is about to be old enough
 	known     map[string]bool // the sessions whose earlier children were taken in
@@ -148,6 +149,14 @@ func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Sta
 	})
 }
 
+// report tells the scheduler what the last look found.
+func (d *discovery) report() {
+	for _, report := range d.reports {
+		report()
+	}
+	d.reports = nil
+}
+
 // reportAgain is for a leftover that was sent to its call's tree just as that ended.
 func (d *discovery) reportAgain(p *placing) {
 	if p.found.Leftover && time.Since(p.since) > reportAgainAfter<<p.repeats {
@@ -227,13 +236,16 @@ func (d *discovery) decide(row proc.Status, sessions []scheduler.WatchedSession)
 		d.young = true
 		return false
 	}
-	d.describe(&found.Facts, from.User, row.Dir(), shownArgv(argv, row.Name))
-	d.placing[row.Process] = &placing{found: found, since: time.Now()}
+	fresh := &placing{found: found, since: time.Now()}
+	d.placing[row.Process] = fresh
 	if !leftover {
 		d.unleased.add(row.Process)
-		d.holdUnleased()
 	}
-	d.Loop.Post(found)
+	dir := row.Dir()
+	d.reports = append(d.reports, func() {
+		d.describe(&fresh.found.Facts, from.User, dir, shownArgv(argv, row.Name))
+		d.Loop.Post(fresh.found)
+	})
 	return true
 }
 

@@ -95,7 +95,9 @@ func (s *sampler) sampleNow() {
 		s.warn("list processes", err)
 	}
 	s.discovery.look(list.Sessions, started)
+	// A report sets off slow work, so every call of a burst is held before the first is reported.
 	s.holdUnleased()
+	s.discovery.report()
 
 	// Trees that are half due come along, so that they share their ticks.
 	due := slices.DeleteFunc(slices.Clone(trees), func(t *tree) bool {
