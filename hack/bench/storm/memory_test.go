@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/hack/bench/bound"
@@ -65,6 +66,7 @@ func BenchmarkMemoryStorm(b *testing.B) {
 		r := compare("A runaway beside three scripts", func(seed int) storm {
 			s := g.scripts(b, 3, 0.4, []string{"none", "earlyoom", "slice", "unseen"})(seed)
 			s.files["leak"], s.commands = "#!/bin/sh\nload runaway\n", append(s.commands, "./leak")
+			s.extraTime = time.Duration(g.TotalSwap>>20/16) * time.Second // it first fills the swap, at no less than 16 MiB a second
 			return s
 		})
 		r.count("unseen", bound.RunawayPeers, func(o outcome) int { return failed(o) - 1 })

@@ -41,7 +41,7 @@ func (p probe) stop() time.Duration {
 	var delay int64
 	_, err := fmt.Fscanln(p.stdout, &delay)
 	if p.cmd.Wait() != nil || err != nil {
-		return limit()
+		return *patience
 	}
 	return time.Duration(delay)
 }

@@ -21,7 +21,7 @@ import (
 )
 
 // limit ends a run in which the machine only thrashes. What has not passed by then has failed.
-func limit() time.Duration { return *patience * time.Duration(*length) }
+func (s storm) limit() time.Duration { return *patience*time.Duration(*length) + s.extraTime }
 
 // An outcome is one run. Times count from the moment at which all checks were asked for.
 type outcome struct {
@@ -115,7 +115,7 @@ func killChecks(harnesses []*standin.Harness) {
 func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o outcome) {
 	var harnesses []*standin.Harness
 	for range s.commands {
-		options := standin.Options{Dir: s.TempDir(), HookLine: standin.NoHook, Patience: 2 * limit()}
+		options := standin.Options{Dir: s.TempDir(), HookLine: standin.NoHook, Patience: 2 * s.limit()}
 		succeed(e, "git worktree add -q --detach "+options.Dir)
 		adjust(&options)
 		harnesses = append(harnesses, e.HarnessWith(options))
@@ -131,7 +131,7 @@ func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o
 	results, ended := make([]standin.Result, len(harnesses)), make([]time.Duration, len(harnesses))
 	p, killsBefore := startProbe(s.B), kernelCount(s.B, "oom_kill")
 	start, taken := time.Now(), make(chan struct{}, slots)
-	defer time.AfterFunc(limit(), closeAll).Stop()
+	defer time.AfterFunc(s.limit(), closeAll).Stop()
 	var running sync.WaitGroup
 	for i, h := range harnesses {
 		taken <- struct{}{}
@@ -151,7 +151,7 @@ func (s storm) run(e *testutil.Env, slots int, adjust func(*standin.Options)) (o
 			o.passed, o.mean, o.worst = o.passed+1, o.mean+ended[i], max(o.worst, ended[i])
 			continue
 		}
-		if (r.Code > 128 || r.Err != nil) && ended[i] < limit() { // its harness may be the one that was killed
+		if (r.Code > 128 || r.Err != nil) && ended[i] < s.limit() { // its harness may be the one that was killed
 			o.kills++
 		}
 		if strings.Contains(r.Model, "memory") {

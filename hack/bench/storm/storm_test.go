@@ -32,6 +32,7 @@ type storm struct {
 	commands   []string
 	vars       []string
 	available  int64                       // the machine's memory, in a memory storm
+	extraTime  time.Duration               // before a run is ended
 	contenders []string                    // those that apply
 	score      func(outcome) time.Duration // by which a fixed count is the best
 }
