@@ -142,7 +142,8 @@ func TestGuestOnlyAJobThatWritesAtTheFloorIsStopped(t *testing.T) {
 		_, said, _ := strings.Cut(r.Model, "it wrote ")
 		_, _ = fmt.Sscanf(said, "%fMiB", &wrote) // it stays 0
 		t.Logf("%d MiB are left, and it says %.0f were written", free/mib, wrote)
-		if free <= 0 || free > 20*mib || wrote < 175 {
+		// It is measured while it writes, so the figure can lag by a slice of its time.
+		if free <= 0 || free > 20*mib || wrote < 0.9*float64(200-free/mib) {
 			t.Errorf("an endless write left %d MiB: %+v", free/mib, r)
 		}
 		e.Bash("rm disk/file")

@@ -143,9 +143,10 @@ func TestGuestAKillByTheKernelIsTold(t *testing.T) {
 
 func TestSystemdAKillByEarlyoomIsTold(t *testing.T) {
 	killer := exec.Command("earlyoom", "-r", "0", "-m", "20")
+	r := newRig(t, untraced)
+	defer r.Bash("systemctl start user@1000.service") // earlyoom may take the manager that other tests need
 	testutil.Must(t, killer.Start())
 	defer func() { _, _ = killer.Process.Kill(), killer.Wait() }()
-	r := newRig(t, untraced)
 	r.Write("steady.pl", `vec($x, (200 << 20) - 1, 8) = 1; open P, ">steady.pid"; print P $$; close P; sleep 900`)
 	call := r.Harness().Start("perl steady.pl")
 	r.jobOf(r.process("steady"))
@@ -163,6 +164,7 @@ func underOOMD(t *testing.T, percent int, patience string) (rig, standin.Options
 	started := r.Bash(fmt.Sprintf(`set -e; mkdir -p /etc/systemd/oomd.conf.d
 		printf '[OOM]\nDefaultMemoryPressureDurationSec=%s\n' >/etc/systemd/oomd.conf.d/zz.conf
 		systemctl set-property --runtime user@1000.service ManagedOOMMemoryPressure=kill ManagedOOMMemoryPressureLimit=%d%%
+		systemctl start user@1000.service
 		systemctl restart systemd-oomd
 		until oomctl | grep -q user@1000.service; do sleep 0.5; done`, patience, percent))
 	if started.Code != 0 {
