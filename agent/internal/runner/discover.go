@@ -140,7 +140,8 @@ func (d *discovery) look(sessions []scheduler.WatchedSession, started []proc.Sta
 		if d.placing[p] != nil || err != nil || row.Ended {
 			return true
 		}
-		if undecided[row.Parent] || !d.decide(row, sessions) {
+		// A leftover has lost its parent, but is still in the Unix session of its call's shell.
+		if undecided[row.Parent] || undecided[row.Session] || !d.decide(row, sessions) {
 			undecided[p.PID] = true
 			return false
 		}
