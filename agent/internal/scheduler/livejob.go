@@ -50,8 +50,9 @@ type liveJob struct {
 	used     time.Time // when someone was last connected to it
 	users    []string  // the other conversations that have called a multiplexer
 	// check is what it had taken when its check was over.
-	check     *queue.Run
-	handedOff handedOff
+	check      *queue.Run
+	lookedPeak int64 // its peak at the last look at its processes
+	handedOff  handedOff
 }
 
 // handedOff is what a build daemon has done for a job.

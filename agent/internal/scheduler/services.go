@@ -37,9 +37,13 @@ func (e Looked) apply(s *Scheduler) {
 	switch {
 	case a.Checks:
 		j.check = nil
-	case a.AfterCheck:
+	case a.AfterCheck && j.check == nil:
 		s.endCheck(j)
+		if j.size() >= j.PeakMemory*7/8 { // the next step has made that peak since the last look
+			j.check.Peak = max(j.lookedPeak, j.handedOff.peak)
+		}
 	}
+	j.lookedPeak = j.PeakMemory
 	if a.Detached && j.Orphan {
 		s.keepDetached(j)
 	}

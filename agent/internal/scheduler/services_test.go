@@ -25,6 +25,9 @@ func TestAServerAfterACheckHasNoSlotNoDeadlineAndTeachesNoSize(t *testing.T) {
 	id := w.harness().runCheck("build")
 	w.memory[id] = 200 * mib
 	w.work(5*time.Second, id)
+	w.post(Looked{id, Activity{Step: "npm run build", Checks: true}})
+	w.memory[id] = 600 * mib // the server is quicker than the next look
+	w.pass(time.Second)
 	w.post(Looked{id, Activity{Step: "npm start", AfterCheck: true}})
 	w.memory[id] = gib
 	w.pass(time.Second)
