@@ -199,6 +199,7 @@ func (t *tree) start() bool {
 	t.sampled.saved = event.Tree
 	t.harness = r.sessionOf(func(s scheduler.WatchedSession) bool { return s.ID == t.record.Session }).Harness
 	t.markRunning()
+	event.MainEnded = t.record.Run.Call != "" && t.record.Life.Unwrapped && run.Main.PID != 0 && !run.Main.Alive()
 	t.post(event)
 	r.sampler.reschedule()
 	if t.record.Orphan {

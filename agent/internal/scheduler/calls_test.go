@@ -198,3 +198,15 @@ func TestALeftoverThatIsReportedAgainGetsExactlyOneJob(t *testing.T) {
 		t.Errorf("trees: %v", w.memory)
 	}
 }
+
+func TestACheckThatEndsWhileItsTreeIsMadeIsNotSaidToRunOn(t *testing.T) {
+	for over, want := range map[bool]int{false: 1, true: 0} {
+		w := newWorld(t, 8*gib, 0)
+		w.callsEndAtOnce = over
+		h := w.harness()
+		h.runCheck("tsc")
+		if reply := h.last(h.hook(protocol.HookEvent{Moment: protocol.AfterCall, Call: h.call, Exit: new(0)})); len(reply.Jobs) != want {
+			t.Errorf("over is %v, and the model hears of %+v", over, reply.Jobs)
+		}
+	}
+}

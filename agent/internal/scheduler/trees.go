@@ -28,6 +28,8 @@ type TreeStarted struct {
 	Packs     job.Packs
 	MaxGrowth int64
 	Processes int // its limit
+	// MainEnded is true if the call was over by then. Its hook may come before any other report of that.
+	MainEnded bool
 }
 
 func (e TreeStarted) apply(s *Scheduler) {
@@ -68,6 +70,9 @@ func (e TreeStarted) apply(s *Scheduler) {
 	}
 	if j.Life.Unwrapped {
 		s.sessionTreeStarted(j)
+	}
+	if e.MainEnded {
+		MainEnded{ID: e.ID}.apply(s)
 	}
 }
 

@@ -25,23 +25,24 @@ const (
 // A world plays the runner and the clock for one scheduler.
 type world struct {
 	*Scheduler
-	t        testing.TB
-	clock    time.Time
-	machine  Machine
-	lastPID  int
-	replies  map[Client][]protocol.Reply
-	stored   map[string]job.Record
-	pasts    map[string]job.Past
-	frozen   map[string]bool
-	stopped  map[string]bool
-	memory   map[string]int64 // of the trees that run
-	cpu      map[string]time.Duration
-	ties     map[string]Ties
-	clients  map[string][]string
-	spared   map[string]int
-	leases   map[string]int64
-	pagedOut map[string]bool
-	cores    map[string]int
+	t              testing.TB
+	clock          time.Time
+	machine        Machine
+	lastPID        int
+	replies        map[Client][]protocol.Reply
+	stored         map[string]job.Record
+	pasts          map[string]job.Past
+	frozen         map[string]bool
+	stopped        map[string]bool
+	memory         map[string]int64 // of the trees that run
+	cpu            map[string]time.Duration
+	ties           map[string]Ties
+	clients        map[string][]string
+	spared         map[string]int
+	leases         map[string]int64
+	pagedOut       map[string]bool
+	cores          map[string]int
+	callsEndAtOnce bool // before their trees are made
 }
 
 // newWorld has a pool, on a machine with room to spare.
@@ -81,7 +82,7 @@ func (w *world) post(event Event) {
 			w.pasts[e.Key] = e.Past
 		case StartTree:
 			w.memory[e.ID] = 0
-			next = append(next, TreeStarted{ID: e.ID, Tree: "tree"})
+			next = append(next, TreeStarted{ID: e.ID, Tree: "tree", MainEnded: w.callsEndAtOnce})
 		case FreezeTree:
 			w.frozen[e.ID] = e.Frozen
 			delete(w.pagedOut, e.ID)
