@@ -155,22 +155,8 @@ func TestGuestUnknownCallsThatNeedThreeTimesTheFreeMemoryAllPass(t *testing.T) {
 	testutil.Long(t)
 	r := newRig(t, untraced)
 	forbidKernelOOM(t)
-	var harnesses []*standin.Harness
-	for range 6 {
-		harnesses = append(harnesses, r.Harness())
-	}
-	memory, err := new(cgroup.MachineReader).Read()
-	testutil.Must(t, err)
-	r.Write("analyse", ballast.Script(int(memory.Available/mib)/2, "sleep 2"))
-	var calls []*standin.Call
-	for _, h := range harnesses {
-		calls = append(calls, h.Start("sh analyse"))
-	}
-	for _, call := range calls {
-		if result := call.Wait(); result.Code != 0 {
-			t.Errorf("%+v", result)
-		}
-	}
+	// Each is under half of the capacity. At a half, two overshot leases can use up a small machine's reserve.
+	r.expectAllPass(standin.Options{}, 7, 43)
 }
 
 func TestGuestAForkBombLeavesTheUserAbleToFork(t *testing.T) {
