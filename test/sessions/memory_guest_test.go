@@ -27,11 +27,16 @@ func percentOfMemory(t testing.TB, percent int64) int {
 // expectAllPass runs jobs that each take a share of the memory that is left once their sessions have begun.
 func (r rig) expectAllPass(options standin.Options, count int, percent int64) {
 	r.T.Helper()
+	r.expectAllPassOf(options, count, percent, ballast.Script)
+}
+
+func (r rig) expectAllPassOf(options standin.Options, count int, percent int64, script func(mebibytes int, then string) string) {
+	r.T.Helper()
 	var harnesses []*standin.Harness
 	for range count {
 		harnesses = append(harnesses, r.HarnessWith(options))
 	}
-	r.Write("analyse", ballast.Script(percentOfMemory(r.T, percent), "sleep 2; echo passed"))
+	r.Write("analyse", script(percentOfMemory(r.T, percent), "sleep 2; echo passed"))
 	var calls []*standin.Call
 	for _, h := range harnesses {
 		calls = append(calls, h.Start("sh analyse"))

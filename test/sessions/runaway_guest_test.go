@@ -155,8 +155,10 @@ func TestGuestUnknownCallsThatNeedThreeTimesTheFreeMemoryAllPass(t *testing.T) {
 	testutil.Long(t)
 	r := newRig(t, untraced)
 	forbidKernelOOM(t)
-	// Each is under half of the capacity. At a half, two overshot leases can use up a small machine's reserve.
-	r.expectAllPass(standin.Options{}, 7, 43)
+	// Each is under half of the capacity, and fills its own pages. The kernel does not hold dd's one huge read at a lease.
+	r.expectAllPassOf(standin.Options{}, 7, 43, func(mebibytes int, then string) string {
+		return fmt.Sprintf(`perl -e 'vec($x, (%d << 20) - 1, 8) = 1; exit system $ARGV[0]' '%s'`, mebibytes, then)
+	})
 }
 
 func TestGuestAForkBombLeavesTheUserAbleToFork(t *testing.T) {
