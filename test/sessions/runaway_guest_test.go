@@ -111,7 +111,8 @@ func runawaysAreStopped(t *testing.T, r rig, options standin.Options) {
 	disk := filepath.Join(r.Dir, "disk")
 	testutil.Must(t, errors.Join(os.Mkdir(disk, 0o777), syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=240m,mode=1777")))
 	defer syscall.Unmount(disk, syscall.MNT_DETACH) //nolint:errcheck // the guest is thrown away
-	expectStopped("yes >disk/output", "filling the disk", disk, "jobs.min_free_disk")
+	// Emulation slows the daemon far more than a copy of memory, so this writer makes many small writes.
+	expectStopped("yes | dd bs=4k of=disk/output", "filling the disk", disk, "jobs.min_free_disk")
 	var left unix.Statfs_t
 	testutil.Must(t, unix.Statfs(disk, &left))
 	if left.Bavail == 0 {
