@@ -95,6 +95,50 @@ func (r rig) steadyPeer(options standin.Options, mebibytes int) {
 	})
 }
 
+// smallDisk mounts a tmpfs as "disk" in the project.
+func (r rig) smallDisk(size string) string {
+	disk := filepath.Join(r.Dir, "disk")
+	testutil.Must(r.T, errors.Join(os.Mkdir(disk, 0o777), syscall.Mount("tmpfs", disk, "tmpfs", 0, "mode=1777,size="+size)))
+	r.T.Cleanup(func() { _ = syscall.Unmount(disk, syscall.MNT_DETACH) }) // the guest is thrown away
+	return disk
+}
+
+func freeBlocks(t *testing.T, disk string) uint64 {
+	var space unix.Statfs_t
+	testutil.Must(t, unix.Statfs(disk, &space))
+	return space.Bavail
+}
+
+func TestSystemdACallFillsNoDiskWhileItsTreeIsMade(t *testing.T) {
+	const tester = 1000
+	r := rigWithoutDaemon(t, setting{tracer: "none"})
+	r.Vars = append(r.Vars, "XDG_RUNTIME_DIR=/run/user/1000")
+	r.startDaemonAs(tester, "cgroup2")
+	h := r.HarnessWith(standin.Options{User: &syscall.Credential{Uid: tester, Gid: tester}})
+	disk := r.smallDisk("60m")
+
+	// A rootless daemon needs the user's manager for each tree.
+	signalManager := func(signal string) {
+		if sent := r.Bash("systemctl kill --kill-whom=main -s " + signal + " user@1000.service"); sent.Code != 0 {
+			t.Errorf("%+v", sent)
+		}
+	}
+	signalManager("STOP")
+	defer signalManager("CONT")
+	atFirst := freeBlocks(t, disk)
+	call := h.Start(`perl -e 'select undef, undef, undef, 0.02 while syswrite STDOUT, "x" x 500000' >disk/output`)
+	testutil.Eventually(t, "the writing to begin and to stop", func() bool {
+		before := freeBlocks(t, disk)
+		time.Sleep(500 * time.Millisecond)
+		return before < atFirst && freeBlocks(t, disk) == before
+	})
+	signalManager("CONT")
+	expectText(t, call.Wait().Model, "filling the disk")
+	if freeBlocks(t, disk) == 0 {
+		t.Error("the disk is full")
+	}
+}
+
 func runawaysAreStopped(t *testing.T, r rig, options standin.Options) {
 	forbidKernelOOM(t)
 	h := r.HarnessWith(options)
@@ -108,14 +152,9 @@ func runawaysAreStopped(t *testing.T, r rig, options standin.Options) {
 	}
 
 	r.steadyPeer(options, 10)
-	disk := filepath.Join(r.Dir, "disk")
-	testutil.Must(t, errors.Join(os.Mkdir(disk, 0o777), syscall.Mount("tmpfs", disk, "tmpfs", 0, "size=240m,mode=1777")))
-	defer syscall.Unmount(disk, syscall.MNT_DETACH) //nolint:errcheck // the guest is thrown away
-	// Emulation slows the daemon far more than a copy of memory, so this writer makes many small writes.
-	expectStopped("yes | dd bs=4k of=disk/output", "filling the disk", disk, "jobs.min_free_disk")
-	var left unix.Statfs_t
-	testutil.Must(t, unix.Statfs(disk, &left))
-	if left.Bavail == 0 {
+	disk := r.smallDisk("240m")
+	expectStopped("yes >disk/output", "filling the disk", disk, "jobs.min_free_disk")
+	if freeBlocks(t, disk) == 0 {
 		t.Error("the disk is full")
 	}
 	expectPassed(t, h.Run("echo small >disk/note; sleep 1; rm disk/output"))

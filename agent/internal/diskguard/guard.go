@@ -32,6 +32,8 @@ type Job struct {
 	ID      string
 	Members func() []proc.Process
 	Busy    bool // it used CPU since the last tick
+	// Early has it found as soon as it writes to a file system that is nearing its minimum, and with only its ID.
+	Early bool
 }
 
 // Finding is a job that is filling a file system. Sizes are in bytes.

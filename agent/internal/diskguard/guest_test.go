@@ -103,6 +103,25 @@ func TestGuestAJobThatFillsADiskIsFound(t *testing.T) {
 	}
 }
 
+// One writer is both, as beneath a wrapper whose call has no tree yet.
+func TestGuestAnEarlyJobIsFoundBeforeTheMinimumAndHidesNoOther(t *testing.T) {
+	var g Guard
+	disk := smallDisk(t, tmpfs)
+	filler := startJob(t, "filler", disk, stream+" >out")
+	early := Job{ID: "early", Members: filler.Members, Busy: true, Early: true}
+	never := func() bool { return false }
+	found := watchWith(t, &g, never, filler, early)
+	if len(found) != 1 || found[0].ID != early.ID {
+		t.Fatalf("found %+v", found)
+	}
+	for found[0].ID == early.ID {
+		found = watchWith(t, &g, never, filler, early)
+	}
+	if found[0].Free <= 0 {
+		t.Errorf("found %+v", found)
+	}
+}
+
 func TestGuestNoJobIsBlamedForAnOutsider(t *testing.T) {
 	disk, other := smallDisk(t, tmpfs), smallDisk(t, "mount -t tmpfs -o size=400m none disk")
 	jobs := []Job{

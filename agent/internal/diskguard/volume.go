@@ -143,6 +143,9 @@ func (v *volume) audit(writers map[string]*writer, now time.Time) (found []Findi
 		a.chargeClosedFiles(writers[id], v, max(0, unexplained))
 		a.written += a.latest
 		byJobs, most = byJobs+a.written, max(most, a.written)
+		if writers[id].early && a.latest > 0 && a.written >= leastWritten {
+			found = append(found, Finding{ID: id})
+		}
 	}
 	v.lost += loss
 	v.audited, v.auditedAt = v.space, now
@@ -152,11 +155,11 @@ func (v *volume) audit(writers map[string]*writer, now time.Time) (found []Findi
 		if v.lost > v.room()/4 {
 			v.refund(v.lost)
 		}
-		return nil
+		return found
 	}
 	var since int64
 	// On a starved machine, the audits that would see the minimum passed come when the volume is full.
-	if !pastMinimum && most >= leastWritten && v.room() < 4*loss && v.drive == nil {
+	if found == nil && !pastMinimum && most >= leastWritten && v.room() < 4*loss && v.drive == nil {
 		since, pastMinimum = v.follow()
 	}
 	for id, a := range v.accounts {

@@ -22,6 +22,7 @@ const (
 
 // writer is what has been seen of one job's writing. Its counters only grow.
 type writer struct {
+	early   bool
 	writes  proc.Writes
 	members proc.Writes // the sum over its processes, which falls when one is reaped by an outsider
 	sizes   map[proc.FileID]int64
@@ -54,7 +55,7 @@ func (g *Guard) observe(jobs []Job, suspect []*volume) {
 		if !known || slices.ContainsFunc(suspect, func(v *volume) bool { return v.accounts == nil }) && !g.auditing() {
 			w = &writer{sizes: make(map[proc.FileID]int64), growing: make(map[proc.FileID]string), grown: make(map[string]int64), created: make(map[string]int)}
 		}
-		w.grownBefore = maps.Clone(w.grown)
+		w.early, w.grownBefore = job.Early, maps.Clone(w.grown)
 		members[job.ID], calls[job.ID] = job.Members(), w.writes.Calls
 		w.count(withChildren(members[job.ID]))
 		w.look(members[job.ID], &g.mounts, newSince)

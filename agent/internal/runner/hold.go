@@ -4,10 +4,12 @@ package runner
 
 import (
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/tollrun/tollrun/agent/internal/diskguard"
 	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/proc"
 )
@@ -15,6 +17,7 @@ import (
 // A call has no lease until its tree is made. Trees are made one at a time, and
 // on a busy machine calls that start together can take all its memory meanwhile.
 // So they share an eighth of what is available, and past that are stopped by signal until they have theirs.
+// So is one that would fill a disk meanwhile.
 
 // unleased are the calls that were found, and have no lease yet.
 type unleased struct {
@@ -79,6 +82,34 @@ func (r *Runner) holdUnleased() {
 	}
 	for root, call := range u.calls {
 		if call.stopped == nil {
+			r.stopFamily(root, call)
+		}
+	}
+}
+
+// unleasedWriters are the calls that run with no lease, for the disk guard to watch.
+func (r *Runner) unleasedWriters() (jobs []diskguard.Job) {
+	r.unleased.mu.Lock()
+	defer r.unleased.mu.Unlock()
+	for root := range r.unleased.calls {
+		jobs = append(jobs, diskguard.Job{ID: writerID(root), Busy: true, Early: true, Members: func() (members []proc.Process) {
+			for _, row := range r.table.Family(root) {
+				members = append(members, row.Process)
+			}
+			return members
+		}})
+	}
+	return jobs
+}
+
+func writerID(root proc.Process) string { return "pid " + strconv.Itoa(root.PID) }
+
+// holdWriter stops one of those. Whether it must end is judged once it has a tree.
+func (r *Runner) holdWriter(id string) {
+	r.unleased.mu.Lock()
+	defer r.unleased.mu.Unlock()
+	for root, call := range r.unleased.calls {
+		if writerID(root) == id && call.stopped == nil {
 			r.stopFamily(root, call)
 		}
 	}

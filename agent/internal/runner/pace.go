@@ -62,7 +62,7 @@ func (s *sampler) nextTick() (next time.Time, disksOnly bool) {
 	if s.freed.Load() && list.Waiters {
 		by(s.last)
 	}
-	if len(trees) > 0 && s.diskDue.After(s.last) && s.diskDue.Before(next) {
+	if s.diskDue.After(s.last) && s.diskDue.Before(next) {
 		return s.diskDue, true
 	}
 	return next, false

@@ -149,18 +149,20 @@ func (t *tree) needsTable() bool {
 }
 
 func (s *sampler) checkDisks(trees []*tree) {
-	if len(trees) == 0 {
-		return
+	jobs := s.unleasedWriters()
+	for _, t := range trees {
+		jobs = append(jobs, diskguard.Job{ID: t.id, Members: t.members, Busy: t.sampled.busy || time.Since(t.began) < time.Second})
 	}
-	jobs := make([]diskguard.Job, len(trees))
-	for i, t := range trees {
-		jobs[i] = diskguard.Job{ID: t.id, Members: t.members, Busy: t.sampled.busy || time.Since(t.began) < time.Second}
+	if len(jobs) == 0 {
+		s.diskDue = time.Time{}
+		return
 	}
 	found, next := s.disk.Check(jobs, s.Settings.Current().Jobs.MinFreeDisk)
 	s.diskDue = time.Now().Add(next)
 	for _, each := range found {
 		t := s.tree(each.ID)
 		if t == nil {
+			s.holdWriter(each.ID)
 			continue
 		}
 		if t.record.Git == nil && t.record.Run.Server == "" && t.mayFreeze() && !t.frozen.Swap(true) {
