@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -51,7 +53,7 @@ type batchResult struct {
 }
 
 func (r batchResult) String() string {
-	return fmt.Sprintf("%.1f s, %d OOM kills", r.took.Seconds(), r.kills)
+	return fmt.Sprintf("%.1f s, %d kills", r.took.Seconds(), r.kills)
 }
 
 // runBatch starts the scripts in order, that many at a time.
@@ -59,20 +61,23 @@ func runBatch(e *testutil.Env, scripts []string, slots int, prefix ...string) ba
 	before, start := oomKills(e), time.Now()
 	taken := make(chan struct{}, slots)
 	var running sync.WaitGroup
+	var killed atomic.Int64 // by tollrun too, which the kernel does not count
 	for _, script := range scripts {
 		taken <- struct{}{}
 		argv := append(slices.Clip(prefix), "sh", "-c", script)
 		cmd := e.Command(argv[0], argv[1:]...)
 		testutil.Must(e.T, cmd.Start())
 		running.Go(func() {
-			if err := cmd.Wait(); err != nil && oomKills(e) == before {
+			if err := cmd.Wait(); cmd.ProcessState.ExitCode() == 128+int(syscall.SIGKILL) {
+				killed.Add(1)
+			} else if err != nil && oomKills(e) == before {
 				e.T.Errorf("%v: %v", argv, err)
 			}
 			<-taken
 		})
 	}
 	running.Wait()
-	return batchResult{time.Since(start), oomKills(e) - before}
+	return batchResult{time.Since(start), max(oomKills(e)-before, int(killed.Load()))}
 }
 
 func oomKills(e *testutil.Env) (n int) {
