@@ -99,7 +99,7 @@ func (s *Scheduler) observeHolder(j *liveJob, wasYoung bool) {
 	if long && wasYoung {
 		s.informModel(j, fmt.Sprintf("%s has run for %s. If it hangs, end it with `tollrun job cancel %s`.", j.named(), display.Duration(longRun), j.ID))
 	}
-	s.queue.Observe(j.ID, j.trend.cores+j.handedOff.cores, j.idle() || long)
+	s.queue.Observe(j.ID, j.trend.takes(s.trend.outside)+j.handedOff.cores, j.idle() || long)
 }
 
 // enforceLimits ends a job that is past a limit of its own.

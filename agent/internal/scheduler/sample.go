@@ -86,8 +86,10 @@ type trend struct {
 	size    int64
 	held    float64 // its size over its age, in bytes times seconds
 
-	window mark    // the start of the present measure of its cores
-	cores  float64 // how many it wanted in the last one, or 0 before the first
+	window mark          // the start of the present measure of its cores
+	waited time.Duration // its wait for a core until then
+	cores  float64       // how many it wanted in the last one, or 0 before the first
+	got    float64       // how many of those it had
 	busy   time.Duration
 	worked mark // when it had last done someWork more
 }
@@ -130,12 +132,19 @@ func (t *trend) observeCPU(usage cgroup.Usage) {
 		return
 	}
 	// On a busy machine a job gets fewer cores than it would use, so its wait for them counts too.
-	wanted := usage.CPU + usage.CPUWait
-	t.cores = max(float64(wanted-t.window.cpu)/float64(length), idleCores/10)
-	t.window = mark{t.age, wanted}
+	t.got = float64(usage.CPU-t.window.cpu) / float64(length)
+	t.cores = max(t.got+float64(usage.CPUWait-t.waited)/float64(length), idleCores/10)
+	t.window, t.waited = mark{t.age, usage.CPU}, usage.CPUWait
 	if t.cores >= idleCores {
 		t.busy = t.age
 	}
+}
+
+// takes is how many cores a job counts for against a waiter, while other programs keep so many busy.
+// Beside a peer, the helper threads of a compiler that uses one core wait for three more.
+// Counted in full, that would leave the peer's core idle once it has ended.
+func (t *trend) takes(outside float64) float64 {
+	return min(t.cores, t.got+max(t.got/2, outside, idleCores))
 }
 
 // flat is how long a steady job has kept its size, and 0 for any other.

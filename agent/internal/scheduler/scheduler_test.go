@@ -11,6 +11,7 @@ import (
 
 	"github.com/tollrun/tollrun/agent/internal/job"
 	"github.com/tollrun/tollrun/agent/internal/queue"
+	"github.com/tollrun/tollrun/cgroup"
 	"github.com/tollrun/tollrun/internal/protocol"
 )
 
@@ -94,6 +95,37 @@ func TestACommandKilledAloneGetsHalfTheCoresAndIsTold(t *testing.T) {
 		w.memory[id] = 701 * mib
 		w.pass(50 * time.Millisecond)
 		w.end(id)
+	}
+}
+
+func TestACheckStartsOnTheCoreThatAnotherLeaves(t *testing.T) {
+	for _, test := range []struct {
+		name                string
+		got, waits, outside float64 // cores, of two, for the check that runs on
+		starts              bool
+	}{
+		{"beside one whose helper threads waited", 0.9, 3, 0, true},
+		{"beside one that will take both", 1.3, 1, 0, false},
+		{"beside one that other programs starve", 0.4, 0.6, 1.2, false},
+	} {
+		w := newMachine(t, Machine{Total: 16 * gib, Available: 12 * gib}, 2)
+		_, leaves := w.submit(job.User{}, "leaves")
+		_, stays := w.submit(job.User{}, "stays")
+		for age := time.Duration(0); age <= 5*time.Second; age += 100 * time.Millisecond {
+			on := func(cores float64) time.Duration { return time.Duration(cores * float64(age)) }
+			w.machine.CPUBusy = on(2)
+			w.post(Sampled{Machine: w.machine, Jobs: []Sample{
+				{ID: leaves, Usage: cgroup.Usage{CPU: on(2 - test.got - test.outside), CPUWait: on(1)}},
+				{ID: stays, Usage: cgroup.Usage{CPU: on(test.got), CPUWait: on(test.waits)}},
+			}})
+			w.clock = w.clock.Add(100 * time.Millisecond)
+		}
+		_, next := w.submit(job.User{}, "next")
+		_, early := w.memory[next]
+		w.end(leaves)
+		if _, starts := w.memory[next]; early || starts != test.starts {
+			t.Errorf("%s: it started before the other's end: %t, and after it: %t", test.name, early, starts)
+		}
 	}
 }
 
